@@ -1,0 +1,13 @@
+// The measurements that have to be made inside one process. The scripts beside this folder run them.
+import AtRest
+import Foundation
+
+let arguments: [String] = Array(CommandLine.arguments.dropFirst())
+switch (arguments.first, arguments.count) {
+case ("ranges", 4): try RangeBenchmark.run(format: arguments[1], keyPath: arguments[2], path: arguments[3])
+default: throw AtRestError(.invalidArgument, "run the benchmarks with `make bench`")
+}
+
+func seconds(_ work: () throws -> Void) rethrows -> Double {
+    try ContinuousClock().measure(work) / .seconds(1)
+}

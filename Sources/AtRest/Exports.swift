@@ -1,0 +1,3 @@
+// One import gives an app everything.
+@_exported import AtRestCore
+@_exported import AtRestStreams

@@ -1,0 +1,8 @@
+/// Which AtRest this is, for bug reports.
+public enum Release {
+    /// The version of the package.
+    public static let version: String = "0.1.0"
+
+    /// The name and version of each system library in use.
+    public static var systemLibraries: [String] { [Crypto.version] }
+}

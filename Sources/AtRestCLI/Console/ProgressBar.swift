@@ -1,0 +1,33 @@
+import AtRest
+import Foundation
+
+enum ProgressBar {
+    /// Runs `work`, with a bar on standard error once it has taken a second, if that is a terminal.
+    static func showing<Result>(unless isHidden: Bool = false, _ work: (ProgressHandler?) throws -> Result) rethrows
+        -> Result
+    {
+        guard !isHidden, Terminal.showsStandardError else { return try work(nil) }
+        // The clock starts at the first report, so time spent at a prompt does not count.
+        let state = Locked<(due: ContinuousClock.Instant?, isDrawn: Bool)>((nil, false))
+        defer { if state.withValue({ $0.isDrawn }) { Console.writeToStandardError("\r\u{1B}[K") } }
+        return try work { progress in
+            state.withValue { state in
+                let due = state.due ?? .now + .seconds(1)
+                state.due = due
+                guard .now >= due else { return }
+                state = (.now + .milliseconds(100), true)
+                Console.writeToStandardError("\r" + line(for: progress) + "\u{1B}[K")
+            }
+        }
+    }
+
+    private static func line(for progress: JobProgress) -> String {
+        let done = "\(progress.completedBytes >> 20) MiB"
+        guard let fraction = progress.fractionCompleted, let total = progress.totalBytes else { return done }
+        let figures = " \(Int(fraction * 100))%  \(done) of \(total >> 20) MiB"
+        let width = max(0, min(40, Terminal.columns - figures.count - 3))
+        let filled = Int(fraction * Double(width))
+        return "[" + String(repeating: "#", count: filled) + String(repeating: "-", count: width - filled) + "]"
+            + figures
+    }
+}

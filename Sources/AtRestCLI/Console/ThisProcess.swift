@@ -1,0 +1,41 @@
+import AtRest
+import Foundation
+
+/// Arguments, signals and exit.
+enum ThisProcess {
+    static func prepare() {
+        // Were one of these closed, the next file opened would take its place and receive our messages.
+        for descriptor in [STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO] where fcntl(descriptor, F_GETFD) < 0 {
+            _ = open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY)
+        }
+        // A core file would hold keys and plaintext.
+        var none = rlimit(rlim_cur: 0, rlim_max: 0)
+        setrlimit(.init(RLIMIT_CORE.rawValue), &none)
+        // A file size limit then fails the write, as a full disk does.
+        signal(SIGXFSZ, SIG_IGN)
+
+        SignalCleanup.enable()
+        for number in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE] where signal(number, SIG_IGN) == nil {
+            signal(number) { number in
+                SignalCleanup.removeFiles()
+                Terminal.restoreEcho()
+                signal(number, SIG_DFL)
+                raise(number)
+            }
+        }
+    }
+
+    static func arguments() throws -> [String] {
+        try (1..<max(1, Int(CommandLine.argc))).map { index in
+            // Swift would repair the text, and so name another file.
+            guard let bytes = CommandLine.unsafeArgv[index], let text = String(validatingCString: bytes) else {
+                throw AtRestError(
+                    .invalidArgument, "argument \(index) is not UTF-8",
+                    hint: "a file with such a name can be given through the shell's < or >")
+            }
+            return text
+        }
+    }
+
+    static func exit(_ status: ExitStatus) -> Never { Foundation.exit(status.rawValue) }
+}

@@ -1,0 +1,65 @@
+import Foundation
+
+/// The one error that AtRest throws. It never holds a key, a passphrase or plaintext, so it is safe to log.
+///
+///     catch let error as AtRestError where error.code == .wrongKey { askAgain() }
+///
+/// An error thrown by your own closure or source reaches you unchanged.
+public struct AtRestError: Error, Sendable {
+    /// The kind of failure. Later releases may add codes.
+    public struct Code: Hashable, Sendable, CustomStringConvertible {
+        /// The code's name, such as `wrongKey`.
+        public let description: String
+
+        /// The key does not open the data. Where the format cannot tell that from damage, the message names both.
+        public static let wrongKey: Code = Code(description: "wrongKey")
+        /// The data is there, but no key for it is.
+        public static let keyMissing: Code = Code(description: "keyMissing")
+        /// The key exists but is locked for now.
+        public static let keyUnavailable: Code = Code(description: "keyUnavailable")
+        /// The task was cancelled.
+        public static let cancelled: Code = Code(description: "cancelled")
+        /// The data was changed or cut short, or is not in the expected format.
+        public static let damaged: Code = Code(description: "damaged")
+        /// The data needs a version or feature that this release lacks.
+        public static let unsupported: Code = Code(description: "unsupported")
+        /// The input is over one of the ``Limits``.
+        public static let limitExceeded: Code = Code(description: "limitExceeded")
+        /// There is no such name or path.
+        public static let notFound: Code = Code(description: "notFound")
+        /// Something that must not be replaced is already there.
+        public static let alreadyExists: Code = Code(description: "alreadyExists")
+        /// Someone else holds what the call needs.
+        public static let busy: Code = Code(description: "busy")
+        /// An argument, or the content of a key or passphrase file, cannot be used.
+        public static let invalidArgument: Code = Code(description: "invalidArgument")
+        /// The system refused; see ``AtRestError/underlyingError``.
+        public static let io: Code = Code(description: "io")
+    }
+
+    /// The kind of failure.
+    public let code: Code
+    /// What went wrong, in one line.
+    public let message: String
+    /// What to try, when there is something.
+    public let hint: String?
+    /// The system's own error, such as a `POSIXError`.
+    public let underlyingError: (any Error)?
+
+    /// Whether the same call can succeed later with nothing else changed.
+    public var isRetryable: Bool { code == .keyUnavailable || code == .busy }
+
+    /// Makes an error, for instance in your own ``ByteRangeSource``.
+    public init(_ code: Code, _ message: String, hint: String? = nil, underlyingError: (any Error)? = nil) {
+        self.code = code
+        self.message = message
+        self.hint = hint
+        self.underlyingError = underlyingError
+    }
+}
+
+extension AtRestError: CustomStringConvertible, LocalizedError {
+    public var description: String { hint.map { "\(message) (\($0))" } ?? message }
+    public var errorDescription: String? { message }
+    public var recoverySuggestion: String? { hint }
+}

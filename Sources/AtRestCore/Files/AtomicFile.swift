@@ -1,0 +1,50 @@
+import Foundation
+
+/// A file that appears under its name whole and durable, or not at all. Releasing it uncommitted discards it.
+package final class AtomicFile {
+    private static let writeBackStep: Int64 = 8 << 20
+
+    private let path: String
+    private let replacing: Bool
+    private let file: OpenFile
+    private let temporary: TemporaryName
+    private let isUnnamed: Bool
+    private var written: Int64 = 0
+    private var writtenBack: Int64 = 0
+
+    /// `path` is the name that will change, so the caller resolves symbolic links first.
+    package init(path: String, replacing: Bool, named name: String? = nil) throws {
+        let name = name ?? quoted(path)
+        self.path = path
+        self.replacing = replacing
+        temporary = try TemporaryName(beside: path)
+        // A file with no name vanishes even when the process is killed. Whatever keeps us from
+        // making one either does not apply to a named file, or is reported by the next attempt.
+        if let unnamed = try? OpenFile(FilePaths.folder(of: path), .unnamed, named: name) {
+            (file, isUnnamed) = (unnamed, true)
+        } else {
+            (file, isUnnamed) = (try OpenFile(temporary.path, .create, named: name), false)
+        }
+    }
+
+    package func write(_ buffer: ByteBuffer, job: Job) throws {
+        try file.write(buffer, job: job)
+        written += Int64(buffer.count)
+        if written - writtenBack >= Self.writeBackStep {
+            file.system.advise(file.descriptor, .startWriteBack(writtenBack..<written))
+            writtenBack = written
+        }
+    }
+
+    package func commit(job: Job) throws {
+        if isUnnamed {
+            // Before the sync, which has to cover the link count too.
+            try Files.attempt("create \(file.name)") { try file.system.link(file.descriptor, to: temporary.path) }
+        }
+        // Sync before renaming, or a power cut can leave the new name on an empty file.
+        try file.sync()
+        try file.close()
+        try job.checkCancellation()
+        try temporary.move(to: path, replacing: replacing, named: file.name)
+    }
+}

@@ -1,0 +1,90 @@
+import Foundation
+
+/// The seam through which all file access goes, so that tests can stage a full disk or a failed rename.
+///
+/// Each call is one system call, retried on interruption, and throws a `POSIXError`.
+package protocol FileSystem: Sendable {
+    func open(_ path: String, _ mode: OpenMode) throws -> Int32
+    func close(_ descriptor: Int32) throws
+    /// Reads at `offset`, or at the file's position when that is nil. Returns 0 at the end.
+    func read(_ descriptor: Int32, into buffer: ByteBuffer, at offset: Int64?) throws -> Int
+    /// May write only a part.
+    func write(_ descriptor: Int32, _ buffer: ByteBuffer) throws -> Int
+    /// Waits a moment for a pipe or device, and returns whether it can now be read or written.
+    func waitUntilReady(_ descriptor: Int32, toWrite: Bool) throws -> Bool
+    func position(_ descriptor: Int32) throws -> Int64
+    /// Returns once the file or folder is on the storage medium.
+    func sync(_ descriptor: Int32) throws
+    func advise(_ descriptor: Int32, _ advice: FileAdvice)
+    func status(_ descriptor: Int32) throws -> FileStatus
+    func status(_ path: String, followingLinks: Bool) throws -> FileStatus
+    func readLink(_ path: String) throws -> String
+    /// Gives a name to a file that was opened as `.unnamed`.
+    func link(_ descriptor: Int32, to path: String) throws
+    func rename(_ path: String, to newPath: String, replacing: Bool) throws
+    func unlink(_ path: String) throws
+}
+
+package enum OpenMode: Sendable {
+    case read
+    /// An existing device, pipe or inherited file.
+    case append
+    /// A file that must not exist yet, with mode 0600.
+    case create
+    /// A file with no name in the given folder, with mode 0600. Not every file system has them.
+    case unnamed
+    case folder
+}
+
+/// Hints that change only speed.
+package enum FileAdvice: Sendable {
+    /// Start writing this part out now, so that the final sync has less to do.
+    case startWriteBack(Range<Int64>)
+    /// Much data is coming through this pipe.
+    case enlargePipe
+}
+
+package struct FileStatus: Sendable {
+    package enum Kind: Sendable { case file, folder, link, pipe, other }
+
+    package let kind: Kind
+    package let size: Int64
+    let device: UInt64
+    let inode: UInt64
+
+    package func isSameFile(as other: FileStatus) -> Bool { device == other.device && inode == other.inode }
+}
+
+package enum Files {
+    /// An open file keeps the system that it was opened with, so worker threads need not inherit this.
+    @TaskLocal package static var system: any FileSystem = POSIXFileSystem()
+
+    /// Returns nil only when nothing is there. Being unable to look is an error.
+    package static func status(of path: String, followingLinks: Bool = true) throws -> FileStatus? {
+        try attempt("look at \(quoted(path))") {
+            do {
+                return try system.status(path, followingLinks: followingLinks)
+            } catch let error as POSIXError where error.code == .ENOENT {
+                return nil
+            }
+        }
+    }
+
+    /// Runs system calls, and words their failure as "cannot ACTION: reason".
+    package static func attempt<Result>(_ action: @autoclosure () -> String, _ body: () throws -> Result) throws
+        -> Result
+    {
+        do {
+            return try body()
+        } catch let error as POSIXError {
+            let code: AtRestError.Code =
+                switch error.code {
+                case .ENOENT: .notFound
+                case .EEXIST: .alreadyExists
+                case .EBUSY: .busy
+                default: .io
+                }
+            throw AtRestError(code, "cannot \(action()): \(error.reason)", underlyingError: error)
+        }
+    }
+}

@@ -1,0 +1,96 @@
+import Foundation
+
+/// A descriptor that is closed exactly once, and whose errors name the file.
+///
+/// Unchecked: only `close` changes state, and its caller is the file's sole user by then.
+package final class OpenFile: @unchecked Sendable {
+    /// As it appears in messages.
+    package let name: String
+    package let status: FileStatus
+    let descriptor: Int32
+    let system: any FileSystem
+    /// Set when the descriptor is borrowed from it, to keep it open.
+    private let lender: FileHandle?
+    private var mustClose: Bool
+
+    package convenience init(_ path: String, _ mode: OpenMode, named name: String? = nil) throws {
+        let name = name ?? quoted(path)
+        let verb = mode == .create || mode == .unnamed ? "create" : "open"
+        let descriptor = try Files.attempt("\(verb) \(name)") { try Files.system.open(path, mode) }
+        try self.init(descriptor: descriptor, named: name, lender: nil)
+    }
+
+    package convenience init(_ handle: FileHandle, named name: String) throws {
+        try self.init(descriptor: handle.fileDescriptor, named: name, lender: handle)
+    }
+
+    private init(descriptor: Int32, named name: String, lender: FileHandle?) throws {
+        let system = Files.system
+        do {
+            status = try Files.attempt("look at \(name)") { try system.status(descriptor) }
+        } catch {
+            if lender == nil { try? system.close(descriptor) }
+            throw error
+        }
+        self.system = system
+        self.descriptor = descriptor
+        self.name = name
+        self.lender = lender
+        mustClose = lender == nil
+        if status.kind == .pipe { system.advise(descriptor, .enlargePipe) }
+    }
+
+    deinit { try? close() }
+
+    package func close() throws {
+        guard mustClose else { return }
+        mustClose = false
+        try Files.attempt("write \(name)") { try system.close(descriptor) }
+    }
+
+    /// Reads what is available at the file's position. Returns 0 only at the end.
+    package func read(into buffer: ByteBuffer, job: Job) throws -> Int {
+        try Files.attempt("read \(name)") {
+            try whenReady(toWrite: false, job: job) { try system.read(descriptor, into: buffer, at: nil) }
+        }
+    }
+
+    /// Fills `buffer` unless the file ends first. Safe from many threads.
+    package func read(into buffer: ByteBuffer, at offset: Int64) throws -> Int {
+        try buffer.fill { rest, done in
+            try Files.attempt("read \(name)") { try system.read(descriptor, into: rest, at: offset + Int64(done)) }
+        }
+    }
+
+    package func write(_ buffer: ByteBuffer, job: Job) throws {
+        var rest = buffer
+        while !rest.isEmpty {
+            let count = try Files.attempt("write \(name)") {
+                try whenReady(toWrite: true, job: job) { try system.write(descriptor, rest) }
+            }
+            rest = rest.dropFirst(count)
+        }
+    }
+
+    package func position() throws -> Int64 {
+        try Files.attempt("read \(name)") { try system.position(descriptor) }
+    }
+
+    package func sync() throws {
+        try Files.attempt("write \(name)") { try system.sync(descriptor) }
+    }
+
+    /// Waits for a pipe in short steps, so that a stalled one cannot outlast a cancellation.
+    private func whenReady(toWrite: Bool, job: Job, _ transfer: () throws -> Int) throws -> Int {
+        guard status.kind != .file else { return try transfer() }
+        while true {
+            try job.checkCancellation()
+            guard try system.waitUntilReady(descriptor, toWrite: toWrite) else { continue }
+            do {
+                return try transfer()
+            } catch let error as POSIXError where error.code == .EAGAIN {
+                continue
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+internal import CLinux
+import Foundation
+
+/// The real file system.
+package struct POSIXFileSystem: FileSystem {
+    package init() {}
+
+    package func open(_ path: String, _ mode: OpenMode) throws -> Int32 {
+        let flags: Int32 =
+            switch mode {
+            case .read: O_RDONLY
+            case .append: O_WRONLY | O_APPEND
+            case .create: O_WRONLY | O_CREAT | O_EXCL
+            case .unnamed: O_WRONLY | LINUX_O_TMPFILE
+            case .folder: O_RDONLY | O_DIRECTORY
+            }
+        // Naming the file later goes through /proc, so find out now rather than after all the work.
+        if mode == .unnamed, access("/proc/self/fd", X_OK) != 0 { throw POSIXError(.ENOSYS) }
+        return try call(path) { Glibc.open(path, flags | O_CLOEXEC | O_NOCTTY, mode_t(0o600)) }
+    }
+
+    package func close(_ descriptor: Int32) throws {
+        // Never retried: the descriptor is gone even after EINTR, and may already be someone else's.
+        if Glibc.close(descriptor) != 0, errno != EINTR { throw lastError() }
+    }
+
+    package func read(_ descriptor: Int32, into buffer: ByteBuffer, at offset: Int64?) throws -> Int {
+        try buffer.withPointer { start in
+            guard let offset else { return try call { Glibc.read(descriptor, start, buffer.count) } }
+            return try call { pread(descriptor, start, buffer.count, off_t(offset)) }
+        }
+    }
+
+    package func write(_ descriptor: Int32, _ buffer: ByteBuffer) throws -> Int {
+        try buffer.withPointer { start in try call { Glibc.write(descriptor, start, buffer.count) } }
+    }
+
+    package func waitUntilReady(_ descriptor: Int32, toWrite: Bool) throws -> Bool {
+        var request = pollfd(fd: descriptor, events: Int16(toWrite ? POLLOUT : POLLIN), revents: 0)
+        return try call { poll(&request, 1, 100) } > 0
+    }
+
+    package func position(_ descriptor: Int32) throws -> Int64 {
+        Int64(try call { lseek(descriptor, 0, SEEK_CUR) })
+    }
+
+    package func sync(_ descriptor: Int32) throws {
+        try call { fsync(descriptor) }
+    }
+
+    package func advise(_ descriptor: Int32, _ advice: FileAdvice) {
+        switch advice {
+        case .startWriteBack(let range):
+            let count = range.upperBound - range.lowerBound
+            _ = sync_file_range(descriptor, range.lowerBound, count, LINUX_SYNC_FILE_RANGE_WRITE)
+        case .enlargePipe:
+            _ = fcntl(descriptor, LINUX_F_SETPIPE_SZ, Int32(1 << 20))
+        }
+    }
+
+    package func status(_ descriptor: Int32) throws -> FileStatus {
+        var record = stat()
+        try call { fstat(descriptor, &record) }
+        return FileStatus(record)
+    }
+
+    package func status(_ path: String, followingLinks: Bool) throws -> FileStatus {
+        var record = stat()
+        try call(path) { fstatat(AT_FDCWD, path, &record, followingLinks ? 0 : AT_SYMLINK_NOFOLLOW) }
+        return FileStatus(record)
+    }
+
+    package func readLink(_ path: String) throws -> String {
+        var target = [CChar](repeating: 0, count: Int(PATH_MAX))
+        let count = try call(path) { readlink(path, &target, target.count) }
+        guard let text = String(bytes: target[..<count].map(UInt8.init(bitPattern:)), encoding: .utf8) else {
+            throw POSIXError(.EILSEQ)
+        }
+        return text
+    }
+
+    package func link(_ descriptor: Int32, to path: String) throws {
+        try call(path) { linkat(AT_FDCWD, "/proc/self/fd/\(descriptor)", AT_FDCWD, path, AT_SYMLINK_FOLLOW) }
+    }
+
+    package func rename(_ path: String, to newPath: String, replacing: Bool) throws {
+        guard !replacing else {
+            try call(path, newPath) { Glibc.rename(path, newPath) }
+            return
+        }
+        do {
+            try call(path, newPath) { renameat2(AT_FDCWD, path, AT_FDCWD, newPath, LINUX_RENAME_NOREPLACE) }
+        } catch let error as POSIXError where error.code == .EINVAL || error.code == .ENOSYS {
+            // NFS has no exclusive rename, but a link refuses an existing name just the same.
+            try call(path, newPath) { Glibc.link(path, newPath) }
+            try unlink(path)
+        }
+    }
+
+    package func unlink(_ path: String) throws {
+        try call(path) { Glibc.unlink(path) }
+    }
+
+    @discardableResult
+    private func call<Value: BinaryInteger>(_ paths: String..., body: () -> Value) throws -> Value {
+        // C would stop at the NUL, and act on another file than the one named.
+        guard !paths.contains(where: { $0.utf8.contains(0) }) else { throw POSIXError(.EINVAL) }
+        while true {
+            let result = body()
+            if result >= 0 { return result }
+            if errno != EINTR { throw lastError() }
+        }
+    }
+
+    private func lastError() -> POSIXError { POSIXError(POSIXErrorCode(rawValue: errno) ?? .EIO) }
+}
+
+extension FileStatus {
+    fileprivate init(_ record: stat) {
+        let kind: Kind =
+            switch record.st_mode & S_IFMT {
+            case S_IFREG: .file
+            case S_IFDIR: .folder
+            case S_IFLNK: .link
+            case S_IFIFO: .pipe
+            default: .other
+            }
+        self.init(
+            kind: kind, size: Int64(record.st_size), device: UInt64(truncatingIfNeeded: record.st_dev),
+            inode: UInt64(record.st_ino))
+    }
+}
+
+extension POSIXError {
+    /// The system's wording, such as "no space left on device".
+    var reason: String {
+        let text = String(cString: strerror(code.rawValue))
+        return text.prefix(1).lowercased() + text.dropFirst()
+    }
+}

@@ -1,0 +1,53 @@
+/// Takes bytes in order, from one thread at a time. Releasing it unfinished undoes what can be undone.
+package protocol ByteSink: AnyObject {
+    func write(_ buffer: ByteBuffer) throws
+    /// Called once, when everything has been written.
+    func finish() throws
+}
+
+final class AtomicSink: ByteSink {
+    private let file: AtomicFile
+    private let job: Job
+
+    init(_ file: AtomicFile, job: Job) {
+        self.file = file
+        self.job = job
+    }
+
+    func write(_ buffer: ByteBuffer) throws { try file.write(buffer, job: job) }
+    func finish() throws { try file.commit(job: job) }
+}
+
+/// A pipe, a device, or a file that someone else opened.
+final class DirectSink: ByteSink {
+    private let file: OpenFile
+    private let job: Job
+
+    init(_ file: OpenFile, job: Job, input: FileStatus?) throws {
+        // Writing into the input would destroy it, or feed it for ever.
+        if let input, input.kind == .file, input.isSameFile(as: file.status) {
+            throw AtRestError(
+                .invalidArgument, "\(file.name) is the file that is being read",
+                hint: "give the output by its path, and it is replaced safely")
+        }
+        self.file = file
+        self.job = job
+    }
+
+    func write(_ buffer: ByteBuffer) throws { try file.write(buffer, job: job) }
+    func finish() throws { try file.close() }
+}
+
+final class ClosureSink: ByteSink {
+    private let receive: (ByteBuffer) throws -> Void
+
+    init(_ receive: @escaping (ByteBuffer) throws -> Void) {
+        self.receive = receive
+    }
+
+    func write(_ buffer: ByteBuffer) throws {
+        if !buffer.isEmpty { try receive(buffer) }
+    }
+
+    func finish() {}
+}

@@ -1,0 +1,99 @@
+import Foundation
+
+/// The cancellation and progress of one call.
+///
+/// Unchecked: the lock guards the flag, and progress is advanced by one thread at a time.
+package final class Job: @unchecked Sendable {
+    private let lock: NSLock = NSLock()
+    private var isCancelled: Bool = false
+    private let handler: ProgressHandler?
+    private var total: Int64?
+    private var completed: Int64 = 0
+    private var reported: Int64 = 0
+
+    package init(progress: ProgressHandler? = nil) {
+        handler = progress
+    }
+
+    package func cancel() {
+        lock.withLock { isCancelled = true }
+    }
+
+    package func checkCancellation() throws {
+        if lock.withLock({ isCancelled }) { throw AtRestError(.cancelled, "the work was cancelled") }
+    }
+
+    package func begin(totalBytes: Int64?) throws {
+        (total, completed) = (totalBytes, 0)
+        try report()
+    }
+
+    /// Reports at most about a thousand times when the total is known, to spare a user interface.
+    package func advance(by bytes: Int) throws {
+        try checkCancellation()
+        completed += Int64(bytes)
+        if completed - reported > (total ?? 0) / 1000 { try report() }
+    }
+
+    /// Call before committing, so that a handler that throws still leaves the old state.
+    package func end() throws {
+        try checkCancellation()
+        completed = max(completed, total ?? 0)
+        total = completed
+        try report()
+    }
+
+    private func report() throws {
+        reported = completed
+        try handler?(JobProgress(completedBytes: completed, totalBytes: total.map { max($0, completed) }))
+    }
+}
+
+extension Job {
+    /// Runs blocking work off the cooperative pool, and passes the task's cancellation on to it.
+    package static func run<Value: Sendable>(
+        progress: ProgressHandler? = nil, _ work: @escaping @Sendable (Job) throws -> Value
+    ) async throws -> Value {
+        let job = Job(progress: progress)
+        let system = Files.system
+        return try await withTaskCancellationHandler {
+            try await withCheckedThrowingContinuation { continuation in
+                onAnotherThread {
+                    let result = Result {
+                        try job.checkCancellation()
+                        return try Files.$system.withValue(system) { try work(job) }
+                    }
+                    continuation.resume(with: result)
+                }
+            }
+        } onCancel: {
+            job.cancel()
+        }
+    }
+
+    /// A serial queue gets a thread of its own, whereas the global queues share theirs with Swift's tasks.
+    package static func onAnotherThread(_ work: @escaping @Sendable () -> Void) {
+        DispatchQueue(label: "AtRest").async(execute: work)
+    }
+
+    /// Blocks this thread on asynchronous work, and cancels that work with the job.
+    package func wait<Value: Sendable>(for work: @escaping @Sendable () async throws -> Value) throws -> Value {
+        let done = DispatchSemaphore(value: 0)
+        let outcome = Locked<Result<Value, any Error>?>(nil)
+        let task = Task {
+            do {
+                let value = try await work()
+                outcome.withValue { $0 = .success(value) }
+            } catch {
+                outcome.withValue { $0 = .failure(error) }
+            }
+            done.signal()
+        }
+        defer { task.cancel() }
+        while true {
+            _ = done.wait(timeout: .now() + .milliseconds(50))
+            try checkCancellation()
+            if let result = outcome.withValue({ $0 }) { return try result.get() }
+        }
+    }
+}

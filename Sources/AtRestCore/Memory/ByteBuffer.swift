@@ -1,0 +1,120 @@
+import Foundation
+
+/// A bounds-checked window on memory. Slices share that memory, so hot paths need neither copies nor pointers.
+///
+/// Unchecked: a buffer is written by one thread at a time, which its users arrange.
+package struct ByteBuffer: @unchecked Sendable {
+    private final class Allocation {
+        let memory: UnsafeMutableRawBufferPointer
+
+        init(count: Int) {
+            memory = .allocate(byteCount: max(count, 1), alignment: 64)
+        }
+
+        deinit {
+            Crypto.wipe(memory)
+            memory.deallocate()
+        }
+    }
+
+    private let owner: Allocation?
+    /// For the files that call a system API. Valid while this buffer is alive.
+    package let memory: UnsafeMutableRawBufferPointer
+
+    private init(owner: Allocation?, memory: UnsafeMutableRawBufferPointer) {
+        self.owner = owner
+        self.memory = memory
+    }
+
+    /// New memory with undefined content, wiped when the last slice of it is released.
+    package init(count: Int) {
+        let allocation = Allocation(count: count)
+        self.init(owner: allocation, memory: UnsafeMutableRawBufferPointer(rebasing: allocation.memory[..<count]))
+    }
+
+    package init(copying bytes: some DataProtocol) {
+        self.init(count: bytes.count)
+        bytes.copyBytes(to: memory)
+    }
+
+    /// Memory that someone else owns, and keeps alive for as long as the buffer is used.
+    package init(borrowing memory: UnsafeMutableRawBufferPointer) {
+        self.init(owner: nil, memory: memory)
+    }
+
+    package static let empty: ByteBuffer = ByteBuffer(count: 0)
+
+    package var count: Int { memory.count }
+    package var isEmpty: Bool { memory.isEmpty }
+
+    package subscript(index: Int) -> UInt8 {
+        get {
+            precondition(index >= 0 && index < count)
+            return memory[index]
+        }
+        nonmutating set {
+            precondition(index >= 0 && index < count)
+            memory[index] = newValue
+        }
+    }
+
+    package subscript(range: Range<Int>) -> ByteBuffer {
+        precondition(range.lowerBound >= 0 && range.upperBound <= count)
+        return ByteBuffer(owner: owner, memory: UnsafeMutableRawBufferPointer(rebasing: memory[range]))
+    }
+
+    package func prefix(_ length: Int) -> ByteBuffer { self[0..<min(length, count)] }
+    package func dropFirst(_ length: Int) -> ByteBuffer { self[min(length, count)..<count] }
+
+    /// Copies as much of `source` as fits to the start, and returns how much that was.
+    @discardableResult
+    package func fill(from source: ByteBuffer) -> Int {
+        let part = source.prefix(count)
+        withExtendedLifetime((self, part)) { memory.copyMemory(from: UnsafeRawBufferPointer(part.memory)) }
+        return part.count
+    }
+
+    package func firstIndex(of byte: UInt8) -> Int? {
+        withPointer { start in
+            guard let start, let match = memchr(start, Int32(byte), count) else { return nil }
+            return match - UnsafeMutableRawPointer(start)
+        }
+    }
+
+    package func wipe() {
+        withExtendedLifetime(self) { Crypto.wipe(memory) }
+    }
+
+    /// Lends the memory to a system call.
+    package func withPointer<Result>(_ body: (UnsafeMutablePointer<UInt8>?) throws -> Result) rethrows -> Result {
+        defer { withExtendedLifetime(self) {} }
+        return try body(memory.baseAddress?.assumingMemoryBound(to: UInt8.self))
+    }
+}
+
+extension Data {
+    package init(_ buffer: ByteBuffer) {
+        self.init()
+        append(buffer)
+    }
+
+    /// Makes `count` bytes and lets `body` write them.
+    package init(count: Int, filledBy body: (ByteBuffer) throws -> Void) rethrows {
+        self.init(count: count)
+        try withUnsafeMutableBytes { try body(ByteBuffer(borrowing: $0)) }
+    }
+
+    package mutating func append(_ buffer: ByteBuffer) {
+        buffer.withPointer { if let start = $0 { append(start, count: buffer.count) } }
+    }
+
+    /// Lends the bytes, for reading only.
+    package func withBuffer<Result>(_ body: (ByteBuffer) throws -> Result) rethrows -> Result {
+        try withUnsafeBytes { try body(ByteBuffer(borrowing: UnsafeMutableRawBufferPointer(mutating: $0))) }
+    }
+
+    /// Overwrites this copy of the bytes. Other copies, which Swift may have made, are out of reach.
+    package mutating func wipe() {
+        withUnsafeMutableBytes { Crypto.wipe($0) }
+    }
+}

@@ -1,0 +1,30 @@
+import Foundation
+
+/// A name or path from outside, made safe for a message.
+package func quoted(_ text: String) -> String {
+    // People paste a key where its file's name belongs.
+    if text.range(of: "AGE-SECRET-KEY-", options: .caseInsensitive) != nil { return "(a secret key, not shown)" }
+    if [64, 96, 160].contains(text.utf8.count), Data(hexDigits: text) != nil { return "(hex digits, not shown)" }
+    return "\"\(text.escapingControls)\""
+}
+
+extension String {
+    /// The text with everything that a terminal would act on written as `\u{…}`.
+    package var escapingControls: String {
+        var result = ""
+        for scalar in unicodeScalars {
+            result += scalar.steersDisplay ? "\\u{\(String(scalar.value, radix: 16))}" : String(scalar)
+        }
+        return result
+    }
+}
+
+extension Unicode.Scalar {
+    /// Controls, line separators, and the overrides that reorder what follows them.
+    package var steersDisplay: Bool {
+        switch value {
+        case 0..<0x20, 0x7F...0x9F, 0x2028...0x202E, 0x2066...0x2069: true
+        default: false
+        }
+    }
+}

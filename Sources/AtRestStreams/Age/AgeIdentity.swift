@@ -1,0 +1,61 @@
+import AtRestCore
+import Foundation
+
+/// A secret key that opens age files. Printing it shows only its recipient.
+public struct AgeIdentity: Sendable, CustomStringConvertible {
+    private static let prefix: String = "age-secret-key-"
+
+    package let privateKey: SecretBytes
+    /// The public half, to which files are encrypted.
+    public let recipient: AgeRecipient
+
+    public var description: String { "AgeIdentity(\(recipient))" }
+
+    package init(privateKey: SecretBytes) throws {
+        self.privateKey = privateKey
+        recipient = AgeRecipient(publicKey: try Crypto.x25519PublicKey(of: privateKey))
+    }
+
+    /// Reads `AGE-SECRET-KEY-1…`.
+    public init(_ text: String) throws {
+        try self.init(text.trimmingCharacters(in: .whitespacesAndNewlines), place: "the identity")
+    }
+
+    init(_ text: String, place: String) throws {
+        guard var bytes = Bech32.decode(text, prefix: Self.prefix), bytes.count == 32 else {
+            throw AgeKeyText(text).refusal(at: place, wanted: .identity)
+        }
+        defer { bytes.wipe() }
+        try self.init(privateKey: SecretBytes(bytes))
+    }
+
+    /// A new random X25519 identity.
+    public static func generate() throws -> AgeIdentity { try AgeIdentity(privateKey: .random()) }
+
+    /// Reads a file with one identity a line. `#` comments, blank lines and surrounding spaces are ignored, and so
+    /// are identities of an unsupported kind beside a usable one.
+    ///
+    /// The file may itself be encrypted with a passphrase; only then is `passphrase` called.
+    public static func load(
+        from input: ByteInput, limits: Limits = Limits(), passphrase: (@Sendable () throws -> Passphrase)? = nil
+    ) throws -> [AgeIdentity] {
+        try AgeIdentityFile(input, limits: limits, passphrase: passphrase).identities(skippingUnsupported: true)
+    }
+
+    /// The secret as text: `AGE-SECRET-KEY-1…`.
+    public func insecureExport() -> String {
+        var bytes = privateKey.insecureExport()
+        defer { bytes.wipe() }
+        return Bech32.encode(bytes, prefix: Self.prefix).uppercased()
+    }
+
+    /// Writes an identity file, as `age-keygen` does. Anyone who can read the output has the key.
+    public func insecureExport(to output: ByteOutput) throws {
+        let text = "# created: \(Date().ISO8601Format())\n# public key: \(recipient)\n\(insecureExport())\n"
+        try output.write(SecretBytes(utf8Of: text).buffer)
+    }
+
+    func unwrap(_ stanza: AgeStanza) throws -> SecretBytes? {
+        try X25519Stanza.unwrap(stanza, privateKey: privateKey, publicKey: recipient.publicKey)
+    }
+}

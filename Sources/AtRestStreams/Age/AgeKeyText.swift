@@ -1,0 +1,46 @@
+import AtRestCore
+
+/// What a line of text appears to be, so that a refusal can name the slip without repeating the text.
+enum AgeKeyText {
+    case recipient, identity, unsupportedRecipient, unsupportedIdentity, keyset, other
+
+    init(_ text: String) {
+        let lower = text.lowercased()
+        func starts(_ prefixes: String...) -> Bool { prefixes.contains(where: lower.hasPrefix) }
+        if starts("age-secret-key-pq-", "age-plugin-") || (starts("-----begin") && lower.contains("private key")) {
+            self = .unsupportedIdentity
+        } else if lower.contains("age-secret-key-") {
+            self = .identity
+        } else if starts("ssh-", "github:") || (starts("age1") && Self.hasPluginName(lower)) {
+            self = .unsupportedRecipient
+        } else {
+            self = starts("age1") ? .recipient : starts("{") ? .keyset : .other
+        }
+    }
+
+    /// Such a recipient reads `age1NAME1…`, and its checksum tells it from a mistyped plain one.
+    private static func hasPluginName(_ text: String) -> Bool {
+        guard let separator = text.lastIndex(of: "1"), text[..<separator] != "age" else { return false }
+        return Bech32.decode(text, prefix: String(text[..<separator])) != nil
+    }
+
+    func refusal(at place: String, wanted: AgeKeyText) -> AtRestError {
+        let form = wanted == .recipient ? "age1…" : "AGE-SECRET-KEY-1…"
+        let (cause, hint): (String, String?) =
+            switch (self, wanted) {
+            case (.identity, .recipient), (.unsupportedIdentity, .recipient):
+                ("is a secret key, not a recipient", "use its public half, which `atrest keygen -y FILE` prints")
+            case (.recipient, .identity), (.unsupportedRecipient, .identity):
+                ("is a recipient, which cannot decrypt", "use the file that holds the secret key, \(form)")
+            case (.unsupportedRecipient, _), (.unsupportedIdentity, _):
+                ("is a kind of key that is not supported: post-quantum, SSH or plugin", "use an X25519 key, \(form)")
+            case (.recipient, _), (.identity, _):
+                ("is mistyped or incomplete: it fails its checksum", "copy it again, with nothing else on its line")
+            case (.keyset, _):
+                ("is JSON, not an age key", "a Tink keyset has to be given as a keyset")
+            case (.other, _):
+                ("is not an age key of the form \(form)", nil)
+            }
+        return AtRestError(.invalidArgument, "\(place) \(cause)", hint: hint)
+    }
+}

@@ -1,0 +1,66 @@
+import AtRestCore
+import Foundation
+
+/// Reads any range of an encrypted file, and opens only the segments that hold it. Safe from many threads.
+///
+/// A file stays open until the reader is released, so the reader keeps working when the file is replaced or deleted.
+public final class DecryptingReader: ByteRangeSource {
+    private let file: SegmentedFile
+
+    init(_ file: SegmentedFile) {
+        self.file = file
+    }
+
+    /// The length of the plaintext. It is authentic: a file that was cut or extended does not open.
+    public var length: Int64 { file.length }
+
+    /// Returns `count` bytes from `offset` on, or fewer at the end. Damage in that range throws `damaged`.
+    public func read(at offset: Int64, count: Int) throws -> Data { try read(at: offset, count: count, job: Job()) }
+
+    /// Reads off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func read(at offset: Int64, count: Int) async throws -> Data {
+        try await Job.run { try self.read(at: offset, count: count, job: $0) }
+    }
+
+    /// The plaintext from `offset` on, in pieces that are read only as they are asked for.
+    ///
+    ///     for try await piece in reader.pieces() { try await upload(piece) }
+    public func pieces(offset: Int64 = 0, length: Int64? = nil, size: Int = 256 << 10) -> PlaintextSequence {
+        PlaintextSequence(reader: self, offset: offset, length: length, size: size)
+    }
+
+    private func read(at offset: Int64, count: Int, job: Job) throws -> Data {
+        let range = try Range(offset: offset, length: Int64(count)).clamped(to: 0..<length)
+        return try Data(count: range.count) { try file.read(into: $0, at: range.lowerBound, job: job) }
+    }
+}
+
+/// Authenticated plaintext, piece by piece.
+public struct PlaintextSequence: AsyncSequence, Sendable {
+    public typealias Element = Data
+
+    let reader: DecryptingReader
+    let offset: Int64
+    let length: Int64?
+    let size: Int
+
+    /// Reads one piece for each call of `next()`.
+    public struct AsyncIterator: AsyncIteratorProtocol {
+        let sequence: PlaintextSequence
+        var delivered: Int64 = 0
+
+        public mutating func next() async throws -> Data? {
+            guard sequence.size > 0 else { throw AtRestError(.invalidArgument, "a piece must be at least one byte") }
+            let range = try Range(offset: sequence.offset, length: sequence.length)
+                .clamped(to: 0..<sequence.reader.length)
+            let start = range.lowerBound + delivered
+            guard start < range.upperBound else { return nil }
+            let count = Int(Swift.min(Int64(sequence.size), range.upperBound - start))
+            let piece = try await sequence.reader.read(at: start, count: count)
+            delivered += Int64(count)
+            return piece
+        }
+    }
+
+    public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(sequence: self) }
+}

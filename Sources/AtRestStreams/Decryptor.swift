@@ -1,0 +1,120 @@
+import AtRestCore
+import Foundation
+
+/// Decrypts data of any size, or any range of it. No byte is released before it has been authenticated.
+///
+///     let decryptor = Decryptor(identities: [identity])
+///     let bytes = try decryptor.reader(for: .file(encryptedVideo)).read(at: 3_000_000_000, count: 65_536)
+public struct Decryptor: Sendable {
+    private enum Keys {
+        case age(AgeKeys, Limits)
+        case tink([TinkKey], associatedData: Data)
+    }
+
+    private let keys: Keys
+
+    /// Opens age files, armored or not, with any of the identities or with the passphrase.
+    public init(identities: [AgeIdentity] = [], passphrase: Passphrase? = nil, limits: Limits = Limits()) {
+        keys = .age(
+            AgeKeys(identities: identities, passphrase: passphrase.map { known in { @Sendable in known } }), limits)
+    }
+
+    /// Opens age files, and calls `passphrase` only for one that needs it.
+    public init(
+        identities: [AgeIdentity] = [], limits: Limits = Limits(),
+        passphrase: @escaping @Sendable () throws -> Passphrase
+    ) {
+        keys = .age(AgeKeys(identities: identities, passphrase: passphrase), limits)
+    }
+
+    /// Opens Tink streams that were written under an enabled key of the keyset, with the same `associatedData`.
+    public init(keyset: TinkKeyset, associatedData: Data = Data()) {
+        keys = .tink(keyset.enabledKeys, associatedData: associatedData)
+    }
+
+    /// Decrypts bytes in memory.
+    public func decrypt(_ ciphertext: Data) throws -> Data {
+        try ByteOutput.collecting(capacity: ciphertext.count) { try decrypt(.data(ciphertext), to: $0) }
+    }
+
+    /// Decrypts `input`, or the `length` plaintext bytes from `offset` on, clipped at the end.
+    ///
+    /// For a range, only the segments that hold it and the last one are opened. A pipe or armor is read whole.
+    public func decrypt(
+        _ input: ByteInput, to output: ByteOutput, offset: Int64 = 0, length: Int64? = nil,
+        progress: ProgressHandler? = nil
+    ) throws {
+        try decrypt(input, to: output, range: Range(offset: offset, length: length), job: Job(progress: progress))
+    }
+
+    /// Decrypts off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func decrypt(
+        _ input: ByteInput, to output: ByteOutput, offset: Int64 = 0, length: Int64? = nil,
+        progress: ProgressHandler? = nil
+    ) async throws {
+        let range = try Range(offset: offset, length: length)
+        try await Job.run(progress: progress) { try decrypt(input, to: output, range: range, job: $0) }
+    }
+
+    /// Opens `input` for reading at any offset. It cannot be a pipe, or armor.
+    public func reader(for input: ByteInput) throws -> DecryptingReader { try reader(for: input, job: Job()) }
+
+    /// Opens a reader off the cooperative pool.
+    public func reader(for input: ByteInput) async throws -> DecryptingReader {
+        try await Job.run { try reader(for: input, job: $0) }
+    }
+
+    package func reader(for input: ByteInput, job: Job) throws -> DecryptingReader {
+        guard let bytes = try input.open(job: job).randomAccess else {
+            throw AtRestError(.unsupported, "\(input.name) is a pipe or device, so it can only be decrypted in order")
+        }
+        let stream = LookaheadStream(RangeStream(bytes, job: job))
+        guard try !isArmored(stream) else {
+            throw AtRestError(.unsupported, "\(input.name) is armored, so it can only be decrypted in order")
+        }
+        let scheme = try readHeader(stream)
+        return DecryptingReader(try SegmentedFile(scheme: scheme, source: bytes, headerSize: stream.position, job: job))
+    }
+
+    package func decrypt(_ input: ByteInput, to output: ByteOutput, range: Range<Int64>, job: Job) throws {
+        let source = try input.open(job: job)
+        let sink = try output.open(job: job, input: source)
+        let raw = LookaheadStream(source.stream)
+        let isArmored = try isArmored(raw)
+        let stream = isArmored ? LookaheadStream(ArmorReader(raw)) : raw
+        let scheme = try readHeader(stream)
+        if range != 0..<Int64.max, !isArmored, let bytes = source.randomAccess {
+            let file = try SegmentedFile(scheme: scheme, source: bytes, headerSize: stream.position, job: job)
+            return try file.copy(range.clamped(to: 0..<file.length), to: sink, job: job)
+        }
+        // For armor this is an estimate: 65 characters hold 48 bytes.
+        let size = source.randomAccess.map { max(0, (isArmored ? $0.length / 65 * 48 : $0.length) - stream.position) }
+        try SegmentPipeline(
+            .open, scheme: scheme, input: stream, inputSize: size, output: ClippingSink(sink, to: range), job: job
+        ).run()
+    }
+
+    private func isArmored(_ input: LookaheadStream) throws -> Bool {
+        guard case .age = keys else { return false }
+        return try AgeFormat.isArmored(input)
+    }
+
+    private func readHeader(_ input: LookaheadStream) throws -> SegmentScheme {
+        switch keys {
+        case .age(let keys, let limits):
+            try AgeFormat.open(input, limits: limits) { try keys.fileKey(from: $0, limits: limits) }
+        case .tink(let keys, let associatedData):
+            try TinkFormat.open(input, keys: keys, associatedData: associatedData)
+        }
+    }
+}
+
+extension Range<Int64> {
+    /// A length that is absent, or would overflow, means "to the end".
+    package init(offset: Int64, length: Int64?) throws {
+        guard offset >= 0, length ?? 0 >= 0 else {
+            throw AtRestError(.invalidArgument, "an offset or a length cannot be negative")
+        }
+        self = offset..<offset + Swift.min(length ?? .max, .max - offset)
+    }
+}

@@ -1,0 +1,105 @@
+import AtRestCore
+import Foundation
+
+/// Encrypts data of any size, in constant memory. One encryptor serves any number of files and threads.
+///
+///     let encryptor = try Encryptor(recipients: [identity.recipient])
+///     try encryptor.encrypt(.file(video), to: .file(encryptedVideo))
+public struct Encryptor: Sendable {
+    private let isArmored: Bool
+    /// Makes a new header, and with it a new key, for each file.
+    private let begin: @Sendable () throws -> (header: Data, scheme: SegmentScheme)
+
+    /// Writes age files that the identity of any one recipient opens. With `armored`, they are text.
+    public init(recipients: [AgeRecipient], armored: Bool = false, limits: Limits = Limits()) throws {
+        var seen: Set<AgeRecipient> = []
+        let distinct = recipients.filter { seen.insert($0).inserted }
+        guard !distinct.isEmpty else { throw AtRestError(.invalidArgument, "there is no recipient to encrypt to") }
+        try AgeHeader.checkRecipientCount(distinct.count, limits: limits)
+        isArmored = armored
+        begin = { try AgeFormat.begin(limits: limits) { fileKey in try distinct.map { try $0.wrap(fileKey) } } }
+    }
+
+    /// Writes age files that a passphrase opens. With `armored`, they are text.
+    ///
+    /// Writing or opening each file takes 2^`workFactor` KiB of memory: 256 MiB by default, as in age.
+    public init(passphrase: Passphrase, workFactor: Int = 18, armored: Bool = false, limits: Limits = Limits()) throws {
+        guard workFactor > 0 else { throw AtRestError(.invalidArgument, "the scrypt work factor must be at least 1") }
+        try ScryptStanza.check(workFactor: workFactor, limits: limits)
+        isArmored = armored
+        begin = {
+            try AgeFormat.begin(limits: limits) {
+                [try ScryptStanza.wrap($0, passphrase: passphrase, workFactor: workFactor)]
+            }
+        }
+    }
+
+    /// Writes Tink streams under the keyset's primary key.
+    ///
+    /// `associatedData` is not stored, and is needed again to decrypt. Use it to tie a file to what it is for.
+    public init(keyset: TinkKeyset, associatedData: Data = Data()) {
+        isArmored = false
+        begin = { try TinkFormat.begin(key: keyset.primaryKey, associatedData: associatedData) }
+    }
+
+    /// Encrypts bytes in memory.
+    public func encrypt(_ plaintext: Data) throws -> Data {
+        try ByteOutput.collecting(capacity: plaintext.count + plaintext.count / 128 + 256) {
+            try encrypt(.data(plaintext), to: $0)
+        }
+    }
+
+    /// Encrypts all of `input`.
+    public func encrypt(_ input: ByteInput, to output: ByteOutput, progress: ProgressHandler? = nil) throws {
+        try encrypt(input, to: output, job: Job(progress: progress))
+    }
+
+    /// Encrypts all of `input` off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func encrypt(_ input: ByteInput, to output: ByteOutput, progress: ProgressHandler? = nil) async throws {
+        try await Job.run(progress: progress) { try encrypt(input, to: output, job: $0) }
+    }
+
+    /// Encrypts what `body` writes, and finishes the output when it returns. If it throws, no file appears.
+    public func withWriter<Result>(to output: ByteOutput, _ body: (EncryptingWriter) throws -> Result) throws -> Result
+    {
+        let writer = try makeWriter(to: output)
+        defer { writer.discard() }
+        let result = try body(writer)
+        try writer.finish()
+        return result
+    }
+
+    /// The same as the synchronous form, for a `body` that waits for its pieces.
+    public func withWriter<Result>(
+        to output: ByteOutput, isolation: isolated (any Actor)? = #isolation,
+        _ body: (EncryptingWriter) async throws -> Result
+    ) async throws -> Result {
+        let writer = try await Job.run { _ in try makeWriter(to: output) }
+        defer { writer.discard() }
+        let result = try await body(writer)
+        try await writer.finish()
+        return result
+    }
+
+    /// A writer for pieces that arrive in callbacks. No file appears until you call its `finish()`.
+    public func makeWriter(to output: ByteOutput) throws -> EncryptingWriter {
+        let job = Job()
+        let (sink, scheme) = try start(output.open(job: job))
+        return EncryptingWriter(try SealingSink(scheme, output: sink), job: job)
+    }
+
+    package func encrypt(_ input: ByteInput, to output: ByteOutput, job: Job) throws {
+        let source = try input.open(job: job)
+        let (sink, scheme) = try start(output.open(job: job, input: source))
+        try SegmentPipeline(
+            .seal, scheme: scheme, input: source.stream, inputSize: source.randomAccess?.length, output: sink, job: job
+        ).run()
+    }
+
+    private func start(_ output: any ByteSink) throws -> (any ByteSink, SegmentScheme) {
+        let (header, scheme) = try begin()
+        let sink = isArmored ? try ArmorWriter(output) : output
+        try header.withBuffer(sink.write)
+        return (sink, scheme)
+    }
+}

@@ -1,0 +1,69 @@
+import AtRestCore
+import Foundation
+
+/// One AES-GCM-HKDF streaming key. Its parameters are not in the files that it encrypts.
+package struct TinkKey: Sendable {
+    static let typeURL: String = "type.googleapis.com/google.crypto.tink.AesGcmHkdfStreamingKey"
+    private static let noncePrefixSize: Int = 7
+    private static let hashes: [UInt64: HashAlgorithm] = [1: .sha1, 3: .sha256, 4: .sha512]
+
+    private let material: SecretBytes
+    private let derivedKeySize: Int
+    private let hashNumber: UInt64
+    private let hash: HashAlgorithm
+    private let segmentSize: Int
+
+    var headerSize: Int { 1 + derivedKeySize + Self.noncePrefixSize }
+
+    var layout: SegmentLayout {
+        SegmentLayout(
+            capacity: segmentSize - SegmentLayout.tagSize, firstShortfall: headerSize, allowsEmptyLast: true,
+            segmentLimit: 1 << 32)
+    }
+
+    /// AES-256 with SHA-256. Segments of 64 KiB stream as fast as Tink's 1 MiB, and make a small read 16 times cheaper.
+    package init(material: SecretBytes) {
+        self.material = material
+        (derivedKeySize, hashNumber, hash, segmentSize) = (32, 3, .sha256, 64 << 10)
+    }
+
+    /// Reads an `AesGcmHkdfStreamingKey` message. `name` says where it came from.
+    package init(serialized: Data, named name: String, limits: Limits) throws {
+        func unusable(_ cause: String) -> AtRestError { AtRestError(.invalidArgument, "\(name) \(cause)") }
+        guard let message = try? ProtobufMessage(serialized), let parameters = try? ProtobufMessage(message.blob(2))
+        else { throw unusable("is malformed") }
+        let (segmentSize, keySize) = (parameters.number(1), parameters.number(2))
+        guard message.number(1) == 0 else { throw unusable("has the unknown version \(message.number(1))") }
+        guard keySize == 16 || keySize == 32 else { throw unusable("derives keys of \(keySize) bytes, not 16 or 32") }
+        guard message.blob(3).count >= keySize else { throw unusable("is shorter than the keys that it derives") }
+        guard let hash = Self.hashes[parameters.number(3)] else {
+            throw unusable("names a hash other than SHA-1, SHA-256 and SHA-512")
+        }
+        guard segmentSize >= keySize + 25 else { throw unusable("has segments too small to hold anything") }
+        let limit = min(limits.tinkSegmentBytes, Int(Int32.max))
+        guard segmentSize <= limit else {
+            throw AtRestError.overLimit(
+                "\(name) has segments of \(segmentSize) bytes, over the limit of \(limit)", raise: "tinkSegmentBytes")
+        }
+        material = SecretBytes(message.blob(3))
+        (derivedKeySize, hashNumber) = (Int(keySize), parameters.number(3))
+        self.hash = hash
+        self.segmentSize = Int(segmentSize)
+    }
+
+    package var serialized: SecretBytes {
+        let parameters =
+            ProtobufMessage.field(1, number: UInt64(segmentSize))
+            + ProtobufMessage.field(2, number: UInt64(derivedKeySize)) + ProtobufMessage.field(3, number: hashNumber)
+        return SecretBytes(
+            ProtobufMessage.field(2, blob: parameters) + ProtobufMessage.field(3, blob: material.insecureExport()))
+    }
+
+    /// `header` is its own size, a salt and a nonce prefix.
+    func scheme(header: Data, associatedData: Data) throws -> SegmentScheme {
+        let salt = header.dropFirst().prefix(derivedKeySize)
+        let key = try Crypto.hkdf(hash, key: material, salt: salt, info: associatedData, count: derivedKeySize)
+        return SegmentScheme(
+            layout: layout, algorithm: .aesGCM, key: key, noncePrefix: Array(header.suffix(Self.noncePrefixSize)))
+    }
+}

@@ -1,0 +1,61 @@
+import AtRestCore
+import Foundation
+
+/// A Tink keyset of AES-GCM-HKDF streaming keys. The primary key encrypts, and every enabled key decrypts.
+public struct TinkKeyset: Sendable, CustomStringConvertible {
+    /// The two forms in which Tink writes a keyset.
+    public enum Encoding: Sendable {
+        /// Tink's JSON form.
+        case json
+        /// Protocol buffers.
+        case binary
+    }
+
+    private let record: KeysetRecord
+    package let primaryKey: TinkKey
+    /// The primary first, because it is the likeliest.
+    let enabledKeys: [TinkKey]
+
+    public var description: String { "TinkKeyset(primary key \(record.primaryID), \(record.keys.count) in all)" }
+
+    private init(_ record: KeysetRecord, named name: String, limits: Limits) throws {
+        func key(_ entry: KeysetRecord.Key) throws -> TinkKey {
+            try TinkKey(serialized: entry.value.insecureExport(), named: "key \(entry.id) of \(name)", limits: limits)
+        }
+        let enabled = record.keys.filter { $0.status == KeysetRecord.enabled }
+        let primaries = enabled.filter { $0.id == record.primaryID }
+        guard let primary = primaries.first, primaries.count == 1 else {
+            throw AtRestError(.invalidArgument, "\(name) must have exactly one enabled key with the primary id")
+        }
+        guard primary.typeURL == TinkKey.typeURL else {
+            throw AtRestError(
+                .invalidArgument, "the primary key of \(name) is not an AES-GCM-HKDF streaming key",
+                hint: "make it from a template such as AES256_GCM_HKDF_1MB, or with `atrest keygen --type tink`")
+        }
+        self.record = record
+        primaryKey = try key(primary)
+        enabledKeys =
+            try [primaryKey] + enabled.filter { $0.id != primary.id && $0.typeURL == TinkKey.typeURL }.map(key)
+    }
+
+    /// A keyset with one new AES-256 key.
+    public static func generate() throws -> TinkKeyset {
+        // Older Java releases of Tink mishandle ids of 2^31 and above.
+        let id = UInt32.random(in: 1...UInt32(Int32.max))
+        let key = KeysetRecord.Key(id: id, typeURL: TinkKey.typeURL, value: TinkKey(material: try .random()).serialized)
+        return try TinkKeyset(KeysetRecord(primaryID: id, keys: [key]), named: "the keyset", limits: Limits())
+    }
+
+    /// Reads a cleartext keyset: JSON, binary, or the binary form in hex. Text may have `#` comments.
+    public static func load(from input: ByteInput, limits: Limits = Limits()) throws -> TinkKeyset {
+        let record = try KeysetRecord(file: input.readKeyFile(limits: limits), named: input.name)
+        return try TinkKeyset(record, named: input.name, limits: limits)
+    }
+
+    /// Writes the keyset in the clear. Anyone who can read the output has the keys.
+    public func insecureExport(to output: ByteOutput, as encoding: Encoding = .json) throws {
+        var data = encoding == .json ? try record.json() : record.binary()
+        defer { data.wipe() }
+        try data.withBuffer(output.write)
+    }
+}
