@@ -21,6 +21,8 @@ let package: Package = Package(
         .target(name: "AtRest", dependencies: ["AtRestCore", "AtRestStreams"]),
         .executableTarget(name: "AtRestCLI", dependencies: ["AtRest"]),
         .executableTarget(name: "AtRestBenchmarks", dependencies: ["AtRest"], path: "Benchmarks/Library"),
+        .executableTarget(name: "AtRestTestApp", dependencies: ["AtRest"], path: "Tests/App"),
+        .testTarget(name: "AtRestTests", dependencies: ["AtRest"], path: "Tests/Library"),
     ],
     swiftLanguageModes: [.v6]
 )

@@ -79,6 +79,11 @@ class Bench:
                 if how == "pipes":
                     middle = shlex.join(map(str, self.command(tool, verb, None, None)))
                     return timed(["bash", "-o", "pipefail", "-c", f'cat "$0" | {middle} | cat', source])
+                # A virtual machine hands free memory back to its host, and whoever touches it next pays several
+                # times the cost of a copy. So touch as much as the output needs just before each run.
+                with tempfile.TemporaryFile(dir=RAM_DISK) as filler:
+                    for _ in range(0, size + size // 4, MIB):
+                        filler.write(bytes(MIB))
                 # atrest syncs by itself.
                 sync: list[Command] = [["sync", out, name]] if how == "synced" and tool not in OURS else []
                 seconds = timed(self.command(tool, verb, source, out), *sync)

@@ -8,7 +8,8 @@ enum RangeBenchmark {
     static func run(format: String, keyPath: String, path: String) throws {
         let key = ByteInput.file(atPath: keyPath)
         let decryptor =
-            try format == "age" ? Decryptor(identities: AgeIdentity.load(from: key)) : Decryptor(keyset: .load(from: key))
+            try format == "age"
+            ? Decryptor(identities: AgeIdentity.load(from: key)) : Decryptor(keyset: .load(from: key))
         let kept = try decryptor.reader(for: .file(atPath: path))
         let offsets = (0..<reads).map { _ in Int64.random(in: 0...kept.length - Int64(size)) }
         for reader in [{ try decryptor.reader(for: .file(atPath: path)) }, { kept }] {

@@ -12,7 +12,10 @@ final class Turns: @unchecked Sendable {
 
     /// Returns false when someone has failed, so that the turn will never come.
     func wait(for turn: Int) -> Bool {
-        condition.withLock {
+        // Waking a sleeping core takes a good part of a write, and the output idles meanwhile. So stay awake briefly.
+        let deadline = ContinuousClock.now + .microseconds(250)
+        while condition.withLock({ current != turn }), .now < deadline { sched_yield() }
+        return condition.withLock {
             while current != turn, failure == nil { condition.wait() }
             return failure == nil
         }

@@ -29,7 +29,7 @@ struct KeysetRecord: Sendable {
 extension KeysetRecord {
     init(file content: SecretBytes, named name: String) throws {
         let text = TextFile(decoding: content)?.entries.map(\.text).joined(separator: "\n")
-        if let text, text.hasPrefix("{") {
+        if let text, text.hasPrefix("{") || text.hasPrefix("/") {
             try self.init(json: Data(text.utf8), named: name)
             return
         }

@@ -1,0 +1,44 @@
+TOOLS := $(CURDIR)/.tools/python/bin
+STRICT := -Xswiftc -warnings-as-errors
+UNITTEST := $(TOOLS)/python -m unittest discover --start-directory Tests/Command
+
+.PHONY: build demo test test-slow lint format bench tools clean
+.NOTPARALLEL:
+
+# The runtime is linked in, so that the command starts several times faster and runs without a toolchain.
+build:
+	@scripts/setup build
+	swift build -c release --static-swift-stdlib
+
+demo: build
+	@scripts/demo .build/release/atrest
+
+test: tools
+	swift build --build-tests $(STRICT)
+	swift test --skip-build --disable-xctest
+	$(UNITTEST)
+
+test-slow: build tools
+	ATREST_BUILD=release $(UNITTEST) --pattern 'slow_*.py' --verbose
+
+lint: tools
+	swift format lint --strict --recursive Package.swift Sources Tests Benchmarks
+	$(TOOLS)/ruff check
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/mypy
+	swift build --build-tests $(STRICT)
+
+format: tools
+	swift format --in-place --recursive Package.swift Sources Tests Benchmarks
+	$(TOOLS)/ruff check --select I --fix
+	$(TOOLS)/ruff format
+
+# `make bench PARTS="ram memory"` runs only those parts.
+bench: build tools
+	$(TOOLS)/python Benchmarks/files.py $(PARTS)
+
+tools:
+	@scripts/setup test
+
+clean:
+	rm -rf .build .tools

@@ -1,0 +1,9 @@
+// An app for the tests that need the library in a process of its own, to measure or to kill.
+import AtRest
+import Foundation
+
+let arguments = Array(CommandLine.arguments.dropFirst())
+switch arguments.first {
+case "many-files": try await manyFiles(in: URL(fileURLWithPath: arguments[1]))
+default: exit(2)
+}

@@ -1,0 +1,129 @@
+"""Runs the built command as a script or a person would."""
+
+import os
+import pty
+import random
+import select
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / ".build" / os.environ.get("ATREST_BUILD", "debug")
+ATREST = str(BUILD / "atrest")
+APP = str(BUILD / "AtRestTestApp")
+AGE = str(ROOT / ".tools/age/bin/age")
+AGE_KEYGEN = AGE + "-keygen"
+SEGMENT = 65536
+
+
+def noise(size):
+    return random.Random(size).randbytes(size)
+
+
+def read(name):
+    return Path(name).read_bytes()
+
+
+def write(name, content):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return name
+
+
+def peer(*command, stdin=b""):
+    return subprocess.run(command, input=stdin, capture_output=True, check=True).stdout
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError("the condition never came true")
+        time.sleep(0.005)
+
+
+class Case(unittest.TestCase):
+    """Each test starts in a new folder that holds an identity and a keyset."""
+
+    KEYS = (("-i", "key.txt"), ("--keyset", "keyset.json"))
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(folder.name)
+        self.ok("keygen", "-o", "key.txt")
+        self.ok("keygen", "--type", "tink", "-o", "keyset.json")
+
+    def run_atrest(self, *arguments, stdin=b"", **options):
+        source = {"input": stdin} if isinstance(stdin, bytes) else {"stdin": stdin}
+        options = {"stdout": subprocess.PIPE, **source, **options}
+        # A session of its own has no terminal to prompt at.
+        return subprocess.run(
+            [ATREST, *arguments], stderr=subprocess.PIPE, start_new_session=True, timeout=600, **options
+        )
+
+    def ok(self, *arguments, **options):
+        result = self.run_atrest(*arguments, **options)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result.stdout
+
+    def fails(self, status, cause, *arguments, **options):
+        """Also checks the form of the message, and that the folder is as it was."""
+        before = snapshot()
+        result = self.run_atrest(*arguments, **options)
+        message = result.stderr.decode()
+        self.assertEqual(result.returncode, status, message)
+        self.assertRegex(message, r"\Aatrest: error: .+\n(atrest: hint: .+\n)*\Z")
+        self.assertIn(cause, message)
+        self.assertEqual(snapshot(), before)
+        return message
+
+    def start(self, *arguments, **options):
+        process = subprocess.Popen([ATREST, *arguments], stdin=subprocess.PIPE, bufsize=0, **options)
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        return process
+
+
+def snapshot():
+    return {str(path): path.read_bytes() if path.is_file() else None for path in Path().rglob("*")}
+
+
+class Terminal:
+    """A program on a pseudo-terminal."""
+
+    def __init__(self, *command):
+        self.screen = b""
+        self.pid, self.descriptor = pty.fork()
+        if self.pid == 0:
+            os.execvp(command[0], command)
+
+    def _more(self):
+        if not select.select([self.descriptor], [], [], 60)[0]:
+            raise TimeoutError(self.screen)
+        try:
+            piece = os.read(self.descriptor, 65536)
+        except OSError:
+            piece = b""
+        self.screen += piece
+        return piece
+
+    def wait_for(self, text):
+        while text.encode() not in self.screen:
+            if not self._more():
+                raise EOFError(self.screen)
+        return self
+
+    def answer(self, prompt, reply):
+        os.write(self.wait_for(prompt).descriptor, reply.encode())
+        return self
+
+    def finish(self):
+        while self._more():
+            pass
+        status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        os.close(self.descriptor)
+        return status

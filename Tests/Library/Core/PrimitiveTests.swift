@@ -1,0 +1,80 @@
+import AtRest
+import Foundation
+import Testing
+
+@Suite(.needsTestData) struct PrimitiveTests {
+    struct Vectors: Decodable {
+        struct AEAD: Decodable { let key, nonce, aad, plaintext, ciphertext, tag: String }
+        struct HMAC: Decodable { let hash, key, message, mac: String }
+        struct HKDF: Decodable { let hash, ikm, salt, info, output: String }
+        struct X25519: Decodable { let `private`, peerPublic, shared: String }
+        struct Scrypt: Decodable {
+            let password, salt, output: String
+            let n, r, p: Int
+        }
+
+        let aesGcm: [AEAD]
+        let chacha20Poly1305: [AEAD]
+        let hmac: [HMAC]
+        let hkdf: [HKDF]
+        let scrypt: [Scrypt]
+        let x25519: [X25519]
+    }
+
+    let vectors: Vectors
+    let hashes: [String: HashAlgorithm] = ["SHA1": .sha1, "SHA256": .sha256, "SHA512": .sha512]
+
+    init() throws { vectors = try TestData.decode("vectors/primitives.json") }
+
+    @Test(arguments: [AEADAlgorithm.aesGCM, .chaCha20Poly1305])
+    func aead(_ algorithm: AEADAlgorithm) throws {
+        for vector in algorithm == .aesGCM ? vectors.aesGcm : vectors.chacha20Poly1305 {
+            let cipher = try Crypto.Cipher(algorithm, key: SecretBytes(hex(vector.key)))
+            let (nonce, aad) = (ByteBuffer(copying: try hex(vector.nonce)), ByteBuffer(copying: try hex(vector.aad)))
+            let plaintext = ByteBuffer(copying: try hex(vector.plaintext))
+            let (sealed, opened) = (ByteBuffer(count: plaintext.count + 16), ByteBuffer(count: plaintext.count))
+            try cipher.seal(plaintext, nonce: nonce, authenticating: aad, into: sealed)
+            #expect(Data(sealed).hexDigits == vector.ciphertext + vector.tag)
+            #expect(try cipher.open(sealed, nonce: nonce, authenticating: aad, into: opened))
+            #expect(Data(opened).hexDigits == vector.plaintext)
+
+            sealed[sealed.count - 1] ^= 1
+            #expect(try !cipher.open(sealed, nonce: nonce, authenticating: aad, into: opened))
+            #expect(Data(opened) == Data(count: opened.count))
+        }
+    }
+
+    @Test func hmac() throws {
+        for vector in vectors.hmac {
+            let mac = try Crypto.hmac(
+                #require(hashes[vector.hash]), key: SecretBytes(hex(vector.key)),
+                message: ByteBuffer(copying: hex(vector.message)))
+            #expect(mac.insecureExport().hexDigits == vector.mac)
+        }
+    }
+
+    @Test func hkdf() throws {
+        for vector in vectors.hkdf {
+            let key = try Crypto.hkdf(
+                #require(hashes[vector.hash]), key: SecretBytes(hex(vector.ikm)), salt: hex(vector.salt),
+                info: hex(vector.info), count: vector.output.count / 2)
+            #expect(key.insecureExport().hexDigits == vector.output)
+        }
+    }
+
+    @Test func scrypt() throws {
+        for vector in vectors.scrypt {
+            let key = try Crypto.scrypt(
+                passphrase: SecretBytes(hex(vector.password)), salt: hex(vector.salt),
+                logN: vector.n.trailingZeroBitCount, r: vector.r, p: vector.p, count: vector.output.count / 2)
+            #expect(key.insecureExport().hexDigits == vector.output)
+        }
+    }
+
+    @Test func x25519() throws {
+        for vector in vectors.x25519 {
+            let shared = try Crypto.x25519(SecretBytes(hex(vector.private)), peer: hex(vector.peerPublic))
+            #expect(shared?.insecureExport().hexDigits == vector.shared)
+        }
+    }
+}
