@@ -1,5 +1,6 @@
 TOOLS := $(CURDIR)/.tools/python/bin
 STRICT := -Xswiftc -warnings-as-errors
+RELEASE := swift build -c release --static-swift-stdlib
 UNITTEST := $(TOOLS)/python -m unittest discover --start-directory Tests/Command
 
 .PHONY: build demo test test-slow lint format bench tools clean
@@ -8,7 +9,7 @@ UNITTEST := $(TOOLS)/python -m unittest discover --start-directory Tests/Command
 # The runtime is linked in, so that the command starts several times faster and runs without a toolchain.
 build:
 	@scripts/setup build
-	swift build -c release --static-swift-stdlib
+	$(RELEASE) --product atrest
 
 demo: build
 	@scripts/demo .build/release/atrest
@@ -35,6 +36,7 @@ format: tools
 
 # `make bench PARTS="ram memory"` runs only those parts.
 bench: build tools
+	$(RELEASE) --product AtRestBenchmarks
 	$(TOOLS)/python Benchmarks/files.py $(PARTS)
 
 tools:

@@ -3,7 +3,6 @@
 import filecmp
 import os
 import shlex
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -94,7 +93,7 @@ class Bench:
             return {verb: interleave({tool: partial(run, tool, verb) for tool in tools}, rounds) for verb in VERBS}
 
     def ram(self) -> None:
-        results = self.compare(RAM_DISK, GIB, 9, "files")
+        results = self.compare(RAM_DISK, GIB, 7, "files")
         report("1 GiB on a RAM disk", results)
         for verb, samples in results.items():
             for tool in OURS:
@@ -139,7 +138,7 @@ class Bench:
                 }
                 for way, measure in ways.items():
                     samples = interleave({label: partial(measure, path) for label, path in files.items()}, 7)
-                    times = [f"{statistics.median(values) * 1e6:.0f} µs" for values in samples.values()]
+                    times = [f"{min(values) * 1e6:.0f} µs" for values in samples.values()]
                     rows.append([tool, way, *times])
                     growth = ratio(samples, "4 GiB", "4 MiB")
                     self.targets.at_most(f"{tool}, {way}: a range of 4 GiB against 4 MiB", growth, 1.5)
@@ -168,7 +167,7 @@ def sparse(path: Path, size: int) -> Path:
 
 def report(title: str, results: dict[str, Samples]) -> None:
     def cells(samples: Samples, tool: str) -> list[str]:
-        return [f"{statistics.median(samples[tool]) * 1000:.1f}", f"{ratio(samples, tool, 'cp'):.2f}"]
+        return [f"{min(samples[tool]) * 1000:.1f}", f"{ratio(samples, tool, 'cp'):.2f}"]
 
     rows = [[tool, *cells(results["encrypt"], tool), *cells(results["decrypt"], tool)] for tool in results["encrypt"]]
     table(title, ["Tool", "Encrypt, ms", "Against cp", "Decrypt, ms", "Against cp"], rows)

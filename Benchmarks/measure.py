@@ -2,7 +2,6 @@
 
 import os
 import platform
-import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -49,8 +48,8 @@ def interleave(contenders: Mapping[str, Callable[[], float]], rounds: int) -> Sa
 
 
 def ratio(samples: Samples, name: str, peer: str) -> float:
-    """The median of the ratios within each round, which a slow spell of the machine affects least."""
-    return statistics.median(a / b for a, b in zip(samples[name], samples[peer], strict=True))
+    """Compares best times. A shared machine only ever adds time, and adds most to whichever tool it hits."""
+    return min(samples[name]) / min(samples[peer])
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -1,4 +1,4 @@
-"""Ranges across 2^31 and 2^32, in sparse files that are sealed here, with none of our code, only where they are read."""
+"""Ranges across 2^31 and 2^32, in sparse files that are sealed without our code, only where they are read."""
 
 import base64
 import json
