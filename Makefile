@@ -20,6 +20,8 @@ test: tools
 	$(UNITTEST)
 
 test-slow: build tools
+	swift build --build-tests $(STRICT)
+	ATREST_WORKLOAD_SEEDS=30 swift test --skip-build --disable-xctest --filter WorkloadTests
 	ATREST_BUILD=release $(UNITTEST) --pattern 'slow_*.py' --verbose
 
 lint: tools
@@ -37,7 +39,7 @@ format: tools
 # `make bench PARTS="ram memory"` runs only those parts.
 bench: build tools
 	$(RELEASE) --product AtRestBenchmarks
-	$(TOOLS)/python Benchmarks/files.py $(PARTS)
+	$(TOOLS)/python Benchmarks/run.py $(PARTS)
 
 tools:
 	@scripts/setup test

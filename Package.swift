@@ -10,6 +10,7 @@ let package: Package = Package(
     ],
     targets: [
         .systemLibrary(name: "COpenSSL", pkgConfig: "libcrypto", providers: [.apt(["libssl-dev"])]),
+        .systemLibrary(name: "CSQLite", pkgConfig: "sqlite3", providers: [.apt(["libsqlite3-dev"])]),
         .systemLibrary(name: "CLinux"),
         .target(
             name: "AtRestCore",
@@ -18,11 +19,14 @@ let package: Package = Package(
                 .target(name: "CLinux", condition: .when(platforms: [.linux])),
             ]),
         .target(name: "AtRestStreams", dependencies: ["AtRestCore"]),
-        .target(name: "AtRest", dependencies: ["AtRestCore", "AtRestStreams"]),
+        .target(
+            name: "AtRestDatabase",
+            dependencies: ["AtRestCore", .target(name: "CSQLite", condition: .when(platforms: [.linux]))]),
+        .target(name: "AtRest", dependencies: ["AtRestCore", "AtRestStreams", "AtRestDatabase"]),
         .executableTarget(name: "AtRestCLI", dependencies: ["AtRest"]),
-        .executableTarget(name: "AtRestBenchmarks", dependencies: ["AtRest"], path: "Benchmarks/Library"),
+        .executableTarget(name: "AtRestBenchmarks", dependencies: ["AtRest", "CSQLite"], path: "Benchmarks/Library"),
         .executableTarget(name: "AtRestTestApp", dependencies: ["AtRest"], path: "Tests/App"),
-        .testTarget(name: "AtRestTests", dependencies: ["AtRest"], path: "Tests/Library"),
+        .testTarget(name: "AtRestTests", dependencies: ["AtRest", "CSQLite"], path: "Tests/Library"),
     ],
     swiftLanguageModes: [.v6]
 )

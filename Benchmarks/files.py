@@ -1,4 +1,4 @@
-"""Files beside cp, age, Tink and openssl enc: files.py [ram|memory|ranges|disk|pipes|small]..."""
+"""Files beside cp, age, Tink and openssl enc."""
 
 import filecmp
 import os
@@ -21,7 +21,6 @@ from measure import (
     Command,
     Samples,
     Targets,
-    describe_machine,
     interleave,
     output_of,
     peak_mib,
@@ -35,11 +34,11 @@ OURS: tuple[str, str] = ("atrest age", "atrest Tink")
 VERBS: tuple[str, str] = ("encrypt", "decrypt")
 
 
-class Bench:
-    def __init__(self, keys: Path) -> None:
+class FileBench:
+    def __init__(self, keys: Path, targets: Targets) -> None:
         self.identity: Path = keys / "key.txt"
         self.keyset: Path = keys / "keyset.json"
-        self.targets: Targets = Targets()
+        self.targets: Targets = targets
         subprocess.run([ATREST, "keygen", "-o", self.identity], check=True, stderr=subprocess.DEVNULL)
         subprocess.run([ATREST, "keygen", "--type", "tink", "-o", self.keyset], check=True)
 
@@ -171,16 +170,3 @@ def report(title: str, results: dict[str, Samples]) -> None:
 
     rows = [[tool, *cells(results["encrypt"], tool), *cells(results["decrypt"], tool)] for tool in results["encrypt"]]
     table(title, ["Tool", "Encrypt, ms", "Against cp", "Decrypt, ms", "Against cp"], rows)
-
-
-def main(parts: list[str]) -> int:
-    describe_machine()
-    with tempfile.TemporaryDirectory() as keys:
-        bench = Bench(Path(keys))
-        for part in parts or ["ram", "memory", "ranges", "disk", "pipes", "small"]:
-            getattr(bench, part)()
-        return bench.targets.conclude()
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))

@@ -5,6 +5,7 @@ import Foundation
 let arguments: [String] = Array(CommandLine.arguments.dropFirst())
 switch (arguments.first, arguments.count) {
 case ("ranges", 4): try RangeBenchmark.run(format: arguments[1], keyPath: arguments[2], path: arguments[3])
+case ("database", 4): try DatabaseBenchmark.run(format: arguments[1], path: arguments[2], script: arguments[3])
 default: throw AtRestError(.invalidArgument, "run the benchmarks with `make bench`")
 }
 

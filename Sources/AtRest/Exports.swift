@@ -1,3 +1,4 @@
 // One import gives an app everything.
 @_exported import AtRestCore
+@_exported import AtRestDatabase
 @_exported import AtRestStreams

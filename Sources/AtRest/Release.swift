@@ -4,5 +4,5 @@ public enum Release {
     public static let version: String = "0.1.0"
 
     /// The name and version of each system library in use.
-    public static var systemLibraries: [String] { [Crypto.version] }
+    public static var systemLibraries: [String] { [Crypto.version, Connection.libraryVersion] }
 }

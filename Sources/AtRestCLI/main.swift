@@ -1,4 +1,5 @@
 import AtRest
+import Foundation
 
 ThisProcess.prepare()
 do {
@@ -9,6 +10,8 @@ do {
     }
 } catch let status as ExitStatus {
     ThisProcess.exit(status)
+} catch let error as AtRestError where (error.underlyingError as? POSIXError)?.code == .EPIPE {
+    ThisProcess.endAsIfByPipe()
 } catch {
     ThisProcess.exit(Console.report(error))
 }

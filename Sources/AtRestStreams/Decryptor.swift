@@ -27,6 +27,22 @@ public struct Decryptor: Sendable {
         keys = .age(AgeKeys(identities: identities, passphrase: passphrase), limits)
     }
 
+    /// Opens age files with the identities in files, as ``AgeIdentity/load(from:limits:passphrase:)`` reads them.
+    ///
+    /// `passphrase` is called with a protected identity file once no other identity has matched, and with nil for data
+    /// that is itself under a passphrase.
+    public init(
+        identityFiles: [ByteInput], limits: Limits = Limits(),
+        passphrase: @escaping @Sendable (_ identityFile: ByteInput?) throws -> Passphrase
+    ) throws {
+        let files = try identityFiles.map { try AgeIdentityFile($0, limits: limits) }
+        let locked = files.filter(\.isLocked).map { file in
+            { @Sendable in try AgeIdentityFile.identities(in: [file.unlocked { try passphrase(file.input) }]) }
+        }
+        let ready = try AgeIdentityFile.identities(in: files.filter { !$0.isLocked }, mayBeNone: !locked.isEmpty)
+        keys = .age(AgeKeys(identities: ready, lockedIdentities: locked, passphrase: { try passphrase(nil) }), limits)
+    }
+
     /// Opens Tink streams that were written under an enabled key of the keyset, with the same `associatedData`.
     public init(keyset: TinkKeyset, associatedData: Data = Data()) {
         keys = .tink(keyset.enabledKeys, associatedData: associatedData)
@@ -36,6 +52,9 @@ public struct Decryptor: Sendable {
     public func decrypt(_ ciphertext: Data) throws -> Data {
         try ByteOutput.collecting(capacity: ciphertext.count) { try decrypt(.data(ciphertext), to: $0) }
     }
+
+    /// Decrypts bytes in memory, off the cooperative pool.
+    public func decrypt(_ ciphertext: Data) async throws -> Data { try await Job.run { _ in try decrypt(ciphertext) } }
 
     /// Decrypts `input`, or the `length` plaintext bytes from `offset` on, clipped at the end.
     ///

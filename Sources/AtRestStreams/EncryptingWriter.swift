@@ -44,7 +44,8 @@ public final class EncryptingWriter: Sendable {
     /// Gives up, unless already finished. No file appears, and an existing one stays as it was.
     public func discard() {
         job.cancel()
-        state.withValue { if case .open = $0 { $0 = .abandoned } }
+        // A write that is under way sees the cancellation instead.
+        state.withValueIfFree { if case .open = $0 { $0 = .abandoned } }
     }
 
     private func withSink(then next: (any ByteSink) -> State, _ body: (any ByteSink) throws -> Void) throws {
@@ -54,8 +55,10 @@ public final class EncryptingWriter: Sendable {
             }
             // Stays so if `body` throws: carrying on would leave a hole in the plaintext.
             state = .abandoned
+            try job.checkCancellation()
             try body(sink)
             state = next(sink)
+            if case .open = state, job.isCancelled { state = .abandoned }
         }
     }
 

@@ -24,8 +24,7 @@ public struct Encryptor: Sendable {
     ///
     /// Writing or opening each file takes 2^`workFactor` KiB of memory: 256 MiB by default, as in age.
     public init(passphrase: Passphrase, workFactor: Int = 18, armored: Bool = false, limits: Limits = Limits()) throws {
-        guard workFactor > 0 else { throw AtRestError(.invalidArgument, "the scrypt work factor must be at least 1") }
-        try ScryptStanza.check(workFactor: workFactor, limits: limits)
+        try limits.check(scryptWorkFactor: workFactor, of: "the age header")
         isArmored = armored
         begin = {
             try AgeFormat.begin(limits: limits) {
@@ -48,6 +47,9 @@ public struct Encryptor: Sendable {
             try encrypt(.data(plaintext), to: $0)
         }
     }
+
+    /// Encrypts bytes in memory, off the cooperative pool.
+    public func encrypt(_ plaintext: Data) async throws -> Data { try await Job.run { _ in try encrypt(plaintext) } }
 
     /// Encrypts all of `input`.
     public func encrypt(_ input: ByteInput, to output: ByteOutput, progress: ProgressHandler? = nil) throws {

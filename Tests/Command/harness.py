@@ -1,5 +1,6 @@
 """Runs the built command as a script or a person would."""
 
+import json
 import os
 import pty
 import random
@@ -86,6 +87,33 @@ class Case(unittest.TestCase):
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process
+
+
+class DatabaseCase(Case):
+    KEY = ("--key-file", "db.key")
+
+    def setUp(self):
+        super().setUp()
+        self.ok("keygen", "--type", "raw", "-o", "db.key")
+        self.hex_key = read("db.key").decode().strip()
+
+    def sql(self, name, script, *options):
+        """The rows of each statement that has any columns."""
+        output = self.ok("db", "sql", name, "--json", *(options or self.KEY), stdin=script.encode())
+        return [json.loads(line) for line in output.splitlines()]
+
+    def hold(self, name, script, *options):
+        """Returns the running command once it has done `script`."""
+        process = self.start("db", "sql", name, *(options or self.KEY), stdout=subprocess.PIPE)
+        process.stdin.write(f"{script}; SELECT 'ready';\n".encode())
+        self.assertIn(b"ready\n", process.stdout)
+        return process
+
+
+def fill(count):
+    return f"""CREATE TABLE IF NOT EXISTS t(id INTEGER PRIMARY KEY, body);
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})
+        INSERT INTO t(body) SELECT printf('%0300d', i) FROM n;"""
 
 
 def snapshot():

@@ -76,14 +76,31 @@ class OutputTest(Case):
         self.assertTrue(Path("/dev/null").is_char_device())
         with open(write("log", "kept "), "ab") as log:
             self.ok(*command, "-o", "/dev/stdout", stdout=log)
-        self.assertEqual(read("log"), b"kept hello")
+        with open("log", "r+b", buffering=0) as log:
+            log.seek(0, os.SEEK_END)
+            self.ok(*command, "-o", "/dev/stdout", stdout=log)
+            log.write(b"!")
+        self.assertEqual(read("log"), b"kept hellohello!")
 
     def test_a_key_file_is_never_overwritten(self):
         self.ok("keygen", "--type", "raw", "-o", "raw.key")
         self.assertRegex(read("raw.key"), rb"\A[0-9a-f]{64}\n\Z")
         self.fails(2, "already exists", "keygen", "-o", write("anything", ""))
-        for name in ("key.txt", "keyset.json", "raw.key", write("pass", "words")):
+        write("noted", b"my backup key\n" + read("key.txt").replace(b"KEY-1", b"KEY-PQ-1"))
+        for name in ("key.txt", "keyset.json", "raw.key", "noted", write("pass", "words")):
             self.fails(2, "never overwritten", "encrypt", "--passphrase-file", "pass", "-o", name)
+        with open("pass") as given:
+            self.fails(2, "never overwritten", "encrypt", "--passphrase-file", "-", "-o", "pass", "noted", stdin=given)
+
+    def test_a_key_cannot_use_up_the_input(self):
+        for name in ("-", "/dev/stdin", "/dev/fd/0"):
+            self.fails(2, "only once", "encrypt", "-i", name, "-o", write("out", "old"), stdin=read("key.txt"))
+
+    def test_a_reader_that_leaves_early_ends_it_quietly(self):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        process = self.start("encrypt", "-i", "key.txt", write("in", noise(5_000_000)), **options)
+        process.stdout.close()
+        self.assertEqual((process.wait(), process.stderr.read()), (-signal.SIGPIPE, b""))
 
     def test_paths_that_the_system_refuses(self):
         os.symlink("loop", "loop")

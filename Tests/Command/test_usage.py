@@ -34,7 +34,7 @@ class UsageTest(Case):
             commands = text.partition("Commands:\n")[2].partition("\n\n")[0]
             pending += [[*path, name] for name in re.findall(r"^  (\S+)", commands, re.MULTILINE)]
         self.assertIn(["inspect"], pending)
-        self.assertRegex(self.ok("--version"), rb"\Aatrest \d.*\nOpenSSL \d")
+        self.assertRegex(self.ok("--version"), rb"\Aatrest \d.*\nOpenSSL \d.*\nSQLite 3")
 
     def test_bash_completion(self):
         write("script", self.ok("completions", "bash"))
@@ -82,6 +82,8 @@ class UsageTest(Case):
             (2, ["encrypt", "-R", "key.txt"]),
             (2, ["encrypt", f"--passphrase={secret[16:]}"]),
             (2, [secret]),
+            (5, ["encrypt", "--passphrase", secret[16:]]),
+            (5, ["encrypt", "--keyset", read("keyset.json").decode().replace("RAW", secret[16:])]),
             (5, ["decrypt", "-i", secret]),
         ):
             self.assertNotIn(secret[20:30], self.fails(status, "", *words).upper())

@@ -19,36 +19,58 @@ extension Arguments {
     /// Call before asking for a passphrase, so that no one types it in vain.
     func input(at index: Int = 0) throws -> ByteInput {
         let path = operand(index) ?? "-"
-        guard (keyFilePaths + [path]).count(where: { $0 == "-" }) <= 1 else {
-            throw misuse("standard input can be read only once", hint: "name a file for the key or for the input")
+        let paths = keyFilePaths + [path]
+        for (index, first) in paths.enumerated()
+        where try paths[..<index].contains(where: { try Self.isSameStream(first, $0) }) {
+            throw misuse("standard input or a pipe can be read only once", hint: "name a file for the key or the input")
         }
         if path != "-" {
-            _ = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
+            // After -p, a word that names no file is likely to be the passphrase itself.
+            let name = options.contains { $0.option.letter == "p" } ? "the input (-p takes no value)" : quoted(path)
+            _ = try Files.attempt("open \(name)") { try Files.system.status(path, followingLinks: true) }
         }
         return .argument(path)
     }
 
-    func output(replacing: Bool = true) throws -> ByteOutput {
+    func output() throws -> ByteOutput {
         guard let path = outputPath else { return .handle(.standardOutput) }
+        _ = try Files.attempt("create \(quoted(path))") {
+            try Files.system.status(FilePaths.folder(of: path), followingLinks: true)
+        }
         if try isKeyFile(path) {
             throw AtRestError(
-                .alreadyExists, "\(quoted(path)) is a key file, and those are never overwritten",
+                .alreadyExists, "\(quoted(path)) holds a key, or looks as if it does, so it is never overwritten",
                 hint: "choose another name, or delete the file yourself if nothing needs its key")
         }
-        return .file(atPath: path, replacing: replacing)
+        return .file(atPath: path)
     }
 
-    /// Whether this command reads its keys from the file, or the file holds a key of any kind that `keygen` makes.
+    /// Whether this command reads its keys from the file, or the file holds a secret key.
     private func isKeyFile(_ path: String) throws -> Bool {
         guard let status = try Files.status(of: path), status.kind == .file else { return false }
-        if try keyFilePaths.contains(where: { try Files.status(of: $0)?.isSameFile(as: status) == true }) {
+        if try keyFilePaths.contains(where: { try Self.status(ofInput: $0)?.isSameFile(as: status) == true }) {
             return true
         }
         guard status.size <= 64 << 10 else { return false }
         // Any failure only means that the file is something else.
         let file = ByteInput.file(atPath: path)
-        return (try? AgeIdentity.load(from: file)) != nil || (try? TinkKeyset.load(from: file)) != nil
-            || (try? SecretBytes.loadHex(from: file))?.count == 32
+        let text = (try? file.readKeyFile(limits: Limits())).map {
+            String(decoding: $0.insecureExport(), as: UTF8.self)
+        }
+        return text?.range(of: #"(?mi)^\W*AGE-(SECRET-KEY|PLUGIN)-[A-Z0-9-]{50}"#, options: .regularExpression) != nil
+            || (try? TinkKeyset.load(from: file)) != nil
+            || [32, 48, 80].contains((try? SecretBytes.loadHex(from: file))?.count)
+    }
+
+    private static func status(ofInput path: String) throws -> FileStatus? {
+        try path == "-" ? OpenFile(.standardInput, named: "standard input").status : Files.status(of: path)
+    }
+
+    /// Whether reading one would use up the other, as with `-` and `/dev/stdin` on a pipe.
+    private static func isSameStream(_ first: String, _ second: String) throws -> Bool {
+        if first == "-", second == "-" { return true }
+        guard let status = try status(ofInput: first), status.kind == .pipe else { return false }
+        return try self.status(ofInput: second)?.isSameFile(as: status) == true
     }
 
     /// Runs a job that writes plaintext to the output, guarding a terminal and showing progress.

@@ -15,7 +15,7 @@ extension Command {
             "atrest decrypt -i key.txt -o talk.mp4 talk.mp4.age",
         ],
         options: [.version],
-        subcommands: [.keygen, .encrypt, .decrypt, .inspect, .completions, .manual])
+        subcommands: [.keygen, .encrypt, .decrypt, .inspect, .database, .completions, .manual])
 
     private static let completions: Command = Command(
         name: "completions",

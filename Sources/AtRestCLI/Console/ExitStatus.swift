@@ -12,7 +12,7 @@ enum ExitStatus: Int32, Error {
     init(_ error: AtRestError) {
         switch error.code {
         case .notFound: self = error.underlyingError is POSIXError ? .system : .no
-        case .invalidArgument, .alreadyExists: self = .usage
+        case .invalidArgument, .alreadyExists, .notEncrypted, .constraintViolated: self = .usage
         case .wrongKey, .keyMissing, .keyUnavailable: self = .key
         case .damaged, .unsupported, .limitExceeded: self = .damaged
         default: self = .system

@@ -37,5 +37,11 @@ enum ThisProcess {
         }
     }
 
+    /// As other commands do when `head` has seen enough: no message, and a status that says so.
+    static func endAsIfByPipe() -> Never {
+        raise(SIGPIPE)
+        exit(.system)
+    }
+
     static func exit(_ status: ExitStatus) -> Never { Foundation.exit(status.rawValue) }
 }

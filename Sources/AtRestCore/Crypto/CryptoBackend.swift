@@ -38,9 +38,26 @@ package protocol AEADCipher: AnyObject {
         -> Bool
 }
 
+/// AES-CBC on whole blocks, with no padding. Keyed once, for one thread at a time.
+package protocol CBCCipher: AnyObject {
+    /// The key has 16, 24 or 32 bytes.
+    init(key: SecretBytes) throws
+    func encrypt(_ input: ByteBuffer, iv: ByteBuffer, into output: ByteBuffer) throws
+    func decrypt(_ input: ByteBuffer, iv: ByteBuffer, into output: ByteBuffer) throws
+}
+
+/// HMAC, keyed once, for one thread at a time.
+package protocol MessageAuthenticator: AnyObject {
+    init(_ hash: HashAlgorithm, key: SecretBytes) throws
+    /// `mac` has the hash's size.
+    func authenticate(_ message: ByteBuffer, followedBy suffix: ByteBuffer, into mac: ByteBuffer) throws
+}
+
 /// All the cryptography that AtRest takes from the system.
 package protocol CryptoBackend {
     associatedtype Cipher: AEADCipher
+    associatedtype CBC: CBCCipher
+    associatedtype MAC: MessageAuthenticator
 
     /// The library's name and version.
     static var version: String { get }
@@ -51,7 +68,9 @@ package protocol CryptoBackend {
     /// Only the lengths show in the time taken.
     static func constantTimeEquals(_ left: ByteBuffer, _ right: ByteBuffer) -> Bool
 
-    static func hmac(_ hash: HashAlgorithm, key: SecretBytes, message: ByteBuffer) throws -> SecretBytes
+    static func sha256(_ data: Data) throws -> Data
+    static func pbkdf2(_ hash: HashAlgorithm, secret: SecretBytes, salt: Data, iterations: Int, count: Int) throws
+        -> SecretBytes
     static func hkdf(_ hash: HashAlgorithm, key: SecretBytes, salt: Data, info: Data, count: Int) throws -> SecretBytes
     static func scrypt(passphrase: SecretBytes, salt: Data, logN: Int, r: Int, p: Int, count: Int) throws -> SecretBytes
 
@@ -61,6 +80,12 @@ package protocol CryptoBackend {
 }
 
 extension CryptoBackend {
+    package static func hmac(_ hash: HashAlgorithm, key: SecretBytes, message: ByteBuffer) throws -> SecretBytes {
+        try SecretBytes(count: hash.byteCount) {
+            try MAC(hash, key: key).authenticate(message, followedBy: .empty, into: $0)
+        }
+    }
+
     /// Random bytes that are not secret, such as a salt.
     package static func randomData(count: Int) throws -> Data {
         try Data(count: count, filledBy: fillWithRandomBytes)

@@ -33,6 +33,10 @@ public struct AtRestError: Error, Sendable {
         public static let busy: Code = Code(description: "busy")
         /// An argument, or the content of a key or passphrase file, cannot be used.
         public static let invalidArgument: Code = Code(description: "invalidArgument")
+        /// A database that should be encrypted is plain.
+        public static let notEncrypted: Code = Code(description: "notEncrypted")
+        /// A write would break one of a database's constraints, such as `UNIQUE`.
+        public static let constraintViolated: Code = Code(description: "constraintViolated")
         /// The system refused; see ``AtRestError/underlyingError``.
         public static let io: Code = Code(description: "io")
     }

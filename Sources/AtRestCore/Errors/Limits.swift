@@ -16,6 +16,15 @@ public struct Limits: Hashable, Sendable {
 
     /// The default limits.
     public init() {}
+
+    package func check(scryptWorkFactor factor: Int, of subject: String) throws {
+        guard factor > 0 else { throw AtRestError(.invalidArgument, "the scrypt work factor must be at least 1") }
+        // No machine has the memory for more, whatever the caller allows.
+        let limit = min(scryptWorkFactor, 32)
+        guard factor > limit else { return }
+        throw AtRestError.overLimit(
+            "the scrypt work factor of \(subject), \(factor), is over the limit of \(limit)", raise: "scryptWorkFactor")
+    }
 }
 
 extension AtRestError {

@@ -14,13 +14,28 @@ package enum FilePaths {
     /// The path that writing to `path` would reach, whether or not it exists.
     /// Returns nil for a name of an open descriptor, such as `/dev/stdout`, which cannot be replaced.
     package static func finalTarget(of path: String) throws -> String? {
+        let target = try follow(path)
+        return namesDescriptor(target) ? nil : target
+    }
+
+    package static func ownDescriptor(namedBy path: String) throws -> Int32? {
+        let target = try follow(path)
+        guard ["/dev/fd", "/proc/self/fd"].contains(folder(of: target)) else { return nil }
+        return target.split(separator: "/").last.flatMap { UInt16($0) }.map(Int32.init)
+    }
+
+    private static func namesDescriptor(_ path: String) -> Bool {
+        let parent = folder(of: path)
+        return parent == "/dev/fd" || (parent.hasPrefix("/proc/") && parent.hasSuffix("/fd"))
+    }
+
+    private static func follow(_ path: String) throws -> String {
         var current = path
         for _ in 0..<40 {
-            let parent = folder(of: current)
-            if parent == "/dev/fd" || (parent.hasPrefix("/proc/") && parent.hasSuffix("/fd")) { return nil }
+            if namesDescriptor(current) { return current }
             guard try Files.status(of: current, followingLinks: false)?.kind == .link else { return current }
             let target = try Files.attempt("follow \(quoted(path))") { try Files.system.readLink(current) }
-            current = target.utf8.first == UInt8(ascii: "/") ? target : joining(parent, target)
+            current = target.utf8.first == UInt8(ascii: "/") ? target : joining(folder(of: current), target)
         }
         return try Files.attempt("follow \(quoted(path))") { throw POSIXError(.ELOOP) }
     }

@@ -23,7 +23,11 @@ package protocol FileSystem: Sendable {
     func link(_ descriptor: Int32, to path: String) throws
     func rename(_ path: String, to newPath: String, replacing: Bool) throws
     func unlink(_ path: String) throws
+    /// SQLite makes its own system calls. This comes before each, and throwing fails it.
+    func willCallSQLite(_ call: SQLiteCall) throws
 }
+
+package enum SQLiteCall: Sendable { case read, write, truncate, sync }
 
 package enum OpenMode: Sendable {
     case read
@@ -49,6 +53,7 @@ package struct FileStatus: Sendable {
 
     package let kind: Kind
     package let size: Int64
+    package let linkCount: Int
     let device: UInt64
     let inode: UInt64
 
@@ -67,6 +72,24 @@ package enum Files {
             } catch let error as POSIXError where error.code == .ENOENT {
                 return nil
             }
+        }
+    }
+
+    /// Does nothing when the file is not there.
+    package static func remove(_ path: String) throws {
+        do {
+            try attempt("remove \(quoted(path))") { try system.unlink(path) }
+        } catch let error as AtRestError where error.code == .notFound {}
+    }
+
+    /// Makes the names in a folder durable.
+    package static func syncFolder(_ path: String, with system: any FileSystem = system) throws {
+        do {
+            let folder = try system.open(path, .folder)
+            defer { try? system.close(folder) }
+            try system.sync(folder)
+        } catch let error as POSIXError where error.code == .EINVAL || error.code == .EACCES {
+            // Some file systems cannot sync a folder, and a write-only folder cannot be opened.
         }
     }
 

@@ -62,6 +62,12 @@ package final class OpenFile: @unchecked Sendable {
         }
     }
 
+    /// Fewer at the end.
+    package func bytes(at offset: Int64, count: Int) throws -> ByteBuffer {
+        let buffer = ByteBuffer(count: count)
+        return buffer.prefix(try read(into: buffer, at: offset))
+    }
+
     package func write(_ buffer: ByteBuffer, job: Job) throws {
         var rest = buffer
         while !rest.isEmpty {

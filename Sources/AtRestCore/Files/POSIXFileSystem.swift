@@ -8,7 +8,8 @@ package struct POSIXFileSystem: FileSystem {
     package func open(_ path: String, _ mode: OpenMode) throws -> Int32 {
         let flags: Int32 =
             switch mode {
-            case .read: O_RDONLY
+            // Otherwise opening a pipe waits for its writer, beyond the reach of a cancellation.
+            case .read: O_RDONLY | O_NONBLOCK
             case .append: O_WRONLY | O_APPEND
             case .create: O_WRONLY | O_CREAT | O_EXCL
             case .unnamed: O_WRONLY | LINUX_O_TMPFILE
@@ -32,7 +33,18 @@ package struct POSIXFileSystem: FileSystem {
     }
 
     package func write(_ descriptor: Int32, _ buffer: ByteBuffer) throws -> Int {
-        try buffer.withPointer { start in try call { Glibc.write(descriptor, start, buffer.count) } }
+        // A pipe whose reader has gone must be an error, not the end of the app.
+        var (pipeSignal, previous) = (sigset_t(), sigset_t())
+        sigaddset(&pipeSignal, SIGPIPE)
+        pthread_sigmask(SIG_BLOCK, &pipeSignal, &previous)
+        var written = 0
+        defer {
+            var noWait = timespec()
+            if written < buffer.count { sigtimedwait(&pipeSignal, nil, &noWait) }
+            pthread_sigmask(SIG_SETMASK, &previous, nil)
+        }
+        written = try buffer.withPointer { start in try call { Glibc.write(descriptor, start, buffer.count) } }
+        return written
     }
 
     package func waitUntilReady(_ descriptor: Int32, toWrite: Bool) throws -> Bool {
@@ -101,6 +113,8 @@ package struct POSIXFileSystem: FileSystem {
         try call(path) { Glibc.unlink(path) }
     }
 
+    package func willCallSQLite(_ call: SQLiteCall) {}
+
     @discardableResult
     private func call<Value: BinaryInteger>(_ paths: String..., body: () -> Value) throws -> Value {
         // C would stop at the NUL, and act on another file than the one named.
@@ -126,14 +140,15 @@ extension FileStatus {
             default: .other
             }
         self.init(
-            kind: kind, size: Int64(record.st_size), device: UInt64(truncatingIfNeeded: record.st_dev),
+            kind: kind, size: Int64(record.st_size), linkCount: Int(record.st_nlink),
+            device: UInt64(truncatingIfNeeded: record.st_dev),
             inode: UInt64(record.st_ino))
     }
 }
 
 extension POSIXError {
     /// The system's wording, such as "no space left on device".
-    var reason: String {
+    package var reason: String {
         let text = String(cString: strerror(code.rawValue))
         return text.prefix(1).lowercased() + text.dropFirst()
     }

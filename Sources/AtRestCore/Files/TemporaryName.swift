@@ -7,10 +7,14 @@ package final class TemporaryName {
     private let cleanup: SignalCleanup.Registration?
     private var wasMoved: Bool = false
 
-    package init(beside destination: String) throws {
+    package convenience init(beside destination: String) throws {
         // Independent of the destination's name, which may already be as long as a name can be.
         let name = ".atrest-\(try Crypto.randomData(count: 8).hexDigits).tmp"
-        path = FilePaths.joining(FilePaths.folder(of: destination), name)
+        self.init(path: FilePaths.joining(FilePaths.folder(of: destination), name))
+    }
+
+    package init(path: String) {
+        self.path = path
         cleanup = SignalCleanup.register(path)
     }
 
@@ -25,13 +29,7 @@ package final class TemporaryName {
         }
         wasMoved = true
         try Files.attempt("make sure that \(name), which is now in place, survives a power cut") {
-            do {
-                let folder = try system.open(FilePaths.folder(of: destination), .folder)
-                defer { try? system.close(folder) }
-                try system.sync(folder)
-            } catch let error as POSIXError where error.code == .EINVAL || error.code == .EACCES {
-                // Some file systems cannot sync a folder, and a write-only folder cannot be opened.
-            }
+            try Files.syncFolder(FilePaths.folder(of: destination), with: system)
         }
     }
 }

@@ -2,8 +2,8 @@ import Foundation
 
 /// Where a call reads from.
 public struct ByteInput: Sendable {
-    /// As it appears in messages.
-    package let name: String
+    /// As it appears in messages: safe to show or log.
+    public let name: String
     private let opener: @Sendable (Job) throws -> OpenInput
 
     /// The file, pipe or device at a file URL.

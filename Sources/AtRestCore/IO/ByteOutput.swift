@@ -2,33 +2,46 @@ import Foundation
 
 /// Where a call writes to.
 public struct ByteOutput: Sendable {
-    private let opener: @Sendable (Job, _ input: FileStatus?) throws -> any ByteSink
+    private var mayReplace: Bool = true
+    private let opener: @Sendable (Job, _ input: FileStatus?, _ mayReplace: Bool) throws -> any ByteSink
+
+    private init(
+        mayReplace: Bool = true, opener: @escaping @Sendable (Job, FileStatus?, Bool) throws -> any ByteSink
+    ) {
+        self.mayReplace = mayReplace
+        self.opener = opener
+    }
 
     /// A file that appears or is replaced, durably and with mode 0600, only once the whole call has succeeded.
     ///
     /// It may be the input. A symbolic link is followed, and a pipe or device is written directly.
     /// Unless `replacing`, an existing file is left alone and the call throws `alreadyExists`.
     public static func file(_ url: URL, replacing: Bool = true) -> ByteOutput {
-        ByteOutput { try openFile(url.filePath(), replacing: replacing, job: $0, input: $1) }
+        ByteOutput(mayReplace: replacing) { try openFile(url.filePath(), replacing: $2, job: $0, input: $1) }
     }
 
     /// The same as ``file(_:replacing:)``, for a path that is passed to the system as it is.
     public static func file(atPath path: String, replacing: Bool = true) -> ByteOutput {
-        ByteOutput { try openFile(path, replacing: replacing, job: $0, input: $1) }
+        ByteOutput(mayReplace: replacing) { try openFile(path, replacing: $2, job: $0, input: $1) }
     }
 
     /// An open file or pipe, written as the work goes and left open. After a failure it holds a part.
     public static func handle(_ handle: FileHandle) -> ByteOutput {
         let name = handle.fileDescriptor == 1 ? "standard output" : "the output"
-        return ByteOutput { try DirectSink(OpenFile(handle, named: name), job: $0, input: $1) }
+        return ByteOutput { job, input, _ in try DirectSink(OpenFile(handle, named: name), job: job, input: input) }
     }
 
     /// A closure that gets the bytes in order, one piece at a time, on any thread. After a failure it has seen a part.
     public static func pieces(_ receive: @escaping @Sendable (Data) throws -> Void) -> ByteOutput {
-        ByteOutput { _, _ in ClosureSink { try receive(Data($0)) } }
+        ByteOutput { _, _, _ in ClosureSink { try receive(Data($0)) } }
     }
 
-    package func open(job: Job, input: OpenInput? = nil) throws -> any ByteSink { try opener(job, input?.status) }
+    package func open(job: Job, input: OpenInput? = nil) throws -> any ByteSink {
+        try opener(job, input?.status, mayReplace)
+    }
+
+    /// For keys: the file that is there may be the only copy of another.
+    package var neverReplacing: ByteOutput { ByteOutput(mayReplace: false, opener: opener) }
 
     /// Writes `buffer` as the whole output.
     package func write(_ buffer: ByteBuffer) throws {
@@ -40,7 +53,7 @@ public struct ByteOutput: Sendable {
     /// Runs `body` with an output that gathers the bytes in memory.
     package static func collecting(capacity: Int, _ body: (ByteOutput) throws -> Void) rethrows -> Data {
         let result = Locked(Data(capacity: capacity))
-        try body(ByteOutput { _, _ in ClosureSink { buffer in result.withValue { $0.append(buffer) } } })
+        try body(ByteOutput { _, _, _ in ClosureSink { buffer in result.withValue { $0.append(buffer) } } })
         return result.withValue { $0 }
     }
 
@@ -49,6 +62,10 @@ public struct ByteOutput: Sendable {
         let existing = try Files.status(of: path)?.kind
         if path.isEmpty || existing == .folder || path.utf8.last == UInt8(ascii: "/") {
             try Files.attempt("write \(name)") { throw POSIXError(path.isEmpty ? .ENOENT : .EISDIR) }
+        }
+        // Opening it again would give a second position in the file, and the two would overwrite each other.
+        if let descriptor = try FilePaths.ownDescriptor(namedBy: path) {
+            return try DirectSink(OpenFile(FileHandle(fileDescriptor: descriptor), named: name), job: job, input: input)
         }
         guard existing == nil || existing == .file, let target = try FilePaths.finalTarget(of: path) else {
             return try DirectSink(OpenFile(path, .append), job: job, input: input)

@@ -5,7 +5,7 @@ import Foundation
 /// Unchecked: the lock guards the flag, and progress is advanced by one thread at a time.
 package final class Job: @unchecked Sendable {
     private let lock: NSLock = NSLock()
-    private var isCancelled: Bool = false
+    private var wasCancelled: Bool = false
     private let handler: ProgressHandler?
     private var total: Int64?
     private var completed: Int64 = 0
@@ -16,11 +16,15 @@ package final class Job: @unchecked Sendable {
     }
 
     package func cancel() {
-        lock.withLock { isCancelled = true }
+        lock.withLock { wasCancelled = true }
     }
 
+    package static let cancellation: AtRestError = AtRestError(.cancelled, "the work was cancelled")
+
+    package var isCancelled: Bool { lock.withLock { wasCancelled } }
+
     package func checkCancellation() throws {
-        if lock.withLock({ isCancelled }) { throw AtRestError(.cancelled, "the work was cancelled") }
+        if isCancelled { throw Self.cancellation }
     }
 
     package func begin(totalBytes: Int64?) throws {
@@ -33,6 +37,11 @@ package final class Job: @unchecked Sendable {
         try checkCancellation()
         completed += Int64(bytes)
         if completed - reported > (total ?? 0) / 1000 { try report() }
+    }
+
+    /// For work that can only estimate how far it is. Progress never goes back.
+    package func advance(toFraction fraction: Double) throws {
+        try advance(by: max(0, Int(Int64(min(fraction, 1) * Double(total ?? 0)) - completed)))
     }
 
     /// Call before committing, so that a handler that throws still leaves the old state.

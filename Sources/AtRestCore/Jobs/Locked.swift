@@ -12,4 +12,11 @@ package final class Locked<Value>: @unchecked Sendable {
     package func withValue<Result>(_ body: (inout Value) throws -> Result) rethrows -> Result {
         try lock.withLock { try body(&value) }
     }
+
+    /// Does nothing when someone, perhaps this very thread, is using the value.
+    package func withValueIfFree(_ body: (inout Value) -> Void) {
+        guard lock.try() else { return }
+        defer { lock.unlock() }
+        body(&value)
+    }
 }

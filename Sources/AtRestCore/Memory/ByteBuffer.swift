@@ -3,6 +3,7 @@ import Foundation
 /// A bounds-checked window on memory. Slices share that memory, so hot paths need neither copies nor pointers.
 ///
 /// Unchecked: a buffer is written by one thread at a time, which its users arrange.
+@usableFromInline
 package struct ByteBuffer: @unchecked Sendable {
     private final class Allocation {
         let memory: UnsafeMutableRawBufferPointer
@@ -19,7 +20,7 @@ package struct ByteBuffer: @unchecked Sendable {
 
     private let owner: Allocation?
     /// For the files that call a system API. Valid while this buffer is alive.
-    package let memory: UnsafeMutableRawBufferPointer
+    @usableFromInline package let memory: UnsafeMutableRawBufferPointer
 
     private init(owner: Allocation?, memory: UnsafeMutableRawBufferPointer) {
         self.owner = owner
@@ -78,6 +79,33 @@ package struct ByteBuffer: @unchecked Sendable {
         withPointer { start in
             guard let start, let match = memchr(start, Int32(byte), count) else { return nil }
             return match - UnsafeMutableRawPointer(start)
+        }
+    }
+
+    /// Not in constant time, so not for secrets.
+    package func hasSameBytes(as other: ByteBuffer) -> Bool {
+        guard count == other.count, let left = memory.baseAddress, let right = other.memory.baseAddress else {
+            return isEmpty && other.isEmpty
+        }
+        return withExtendedLifetime((self, other)) { memcmp(left, right, count) == 0 }
+    }
+
+    package var isAllZero: Bool { isEmpty || (self[0] == 0 && prefix(count - 1).hasSameBytes(as: dropFirst(1))) }
+
+    package func bigEndian32(at offset: Int) -> UInt32 {
+        UInt32(bigEndian: self[offset..<offset + 4].memory.loadUnaligned(as: UInt32.self))
+    }
+
+    package func setBigEndian32(_ value: UInt32, at offset: Int) {
+        self[offset..<offset + 4].memory.storeBytes(of: value.bigEndian, as: UInt32.self)
+    }
+
+    /// Bytes after the last whole word are left out.
+    @inlinable
+    package func forEachLittleEndian64(_ body: (UInt64) -> Void) {
+        let memory = memory
+        for word in 0..<memory.count / 8 {
+            body(UInt64(littleEndian: memory.loadUnaligned(fromByteOffset: word &* 8, as: UInt64.self)))
         }
     }
 

@@ -37,6 +37,8 @@ public struct FileType: Hashable, Sendable, CustomStringConvertible {
     public static let mp3: FileType = FileType("mp3", "MP3 audio", "mp3")
     /// An ordinary SQLite database.
     public static let sqlite: FileType = FileType("sqlite", "SQLite database", "sqlite sqlite3 db")
+    /// A database in AtRest's native format.
+    public static let encryptedDatabase: FileType = FileType("atrest-database", "AtRest encrypted database", "")
     /// A binary or XML property list.
     public static let propertyList: FileType = FileType("plist", "property list", "plist")
     /// UTF-8 text.
@@ -65,7 +67,6 @@ public struct FileType: Hashable, Sendable, CustomStringConvertible {
 
     /// Whether content of this type is what a name that claims `other` promises.
     package func satisfies(_ other: FileType) -> Bool {
-        // An XML property list is text too.
-        self == other || (self == .propertyList && other == .text)
+        self == other || (self == .propertyList && other == .text) || (self == .encryptedDatabase && other == .sqlite)
     }
 }

@@ -2,7 +2,7 @@ import Foundation
 
 extension FileType {
     /// How many of a file's first bytes recognition can use.
-    public static let sampleSize: Int = 16384
+    public static let sampleSize: Int = 65536
 
     /// Recognises content by its signature.
     ///
@@ -34,11 +34,19 @@ private struct Sample {
         if has("PK\u{3}\u{4}") || has("PK\u{5}\u{6}") || has("PK\u{7}\u{8}") { return .zip }
         if has([0x1F, 0x8B, 0x08]) { return .gzip }
         if has("ID3\u{2}") || has("ID3\u{3}") || has("ID3\u{4}") { return .mp3 }
-        if has("SQLite format 3\0") { return .sqlite }
+        if has("SQLite format 3\0") { return sqliteType }
         if has("bplist00") { return .propertyList }
         if has("age-encryption.org/") { return .age }
         if has("Salted__") || has("U2FsdGVkX1") { return .openSSL }
         return nil
+    }
+
+    /// A native database starts as a plain one does, and has its own signature near the end of page 1.
+    private var sqliteType: FileType {
+        // SQLite keeps these bytes zero, so anything else there is ciphertext.
+        guard bytes.count >= 92, bytes[72..<92].contains(where: { $0 != 0 }) else { return .sqlite }
+        let pageSize = Int(bytes[16]) << 8 | Int(bytes[17]) << 16
+        return has("AtRestDB", at: max(0, pageSize - 52)) ? .encryptedDatabase : .unknown
     }
 
     /// HEIC, MP4 and MOV share one container, and differ in the brands of its first box.

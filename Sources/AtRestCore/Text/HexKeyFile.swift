@@ -18,8 +18,8 @@ extension SecretBytes {
         return SecretBytes(data)
     }
 
-    /// Writes the key as a line of hex digits. Anyone who can read the output has the key.
+    /// Writes the key as a line of hex digits, but never over an existing file. Whoever reads it has the key.
     public func insecureExportHex(to output: ByteOutput) throws {
-        try output.write(SecretBytes(utf8Of: insecureExport().hexDigits + "\n").buffer)
+        try output.neverReplacing.write(SecretBytes(utf8Of: insecureExport().hexDigits + "\n").buffer)
     }
 }

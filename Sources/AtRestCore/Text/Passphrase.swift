@@ -25,13 +25,17 @@ public struct Passphrase: Sendable, Equatable {
         return try Passphrase(String(first))
     }
 
+    /// In NFC, which is how AtRest's own formats take a passphrase.
+    package var composed: SecretBytes { SecretBytes(utf8Of: text.precomposedStringWithCanonicalMapping) }
+
+    private var text: String { String(decoding: bytes.insecureExport(), as: UTF8.self) }
+
     /// What to try when reading: as given, then composed, then decomposed, since keyboards differ in what they send.
     package var spellings: [SecretBytes] {
-        let text = String(decoding: bytes.insecureExport(), as: UTF8.self)
         var result = [bytes]
-        for form in [text.precomposedStringWithCanonicalMapping, text.decomposedStringWithCanonicalMapping] {
-            let candidate = SecretBytes(utf8Of: form)
-            if !result.contains(candidate) { result.append(candidate) }
+        for candidate in [composed, SecretBytes(utf8Of: text.decomposedStringWithCanonicalMapping)]
+        where !result.contains(candidate) {
+            result.append(candidate)
         }
         return result
     }

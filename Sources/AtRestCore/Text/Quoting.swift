@@ -3,8 +3,11 @@ import Foundation
 /// A name or path from outside, made safe for a message.
 package func quoted(_ text: String) -> String {
     // People paste a key where its file's name belongs.
-    if text.range(of: "AGE-SECRET-KEY-", options: .caseInsensitive) != nil { return "(a secret key, not shown)" }
-    if [64, 96, 160].contains(text.utf8.count), Data(hexDigits: text) != nil { return "(hex digits, not shown)" }
+    let signs = ["AGE-SECRET-KEY-", "PRIVATE KEY-", "google.crypto.tink"]
+    if signs.contains(where: { text.range(of: $0, options: .caseInsensitive) != nil }) {
+        return "(a secret key, not shown)"
+    }
+    if text.utf8.count >= 64, Data(hexDigits: text) != nil { return "(hex digits, not shown)" }
     return "\"\(text.escapingControls)\""
 }
 

@@ -39,7 +39,7 @@ public struct AgeIdentity: Sendable, CustomStringConvertible {
     public static func load(
         from input: ByteInput, limits: Limits = Limits(), passphrase: (@Sendable () throws -> Passphrase)? = nil
     ) throws -> [AgeIdentity] {
-        try AgeIdentityFile(input, limits: limits, passphrase: passphrase).identities(skippingUnsupported: true)
+        try AgeIdentityFile.identities(in: [AgeIdentityFile(input, limits: limits).unlocked(passphrase: passphrase)])
     }
 
     /// The secret as text: `AGE-SECRET-KEY-1…`.
@@ -49,10 +49,10 @@ public struct AgeIdentity: Sendable, CustomStringConvertible {
         return Bech32.encode(bytes, prefix: Self.prefix).uppercased()
     }
 
-    /// Writes an identity file, as `age-keygen` does. Anyone who can read the output has the key.
+    /// Writes an identity file, as `age-keygen` does, but never over an existing file. Whoever reads it has the key.
     public func insecureExport(to output: ByteOutput) throws {
         let text = "# created: \(Date().ISO8601Format())\n# public key: \(recipient)\n\(insecureExport())\n"
-        try output.write(SecretBytes(utf8Of: text).buffer)
+        try output.neverReplacing.write(SecretBytes(utf8Of: text).buffer)
     }
 
     func unwrap(_ stanza: AgeStanza) throws -> SecretBytes? {

@@ -1,50 +1,55 @@
 import AtRestCore
 import Foundation
 
-/// The lines of an identity file, decrypted first if it is itself an age file.
-struct AgeIdentityFile {
-    private let name: String
-    private let entries: [TextFile.Entry]
+/// An identity file, which may itself be an age file under a passphrase.
+struct AgeIdentityFile: Sendable {
+    let input: ByteInput
+    let isLocked: Bool
+    private let content: SecretBytes
+    private let limits: Limits
 
-    init(_ input: ByteInput, limits: Limits, passphrase: (@Sendable () throws -> Passphrase)?) throws {
-        var content = try input.readKeyFile(limits: limits)
-        var data = content.insecureExport()
-        defer { data.wipe() }
-        if FileType(recognizing: data, fileSize: nil) == .age {
-            content = try Self.decrypt(data, named: input.name, limits: limits, passphrase: passphrase)
-        }
-        name = input.name
-        entries = try TextFile(content, named: name).entries
+    /// The identities in files that are not locked. Unsupported kinds are passed over when there is something else.
+    static func identities(in files: [AgeIdentityFile], mayBeNone: Bool = false) throws -> [AgeIdentity] {
+        let usable = try files.flatMap { try $0.identities { AgeKeyText($0) != .unsupportedIdentity } }
+        return usable.isEmpty && !mayBeNone ? try files.flatMap { try $0.identities() } : usable
     }
 
-    func identities(skippingUnsupported: Bool) throws -> [AgeIdentity] {
-        guard !entries.isEmpty else { throw AtRestError(.invalidArgument, "\(name) holds no identity") }
-        let supported = entries.filter { AgeKeyText($0.text) != .unsupportedIdentity }
-        return try (skippingUnsupported && !supported.isEmpty ? supported : entries).map {
-            try AgeIdentity($0.text, place: "line \($0.lineNumber) of \(name)")
+    func identities(where isWanted: (String) -> Bool = { _ in true }) throws -> [AgeIdentity] {
+        let entries = try TextFile(content, named: input.name).entries
+        guard !entries.isEmpty else { throw AtRestError(.invalidArgument, "\(input.name) holds no identity") }
+        return try entries.filter { isWanted($0.text) }.map {
+            try AgeIdentity($0.text, place: "line \($0.lineNumber) of \(input.name)")
         }
     }
 
-    private static func decrypt(
-        _ data: Data, named name: String, limits: Limits, passphrase: (@Sendable () throws -> Passphrase)?
-    ) throws -> SecretBytes {
-        guard
-            try AgeSummary(of: LookaheadStream(ByteInput.data(data).open(job: Job()).stream), limits: limits)
-                .scryptWorkFactor != nil
-        else {
-            throw AtRestError(
-                .invalidArgument, "\(name) is an encrypted file, not an identity file",
-                hint: "check whether the identity and the input are the wrong way round")
-        }
+    func unlocked(passphrase: (@Sendable () throws -> Passphrase)?) throws -> AgeIdentityFile {
+        guard isLocked else { return self }
         guard let passphrase else {
-            throw AtRestError(.keyMissing, "\(name) is protected by a passphrase, and none was given")
+            throw AtRestError(.keyMissing, "\(input.name) is protected by a passphrase, and none was given")
         }
         do {
-            var plaintext = try Decryptor(limits: limits, passphrase: passphrase).decrypt(data)
+            var plaintext = try Decryptor(limits: limits, passphrase: passphrase).decrypt(content.insecureExport())
             defer { plaintext.wipe() }
-            return SecretBytes(plaintext)
+            return AgeIdentityFile(input: input, isLocked: false, content: SecretBytes(plaintext), limits: limits)
         } catch let error as AtRestError where error.code == .wrongKey || error.code == .damaged {
-            throw AtRestError(error.code, "cannot unlock \(name): \(error.message)", hint: error.hint)
+            throw AtRestError(error.code, "cannot unlock \(input.name): \(error.message)", hint: error.hint)
+        }
+    }
+}
+
+extension AgeIdentityFile {
+    init(_ input: ByteInput, limits: Limits) throws {
+        let content = try input.readKeyFile(limits: limits)
+        var data = content.insecureExport()
+        defer { data.wipe() }
+        let isLocked = FileType(recognizing: data, fileSize: nil) == .age
+        self.init(input: input, isLocked: isLocked, content: content, limits: limits)
+        guard isLocked else { return }
+        let stream = try LookaheadStream(ByteInput.data(data).open(job: Job()).stream)
+        guard try AgeSummary(of: stream, limits: limits).scryptWorkFactor != nil else {
+            throw AtRestError(
+                .invalidArgument, "\(input.name) is an encrypted file, not an identity file",
+                hint: "check whether the identity and the input are the wrong way round")
         }
     }
 }

@@ -4,6 +4,8 @@ import Foundation
 /// The secrets with which to open an age file.
 struct AgeKeys: Sendable {
     let identities: [AgeIdentity]
+    /// Each costs a passphrase, so they come last.
+    var lockedIdentities: [@Sendable () throws -> [AgeIdentity]] = []
     let passphrase: (@Sendable () throws -> Passphrase)?
 
     func fileKey(from stanzas: [AgeStanza], limits: Limits) throws -> SecretBytes {
@@ -12,12 +14,14 @@ struct AgeKeys: Sendable {
             guard let passphrase else { throw mismatch("the data is encrypted with a passphrase, and none was given") }
             return try scrypt.unwrap(limits: limits, passphrase: passphrase)
         }
-        guard !identities.isEmpty else {
+        guard !identities.isEmpty || !lockedIdentities.isEmpty else {
             throw mismatch("the data is encrypted to a recipient, not with a passphrase, and no identity was given")
         }
-        for identity in identities {
-            for stanza in stanzas {
-                if let fileKey = try identity.unwrap(stanza) { return fileKey }
+        for group in [{ identities }] + lockedIdentities {
+            for identity in try group() {
+                for stanza in stanzas {
+                    if let fileKey = try identity.unwrap(stanza) { return fileKey }
+                }
             }
         }
         let hasKnownType = stanzas.contains { $0.type == X25519Stanza.type }

@@ -39,8 +39,7 @@ public struct AgeRecipient: Hashable, Sendable, CustomStringConvertible {
         fromIdentities input: ByteInput, limits: Limits = Limits(),
         passphrase: (@Sendable () throws -> Passphrase)? = nil
     ) throws -> [AgeRecipient] {
-        try AgeIdentityFile(input, limits: limits, passphrase: passphrase).identities(skippingUnsupported: false)
-            .map(\.recipient)
+        try AgeIdentityFile(input, limits: limits).unlocked(passphrase: passphrase).identities().map(\.recipient)
     }
 
     func wrap(_ fileKey: SecretBytes) throws -> AgeStanza { try X25519Stanza.wrap(fileKey, for: publicKey) }

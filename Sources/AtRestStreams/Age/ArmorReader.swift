@@ -60,7 +60,9 @@ final class ArmorReader: ByteStream {
     private func readBegin() throws {
         if try Data(input.peek(3)) == Self.byteOrderMark { input.skip(3) }
         guard try skipSpaces(), try nextLine() == AgeArmor.begin else {
-            throw malformed("it does not start with the line -----BEGIN AGE ENCRYPTED FILE-----")
+            throw malformed(
+                "its first line is not exactly -----BEGIN AGE ENCRYPTED FILE-----",
+                hint: "lines must end in LF or CRLF, with no spaces before that, and no text may come first")
         }
         place = .inBody
     }
@@ -95,7 +97,7 @@ final class ArmorReader: ByteStream {
         }
     }
 
-    private func malformed(_ cause: String) -> AtRestError {
-        AtRestError(.damaged, "the age armor is malformed: \(cause)")
+    private func malformed(_ cause: String, hint: String? = nil) -> AtRestError {
+        AtRestError(.damaged, "the age armor is malformed: \(cause)", hint: hint)
     }
 }

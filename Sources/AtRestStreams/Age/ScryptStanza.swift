@@ -26,18 +26,9 @@ struct ScryptStanza {
             type: type, arguments: [salt.unpaddedBase64, String(workFactor)], wrapping: fileKey, under: key)
     }
 
-    static func check(workFactor: Int, limits: Limits) throws {
-        // No machine has the memory for more, whatever the caller allows.
-        let limit = min(limits.scryptWorkFactor, 32)
-        guard workFactor > limit else { return }
-        throw AtRestError.overLimit(
-            "the age header's scrypt work factor, \(workFactor), is over the limit of \(limit)",
-            raise: "scryptWorkFactor")
-    }
-
     /// Asks for the passphrase only once the cost is known to be acceptable.
     func unwrap(limits: Limits, passphrase: () throws -> Passphrase) throws -> SecretBytes {
-        try Self.check(workFactor: workFactor, limits: limits)
+        try limits.check(scryptWorkFactor: workFactor, of: "the age header")
         for spelling in try passphrase().spellings {
             let key = try Self.wrappingKey(spelling, salt: salt, workFactor: workFactor)
             if let fileKey = try stanza.unwrap(under: key) { return fileKey }

@@ -2,17 +2,39 @@ import AtRestCore
 import Foundation
 
 private struct KeysetJSON: Codable {
+    /// Protocol buffers' JSON lets a number be a string, and a name be its number.
+    enum Scalar: Codable {
+        case number(Int64)
+        case word(String)
+
+        init(from decoder: any Decoder) throws {
+            let container = try decoder.singleValueContainer()
+            guard let word = try? container.decode(String.self) else {
+                self = .number(try container.decode(Int64.self))
+                return
+            }
+            self = Int64(word).map(Scalar.number) ?? .word(word)
+        }
+
+        func encode(to encoder: any Encoder) throws {
+            switch self {
+            case .number(let number): try number.encode(to: encoder)
+            case .word(let word): try word.encode(to: encoder)
+            }
+        }
+    }
+
     struct Key: Codable {
         let keyData: KeyData?
-        let status: String
-        let keyId: Int64?
-        let outputPrefixType: String?
+        let status: Scalar
+        let keyId: Scalar?
+        let outputPrefixType: Scalar?
     }
 
     struct KeyData: Codable {
         let typeUrl: String
-        let value: Data
-        let keyMaterialType: String?
+        let value: String
+        let keyMaterialType: Scalar?
     }
 
     // Each name's position is its number in the binary form.
@@ -22,7 +44,7 @@ private struct KeysetJSON: Codable {
         "UNKNOWN_KEYMATERIAL", "SYMMETRIC", "ASYMMETRIC_PRIVATE", "ASYMMETRIC_PUBLIC", "REMOTE",
     ]
 
-    let primaryKeyId: Int64?
+    let primaryKeyId: Scalar?
     let key: [Key]?
     var encryptedKeyset: String?
 }
@@ -32,11 +54,22 @@ extension KeysetRecord {
         func unusable(_ cause: String) -> AtRestError {
             AtRestError(.invalidArgument, "\(name) is not a usable Tink keyset: \(cause)")
         }
-        func number(of word: String?, in names: [String], member: String) throws -> UInt64 {
-            guard let index = names.firstIndex(of: word?.uppercased() ?? names[0]) else {
-                throw unusable("a key has an unknown \(member)")
+        func number(of scalar: KeysetJSON.Scalar?, in names: [String] = [], member: String) throws -> UInt64 {
+            switch scalar ?? .number(0) {
+            // Some Java releases wrote ids as signed numbers.
+            case .number(let number): return UInt64(UInt32(truncatingIfNeeded: number))
+            case .word(let word):
+                guard let index = names.firstIndex(of: word.uppercased()) else {
+                    throw unusable("its \(member) is malformed")
+                }
+                return UInt64(index)
             }
-            return UInt64(index)
+        }
+        func bytes(of text: String) throws -> SecretBytes {
+            // Either base64 alphabet is allowed, with or without padding.
+            let standard = String(text.prefix { $0 != "=" }.map { $0 == "-" ? "+" : $0 == "_" ? "/" : $0 })
+            guard let data = Data(unpaddedBase64: standard) else { throw unusable("a key's value is not base64") }
+            return SecretBytes(data)
         }
 
         let decoder = JSONDecoder()
@@ -52,12 +85,11 @@ extension KeysetRecord {
         }
         guard keyset.encryptedKeyset == nil else { throw Self.encrypted(name) }
         guard let entries = keyset.key, !entries.isEmpty else { throw unusable("it has no keys") }
-        // Some Java releases wrote ids as signed numbers.
-        primaryID = UInt32(truncatingIfNeeded: keyset.primaryKeyId ?? 0)
+        primaryID = UInt32(try number(of: keyset.primaryKeyId, member: "primaryKeyId"))
         keys = try entries.map { key in
             Key(
-                id: UInt32(truncatingIfNeeded: key.keyId ?? 0), typeURL: key.keyData?.typeUrl ?? "",
-                value: SecretBytes(key.keyData?.value ?? Data()),
+                id: UInt32(try number(of: key.keyId, member: "keyId")), typeURL: key.keyData?.typeUrl ?? "",
+                value: try bytes(of: key.keyData?.value ?? ""),
                 status: try number(of: key.status, in: KeysetJSON.statuses, member: "status"),
                 materialType: try number(
                     of: key.keyData?.keyMaterialType, in: KeysetJSON.materialTypes, member: "keyMaterialType"),
@@ -67,18 +99,20 @@ extension KeysetRecord {
     }
 
     func json() throws -> Data {
-        func word(_ number: UInt64, in names: [String]) -> String { names[number < names.count ? Int(number) : 0] }
+        func word(_ number: UInt64, in names: [String]) -> KeysetJSON.Scalar {
+            .word(names[number < names.count ? Int(number) : 0])
+        }
         let entries = keys.map { key in
             let keyData = KeysetJSON.KeyData(
-                typeUrl: key.typeURL, value: key.value.insecureExport(),
+                typeUrl: key.typeURL, value: key.value.insecureExport().base64EncodedString(),
                 keyMaterialType: word(key.materialType, in: KeysetJSON.materialTypes))
             return KeysetJSON.Key(
                 keyData: key.typeURL.isEmpty ? nil : keyData, status: word(key.status, in: KeysetJSON.statuses),
-                keyId: Int64(key.id), outputPrefixType: word(key.prefixType, in: KeysetJSON.prefixTypes))
+                keyId: .number(Int64(key.id)), outputPrefixType: word(key.prefixType, in: KeysetJSON.prefixTypes))
         }
         let encoder = JSONEncoder()
         encoder.outputFormatting = [.prettyPrinted, .sortedKeys, .withoutEscapingSlashes]
-        return try encoder.encode(KeysetJSON(primaryKeyId: Int64(primaryID), key: entries)) + [0x0A]
+        return try encoder.encode(KeysetJSON(primaryKeyId: .number(Int64(primaryID)), key: entries)) + [0x0A]
     }
 }
 

@@ -42,7 +42,8 @@ extension KeysetRecord {
             throw AtRestError(
                 .invalidArgument,
                 text == "" ? "\(name) holds no keyset" : "\(name) is not a Tink keyset, JSON or binary",
-                hint: isAge ? "it holds an age identity" : text == nil ? "a JSON keyset must be saved as UTF-8" : nil)
+                hint: isAge
+                    ? "it holds an age identity" : "a JSON keyset must be saved as UTF-8, with nothing around it")
         }
     }
 

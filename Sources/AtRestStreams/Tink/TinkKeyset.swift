@@ -52,10 +52,10 @@ public struct TinkKeyset: Sendable, CustomStringConvertible {
         return try TinkKeyset(record, named: input.name, limits: limits)
     }
 
-    /// Writes the keyset in the clear. Anyone who can read the output has the keys.
+    /// Writes the keyset in the clear, but never over an existing file. Whoever reads it has the keys.
     public func insecureExport(to output: ByteOutput, as encoding: Encoding = .json) throws {
         var data = encoding == .json ? try record.json() : record.binary()
         defer { data.wipe() }
-        try data.withBuffer(output.write)
+        try data.withBuffer(output.neverReplacing.write)
     }
 }

@@ -13,6 +13,14 @@ import Testing
             let n, r, p: Int
         }
 
+        struct CBC: Decodable { let key, iv, plaintext, ciphertext: String }
+        struct PBKDF2: Decodable {
+            let hash, password, salt, output: String
+            let iterations: Int
+        }
+
+        let aesCbc: [CBC]
+        let pbkdf2: [PBKDF2]
         let aesGcm: [AEAD]
         let chacha20Poly1305: [AEAD]
         let hmac: [HMAC]
@@ -41,6 +49,28 @@ import Testing
             sealed[sealed.count - 1] ^= 1
             #expect(try !cipher.open(sealed, nonce: nonce, authenticating: aad, into: opened))
             #expect(Data(opened) == Data(count: opened.count))
+        }
+    }
+
+    @Test func cbc() throws {
+        for vector in vectors.aesCbc {
+            let cipher = try Crypto.CBC(key: SecretBytes(hex(vector.key)))
+            let (iv, plaintext) = (
+                ByteBuffer(copying: try hex(vector.iv)), ByteBuffer(copying: try hex(vector.plaintext))
+            )
+            let (encrypted, decrypted) = (ByteBuffer(count: plaintext.count), ByteBuffer(count: plaintext.count))
+            try cipher.encrypt(plaintext, iv: iv, into: encrypted)
+            try cipher.decrypt(encrypted, iv: iv, into: decrypted)
+            #expect(Data(encrypted).hexDigits == vector.ciphertext && Data(decrypted).hexDigits == vector.plaintext)
+        }
+    }
+
+    @Test func pbkdf2() throws {
+        for vector in vectors.pbkdf2 {
+            let key = try Crypto.pbkdf2(
+                #require(hashes[vector.hash]), secret: SecretBytes(hex(vector.password)), salt: hex(vector.salt),
+                iterations: vector.iterations, count: vector.output.count / 2)
+            #expect(key.insecureExport().hexDigits == vector.output)
         }
     }
 

@@ -28,7 +28,7 @@ import Testing
 
     @Test func textMayBeSampledInTheMiddleOfACharacter() throws {
         for padding in 0..<4 {
-            let text = String(repeating: "a", count: padding) + String(repeating: "😀", count: 5000)
+            let text = String(repeating: "a", count: padding) + String(repeating: "😀", count: 20_000)
             #expect(try FileInspection(of: .data(text.data)).type == .text)
         }
     }

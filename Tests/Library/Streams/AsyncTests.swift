@@ -60,13 +60,13 @@ import Testing
     }
 
     @Test func aStalledPipeOrDownloadCanBeCancelled() async throws {
-        let pipe = Pipe()
+        try #require(mkfifo(scratch["fifo"].path, 0o600) == 0)
         let (piped, pipeSignal) = AsyncStream<Void>.makeStream()
         let (requested, requestSignal) = AsyncStream<Void>.makeStream()
         let download = Download(data: plaintext, delay: .seconds(999)) { requestSignal.finish() }
         let tasks = [
             Task {
-                try await encryptor.encrypt(.handle(pipe.fileHandleForReading), to: .file(scratch["f"])) { _ in
+                try await encryptor.encrypt(.file(scratch["fifo"]), to: .file(scratch["f"])) { _ in
                     pipeSignal.finish()
                 }
             },
@@ -77,7 +77,6 @@ import Testing
             task.cancel()
             #expect(await asyncFailure { try await task.value }?.code == .cancelled)
         }
-        withExtendedLifetime(pipe) {}
     }
 
     @Test func aHandlerThatThrowsStopsTheWork() throws {

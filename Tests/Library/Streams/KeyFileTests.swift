@@ -61,6 +61,31 @@ import Testing
         #expect(failure { try AgeIdentity.load(from: file) }?.code == .keyMissing)
     }
 
+    @Test func aLockedOrUnsupportedIdentityFileDoesNotBlockAUsableOne() throws {
+        let (locked, plain) = (try AgeIdentity.generate(), try AgeIdentity(Self.secret))
+        let protected = try Encryptor(passphrase: Passphrase("p"), workFactor: 2).encrypt(locked.insecureExport().data)
+        let asked = Locked(0)
+        let decryptor = try Decryptor(
+            identityFiles: [protected, Self.postQuantum.data, Self.secret.data].map { .data($0) }
+        ) { _ in
+            asked.withValue { $0 += 1 }
+            return try Passphrase("p")
+        }
+        for (identity, prompts) in [(plain, 0), (locked, 1)] {
+            #expect(try decryptor.decrypt(Encryptor(recipients: [identity.recipient]).encrypt("hi".data)) == "hi".data)
+            #expect(asked.withValue { $0 } == prompts)
+        }
+    }
+
+    @Test func exportingAKeyNeverReplacesAFile() throws {
+        let scratch = try Scratch()
+        let output = ByteOutput.file(try scratch.write("key", "the only copy".data))
+        #expect(failure { try AgeIdentity.generate().insecureExport(to: output) }?.code == .alreadyExists)
+        #expect(failure { try TinkKeyset.generate().insecureExport(to: output) }?.code == .alreadyExists)
+        #expect(failure { try SecretBytes.random().insecureExportHex(to: output) }?.code == .alreadyExists)
+        #expect(try scratch.read("key") == "the only copy".data)
+    }
+
     @Test func keysetsAsPeopleSaveThem() throws {
         let json = String(decoding: keysetJSON(), as: UTF8.self)
         func binary(_ file: Data) throws -> Data {
@@ -70,6 +95,8 @@ import Testing
         let expected = try binary(json.data)
         let variants = [
             "\u{FEFF}\r\n " + json.replacingOccurrences(of: "\n", with: "\r\n"), "# server key\n" + json + "\n# end",
+            json.replacingOccurrences(of: "4000000001", with: "\"4000000001\""),
+            json.replacingOccurrences(of: "\"ENABLED\"", with: "1").replacingOccurrences(of: "=", with: ""),
             "// server key\n" + json, json.replacingOccurrences(of: "primaryKeyId", with: "primary_key_id"),
             json.replacingOccurrences(of: "4000000001", with: "-294967295"), expected.hexDigits.uppercased() + "\r\n",
         ]

@@ -60,6 +60,24 @@ import Testing
         #expect(try scratch.names() == [])
     }
 
+    @Test func aWriterCanBeDiscardedFromItsOwnOutput() throws {
+        let current = Locked<EncryptingWriter?>(nil)
+        let writer = try Format.age.keys().encryptor.makeWriter(
+            to: .pieces { _ in current.withValue { $0 }?.discard() })
+        current.withValue { $0 = writer }
+        try writer.write(.ramp(900_000))
+        #expect(failure { try writer.finish() }?.code == .invalidArgument)
+    }
+
+    @Test func aClosedPipeIsAnError() throws {
+        let pipe = Pipe()
+        try pipe.fileHandleForReading.close()
+        let error = failure {
+            try Format.age.keys().encryptor.encrypt(.data(.ramp(900_000)), to: .handle(pipe.fileHandleForWriting))
+        }
+        #expect((error?.underlyingError as? POSIXError)?.code == .EPIPE)
+    }
+
     @Test func nothingCanBeAddedAfterFinishing() throws {
         let (encryptor, decryptor) = try Format.tink.keys()
         let writer = try encryptor.makeWriter(to: .file(scratch["f"]))

@@ -94,6 +94,8 @@ final class FaultyFileSystem: FileSystem {
         try real.rename(path, to: newPath, replacing: replacing)
     }
 
+    func willCallSQLite(_ call: SQLiteCall) throws { try enter("sqlite \(call)") }
+
     func unlink(_ path: String) throws {
         try enter("unlink")
         try real.unlink(path)

@@ -4,6 +4,8 @@ import Foundation
 /// The crypto seam on OpenSSL 3's libcrypto.
 package enum OpenSSLBackend: CryptoBackend {
     package typealias Cipher = OpenSSLCipher
+    package typealias CBC = OpenSSLCBC
+    package typealias MAC = OpenSSLMAC
 
     package static var version: String { String(cString: OpenSSL_version(OPENSSL_VERSION)) }
 
@@ -21,12 +23,24 @@ package enum OpenSSLBackend: CryptoBackend {
         return left.withPointer { first in right.withPointer { CRYPTO_memcmp(first, $0, left.count) == 0 } }
     }
 
-    package static func hmac(_ hash: HashAlgorithm, key: SecretBytes, message: ByteBuffer) throws -> SecretBytes {
-        try SecretBytes(count: hash.byteCount) { mac in
-            defer { withExtendedLifetime((key, message)) {} }
-            let result = HMAC(
-                digest(hash), key.buffer.bytes, try length(key.buffer), message.bytes, message.count, mac.bytes, nil)
-            try check(result == nil ? 0 : 1, "compute an HMAC")
+    package static func sha256(_ data: Data) throws -> Data {
+        try Data(count: 32) { output in
+            let status = data.withBuffer { EVP_Digest($0.bytes, $0.count, output.bytes, nil, digest(.sha256), nil) }
+            try check(status, "hash")
+        }
+    }
+
+    package static func pbkdf2(_ hash: HashAlgorithm, secret: SecretBytes, salt: Data, iterations: Int, count: Int)
+        throws -> SecretBytes
+    {
+        try SecretBytes(count: count) { key in
+            defer { withExtendedLifetime(secret) {} }
+            let status = try salt.withBuffer { salt in
+                PKCS5_PBKDF2_HMAC(
+                    secret.buffer.memory.baseAddress, try length(secret.buffer), salt.bytes, try length(salt),
+                    Int32(iterations), digest(hash), try length(key), key.bytes)
+            }
+            try check(status, "run PBKDF2")
         }
     }
 
@@ -97,7 +111,7 @@ package enum OpenSSLBackend: CryptoBackend {
         return key
     }
 
-    private static func digest(_ hash: HashAlgorithm) -> OpaquePointer? {
+    static func digest(_ hash: HashAlgorithm) -> OpaquePointer? {
         switch hash {
         case .sha1: EVP_sha1()
         case .sha256: EVP_sha256()

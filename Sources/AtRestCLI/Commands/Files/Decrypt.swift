@@ -32,9 +32,8 @@ extension Command {
     private static func decryptor(for arguments: Arguments, input: ByteInput) throws -> Decryptor {
         if let (keyset, context) = try arguments.keyset() { return Decryptor(keyset: keyset, associatedData: context) }
         let given = try arguments.passphraseFromFile()
-        let identities = try arguments.values(of: .identity).flatMap { path in
-            try AgeIdentity.load(from: .argument(path)) { try given ?? PassphrasePrompt.existing(for: quoted(path)) }
+        return try Decryptor(identityFiles: arguments.values(of: .identity).map(ByteInput.argument)) { file in
+            try given ?? PassphrasePrompt.existing(for: (file ?? input).name)
         }
-        return Decryptor(identities: identities) { try given ?? PassphrasePrompt.existing(for: input.name) }
     }
 }

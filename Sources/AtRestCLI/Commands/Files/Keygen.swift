@@ -24,7 +24,7 @@ extension Command {
         guard arguments.operands.isEmpty else {
             throw arguments.misuse("keygen takes a file only after -o or -y", hint: "name the new key's file with -o")
         }
-        let output = try arguments.output(replacing: false)
+        let output = try arguments.output()
         switch arguments[.type] {
         case "tink":
             try TinkKeyset.generate().insecureExport(to: output)
@@ -38,10 +38,10 @@ extension Command {
     }
 
     private static func printRecipients(_ arguments: Arguments) throws {
-        let (input, output) = (try arguments.input(), try arguments.output(replacing: false))
+        let (input, output) = (try arguments.input(), try arguments.output())
         let recipients = try AgeRecipient.load(fromIdentities: input) {
             try arguments.passphraseFromFile() ?? PassphrasePrompt.existing(for: input.name)
         }
-        try output.write(ByteBuffer(copying: Array(recipients.map { "\($0)\n" }.joined().utf8)))
+        try output.neverReplacing.write(ByteBuffer(copying: Array(recipients.map { "\($0)\n" }.joined().utf8)))
     }
 }

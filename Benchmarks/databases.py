@@ -1,0 +1,121 @@
+"""Databases beside plain SQLite, SQLCipher and SQLite3 Multiple Ciphers."""
+
+import sqlite3
+import sys
+import tempfile
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import apsw
+import sqlcipher3
+from measure import ATREST, DISK, LIBRARY, RAM_DISK, Command, Targets, interleave, output_of, peak_mib, ratio, table
+
+ROWS: int = 1_000_000
+KEY: str = "11" * 32
+TABLE: str = "CREATE TABLE t(id INTEGER PRIMARY KEY, body TEXT)"
+
+
+def counting(limit: int) -> str:
+    return f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {limit})"
+
+
+def insert(rows: int) -> str:
+    return f"{counting(rows)} INSERT INTO t SELECT i, printf('%0200d', i) FROM n"
+
+
+# Every loop is inside SQL, so that no language binding is measured. Each entry is: set-up, timed work, its last answer.
+WORK: dict[str, tuple[str, str, int]] = {
+    "Insert and checkpoint": (
+        f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -2000; {TABLE}",
+        f"{insert(ROWS)}; PRAGMA wal_checkpoint(TRUNCATE); SELECT max(id) FROM t",
+        ROWS,
+    ),
+    "Cold scan": ("PRAGMA cache_size = -2000", "SELECT sum(length(body)) FROM t", 200 * ROWS),
+    "Point reads, 50-page cache": (
+        "PRAGMA cache_size = 50",
+        f"{counting(200_000)} SELECT sum((SELECT length(body) FROM t WHERE id = 1 + i * 618033 % {ROWS})) FROM n",
+        200 * 200_000,
+    ),
+}
+# For each: the most time against plain, and the least speed against SQLCipher.
+LIMITS: dict[str, tuple[float, float]] = dict(zip(WORK, [(1.3, 0.9), (1.4, 1.9), (1.8, 3)], strict=True))
+
+PLAIN, NATIVE, SQLCIPHER = "System SQLite, plain", "AtRest, native", "SQLCipher 4"
+OURS: dict[str, str] = {PLAIN: "plain", NATIVE: "native", "AtRest, SQLCipher's format": "sqlcipher"}
+PEERS: dict[str, list[str]] = {
+    SQLCIPHER: [f"PRAGMA key = \"x'{KEY}'\""],
+    "SQLCipher's SQLite, plain": [],
+    "Multiple Ciphers, AEGIS": ["PRAGMA cipher = 'aegis'", f"PRAGMA key = 'raw:{KEY}'"],
+    "Multiple Ciphers' SQLite, plain": [],
+}
+
+
+def run(engine: str, path: Path, work: str) -> float:
+    """Each run has a new connection, so SQLite's cache is cold. The system's is warm."""
+    setup, sql, expected = WORK[work]
+    setup += "; SELECT count(*) FROM sqlite_master"
+    if "CREATE" in setup:
+        path.unlink(missing_ok=True)
+    if engine in OURS:
+        seconds, answer = map(float, output_of([LIBRARY, "database", OURS[engine], path, f"{setup}\n{sql}"]).split())
+    else:
+        opener = partial(sqlcipher3.connect, isolation_level=None) if "SQLCipher" in engine else apsw.Connection
+        with closing(opener(str(path))) as database:
+            for statement in PEERS[engine] + setup.split("; "):
+                database.execute(statement).fetchall()
+            start = time.perf_counter()
+            answer = [database.execute(statement).fetchall() for statement in sql.split("; ")][-1][0][0]
+            seconds = time.perf_counter() - start
+    if answer != expected:
+        sys.exit(f"{engine} answered {answer} to: {work}")
+    return seconds
+
+
+class DatabaseBench:
+    def __init__(self, keys: Path, targets: Targets) -> None:
+        self.key: Path = keys / "db.key"
+        self.key.write_text(KEY)
+        self.targets: Targets = targets
+
+    def speed(self) -> None:
+        engines = [*OURS, *PEERS]
+        with tempfile.TemporaryDirectory(dir=RAM_DISK) as folder:
+            paths = {engine: Path(folder, f"{index}.db") for index, engine in enumerate(engines)}
+            results = {
+                work: interleave({engine: partial(run, engine, paths[engine], work) for engine in engines}, 5)
+                for work in WORK
+            }
+        rows = [
+            [engine, *(f"{min(s[engine]) * 1000:.0f} ms, {ratio(s, engine, PLAIN):.2f}" for s in results.values())]
+            for engine in engines
+        ]
+        table("A million rows of 200 bytes: time, and against the system's plain SQLite", ["Engine", *WORK], rows)
+        for work, (most, least) in LIMITS.items():
+            self.targets.at_most(f"{work}: time against plain", ratio(results[work], NATIVE, PLAIN), most)
+            self.targets.at_least(f"{work}: speed against SQLCipher", ratio(results[work], SQLCIPHER, NATIVE), least)
+
+    def conversion(self) -> None:
+        peaks: dict[str, list[float]] = {}
+        cells: dict[str, list[str]] = {}
+        for rows in (ROWS // 5, 2 * ROWS):
+            with tempfile.TemporaryDirectory(dir=DISK) as folder:
+                path = Path(folder, "a.db")
+                with closing(sqlite3.connect(path)) as database:
+                    database.executescript(f"{TABLE}; {insert(rows)}")
+                extras: dict[str, Command] = {
+                    "encrypt": [],
+                    "check": [],
+                    "rekey": ["--new-key-file", self.key],
+                    "decrypt": ["-o", Path(folder, "b.db")],
+                }
+                for verb, extra in extras.items():
+                    start = time.perf_counter()
+                    peak = peak_mib([ATREST, "db", verb, path, "--key-file", self.key, *extra])
+                    peaks.setdefault(verb, []).append(peak)
+                    cells.setdefault(verb, []).append(f"{peak:.1f} MiB, {time.perf_counter() - start:.2f} s")
+        header = ["Command", "200,000 rows (43 MB)", "2,000,000 rows (430 MB)"]
+        table("Conversion and checking on a disk", header, [[f"db {verb}", *row] for verb, row in cells.items()])
+        for verb, (small, large) in peaks.items():
+            self.targets.at_most(f"db {verb}: memory at ten times the size", large / small, 1.1)

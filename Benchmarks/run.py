@@ -1,0 +1,36 @@
+"""Runs the named parts, or all of them, and fails when a target is missed."""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from databases import DatabaseBench
+from files import FileBench
+from measure import Targets, describe_machine
+
+
+def main(names: list[str]) -> int:
+    describe_machine()
+    targets = Targets()
+    with tempfile.TemporaryDirectory() as keys:
+        files, databases = FileBench(Path(keys), targets), DatabaseBench(Path(keys), targets)
+        parts: dict[str, Callable[[], None]] = {
+            "ram": files.ram,
+            "memory": files.memory,
+            "ranges": files.ranges,
+            "disk": files.disk,
+            "pipes": files.pipes,
+            "small": files.small,
+            "database": databases.speed,
+            "conversion": databases.conversion,
+        }
+        if not set(names) <= set(parts):
+            sys.exit(f"the parts are: {' '.join(parts)}")
+        for name in names or parts:
+            parts[name]()
+    return targets.conclude()
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,106 @@
+import AtRest
+
+extension Command {
+    static let database: Command = Command(
+        name: "db",
+        summary: "Work with encrypted SQLite databases, native or SQLCipher's.",
+        forms: ["COMMAND DB KEY [OPTIONS]"],
+        details: "KEY is --key-file F, --passphrase-file F or -p, with optional --format and --pragma.",
+        examples: [
+            "atrest keygen --type raw -o db.key",
+            "atrest db encrypt notes.db --key-file db.key",
+            "atrest db sql notes.db --key-file db.key 'SELECT count(*) FROM note'",
+        ],
+        subcommands: [.databaseSQL, encryptDatabase, decryptDatabase, rekeyDatabase, checkDatabase])
+
+    private static let inPlace: String = """
+        The result is verified before it takes its name, and a kill at any point leaves the old database or the new \
+        one. Close every program that uses a database which is to be replaced: one that is idle cannot always be seen.
+        """
+
+    private static let encryptDatabase: Command = Command(
+        name: "encrypt",
+        summary: "Encrypt a plain database, in place unless -o is given.",
+        forms: ["PLAIN KEY [-o DB]"],
+        details: inPlace,
+        examples: ["atrest db encrypt notes.db --key-file db.key"],
+        options: DatabaseKeyOptions.current.all + [.output],
+        operands: [Operand(name: "PLAIN")]
+    ) { arguments in
+        let path = arguments.operands[0]
+        try DatabaseKeyOptions.current.requireKey(in: arguments)
+        _ = try arguments.input()
+        let result = try DatabaseKeyOptions.current.file(
+            at: arguments.databaseOutput() ?? path, from: arguments, isNew: true)
+        try ProgressBar.showing { try DatabaseFile.plain(atPath: path).convert(to: result, progress: $0) }
+    }
+
+    private static let decryptDatabase: Command = Command(
+        name: "decrypt",
+        summary: "Write a plain copy of an encrypted database.",
+        forms: ["DB KEY -o PLAIN"],
+        examples: ["atrest db decrypt notes.db --key-file db.key -o plain.db"],
+        options: DatabaseKeyOptions.current.all + [.output],
+        operands: [Operand(name: "DB")]
+    ) { arguments in
+        guard let output = try arguments.databaseOutput() else { throw arguments.misuse("-o PLAIN is missing") }
+        let file = try arguments.database()
+        try ProgressBar.showing { try file.convert(to: .plain(atPath: output), progress: $0) }
+    }
+
+    private static let rekeyDatabase: Command = Command(
+        name: "rekey",
+        summary: "Give a database a new key, and perhaps a new format.",
+        forms: ["DB KEY (--new-key-file F | --new-passphrase-file F) [--new-format native|sqlcipher]"],
+        details: inPlace,
+        examples: ["atrest db rekey old.db --passphrase-file pass.txt --new-key-file db.key --new-format native"],
+        options: DatabaseKeyOptions.current.all + DatabaseKeyOptions.new.all,
+        operands: [Operand(name: "DB")]
+    ) { arguments in
+        try DatabaseKeyOptions.new.requireKey(in: arguments)
+        let file = try arguments.database()
+        let result = try DatabaseKeyOptions.new.file(
+            at: arguments.operands[0], from: arguments, isNew: true, previous: file.format())
+        try ProgressBar.showing { try file.convert(to: result, progress: $0) }
+    }
+
+    private static let checkDatabase: Command = Command(
+        name: "check",
+        summary: "Authenticate every page, then run SQLite's integrity check.",
+        forms: ["DB KEY"],
+        details: "The status is 4 when there is damage.",
+        examples: ["atrest db check notes.db --key-file db.key"],
+        options: DatabaseKeyOptions.current.all,
+        operands: [Operand(name: "DB")]
+    ) { arguments in
+        let file = try arguments.database()
+        let report = try ProgressBar.showing { try file.check(progress: $0) }
+        if !report.pagesAreAuthenticated {
+            Console.note("atrest: warning: this format has no HMAC, so a changed page can go unnoticed")
+        }
+        guard !report.isIntact else { return try Console.print("ok") }
+        let unlisted = report.damagedPageCount - Int64(report.damagedPages.count)
+        let findings = report.damagedPages.map { "page \($0) is not authentic, or is missing" } + report.problems
+        for line in findings + (unlisted > 0 ? ["and \(unlisted) more pages"] : []) {
+            try Console.print(line.escapingControls)
+        }
+        let more = findings.count > 1 ? ", and more" : ""
+        throw AtRestError(.damaged, "the check of \(quoted(arguments.operands[0])) found damage: \(findings[0])\(more)")
+    }
+}
+
+extension Arguments {
+    /// The existing database that the first operand names.
+    func database() throws -> DatabaseFile {
+        try DatabaseKeyOptions.current.requireKey(in: self)
+        _ = try input()
+        return try DatabaseKeyOptions.current.file(at: operands[0], from: self)
+    }
+
+    fileprivate func databaseOutput() throws -> String? {
+        guard self[.output] != "-" else { throw misuse("a database must be a file, not standard output") }
+        // Only for its refusal of key files.
+        _ = try output()
+        return outputPath
+    }
+}

@@ -1,0 +1,69 @@
+import AtRest
+import Foundation
+
+extension Option {
+    fileprivate static let create: Option = Option(name: "create", help: "Create the database if it is not there.")
+}
+
+extension Command {
+    static let databaseSQL: Command = Command(
+        name: "sql",
+        summary: "Run SQL, and print rows as sqlite3 does.",
+        forms: ["DB KEY [--create] [--json] [SQL]"],
+        details: """
+            Without SQL, it is read from standard input, and each statement runs as soon as its line has arrived. The \
+            first error stops the rest. With --json, each statement that has result columns prints one line: an array \
+            of rows, each an array of values. ATTACH and VACUUM INTO use the same key.
+            """,
+        examples: [
+            "atrest db sql notes.db --key-file db.key --create 'CREATE TABLE note(body)'",
+            "atrest db sql notes.db --key-file db.key --json < report.sql",
+        ],
+        options: DatabaseKeyOptions.current.all + [.create, .json],
+        operands: [Operand(name: "DB"), Operand(name: "SQL", isRequired: false)]
+    ) { arguments in
+        let path = arguments.operands[0]
+        let script = arguments.operand(1).flatMap { $0 == "-" ? nil : $0 }
+        if script == nil { _ = try arguments.input(at: 1) }
+        let isNew = try arguments.has(.create) && Files.status(of: path) == nil
+        let file =
+            try isNew ? DatabaseKeyOptions.current.file(at: path, from: arguments, isNew: true) : arguments.database()
+        let connection = try file.connect(creating: arguments.has(.create))
+        defer {
+            // The script's own error, if there is one, says more than these could.
+            if connection.isInTransaction { try? connection.execute("ROLLBACK") }
+            try? connection.writeFirstPageIfEmpty()
+        }
+        let printer = try RowPrinter(asJSON: arguments.has(.json))
+        func run(_ sql: String) throws {
+            try Statement.each(in: sql, on: connection) { statement, _ in try printer.printRows(of: statement) }
+        }
+        if let script { try run(script) } else { try readScript(run) }
+        guard connection.isInTransaction else { return try connection.writeFirstPageIfEmpty() }
+        Console.note("atrest: warning: the SQL left a transaction open, so it was rolled back")
+    }
+
+    /// Hands over whole statements as they arrive, so a script of any size takes little memory.
+    private static func readScript(_ run: (String) throws -> Void) throws {
+        let input = try ByteInput.handle(.standardInput).open(job: Job()).stream
+        let piece = ByteBuffer(count: 1 << 20)
+        var pending = Data()
+        func text(_ data: Data) throws -> String {
+            guard let text = String(data: data, encoding: .utf8) else {
+                throw AtRestError(.invalidArgument, "the SQL is not UTF-8 text", hint: "it must be saved as UTF-8")
+            }
+            return text
+        }
+        while case let count = try input.read(into: piece), count > 0 {
+            pending.append(piece.prefix(count))
+            // Cutting at a line end never splits a character, or a comment that runs to the end of its line.
+            guard let lineEnd = pending.suffix(count).lastIndex(of: 0x0A),
+                case let lines = try text(pending[...lineEnd]),
+                Connection.isComplete(lines)
+            else { continue }
+            try run(lines)
+            pending = Data(Array(pending[(lineEnd + 1)...]))
+        }
+        try run(text(pending))
+    }
+}

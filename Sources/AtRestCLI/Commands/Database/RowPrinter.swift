@@ -1,0 +1,60 @@
+import AtRest
+import Foundation
+
+/// Prints results as they come, in sqlite3's list form or as JSON.
+final class RowPrinter {
+    private let asJSON: Bool
+    private let isTerminal: Bool = Terminal.shows(nil)
+    private let output: any ByteSink
+    private let encoder: JSONEncoder = JSONEncoder()
+    private var pending: Data = Data()
+
+    init(asJSON: Bool) throws {
+        self.asJSON = asJSON
+        output = try ByteOutput.handle(.standardOutput).open(job: Job())
+        encoder.outputFormatting = .withoutEscapingSlashes
+    }
+
+    func printRows(of statement: Statement) throws {
+        var count = 0
+        // Only whole rows are pending, and those in front of an error are good.
+        defer { if !asJSON { try? flush() } }
+        while try statement.step() {
+            if asJSON { append(count == 0 ? "[[" : ",[") }
+            for column in 0..<statement.columnCount {
+                if column > 0 { append(asJSON ? "," : "|") }
+                if asJSON { try appendJSON(statement.value(at: column)) } else { appendText(statement, column) }
+            }
+            append(asJSON ? "]" : "\n")
+            count += 1
+            if pending.count > 64 << 10 { try flush() }
+        }
+        if asJSON, statement.columnCount > 0 { append(count == 0 ? "[]\n" : "]\n") }
+        try flush()
+    }
+
+    private func appendText(_ statement: Statement, _ column: Int) {
+        guard isTerminal else { return pending.append(statement.bytes(at: column)) }
+        if case .blob(let data) = statement.value(at: column) { return append("x'\(data.hexDigits)'") }
+        let lines = String(decoding: Data(statement.bytes(at: column)), as: UTF8.self).components(separatedBy: "\n")
+        append(lines.map(\.escapingControls).joined(separator: "\n"))
+    }
+
+    private func appendJSON(_ value: SQLValue) throws {
+        switch value {
+        case .null: append("null")
+        case .integer(let number): append(String(number))
+        // JSON has no infinity. This is how SQLite writes it, and parsers read it back as one.
+        case .real(let number): append(number.isFinite ? String(number) : number < 0 ? "-9e999" : "9e999")
+        case .text(let text): append(String(decoding: try encoder.encode(text), as: UTF8.self).escapingControlsInJSON)
+        case .blob(let data): append("{\"hex\":\"\(data.hexDigits)\"}")
+        }
+    }
+
+    private func append(_ text: String) { pending.append(contentsOf: text.utf8) }
+
+    private func flush() throws {
+        defer { pending.removeAll(keepingCapacity: true) }
+        try pending.withBuffer(output.write)
+    }
+}

@@ -1,0 +1,37 @@
+internal import COpenSSL
+
+package final class OpenSSLMAC: MessageAuthenticator {
+    // Fetched once, and safe to share between threads.
+    private nonisolated(unsafe) static let algorithm: OpaquePointer? = EVP_MAC_fetch(nil, "HMAC", nil)
+
+    private let context: OpaquePointer
+    private let size: Int
+    /// Given again to start each message.
+    private let key: SecretBytes
+
+    package init(_ hash: HashAlgorithm, key: SecretBytes) throws {
+        guard let algorithm = Self.algorithm, let context = EVP_MAC_CTX_new(algorithm) else {
+            throw OpenSSLBackend.failure("allocate an HMAC")
+        }
+        (self.context, self.key, size) = (context, key, hash.byteCount)
+        let name = UnsafeMutablePointer(mutating: EVP_MD_get0_name(OpenSSLBackend.digest(hash)))
+        let status = "digest".withCString {
+            EVP_MAC_CTX_set_params(
+                context, [OSSL_PARAM_construct_utf8_string($0, name, 0), OSSL_PARAM_construct_end()])
+        }
+        try OpenSSLBackend.check(status, "choose a hash")
+    }
+
+    deinit { EVP_MAC_CTX_free(context) }
+
+    package func authenticate(_ message: ByteBuffer, followedBy suffix: ByteBuffer, into mac: ByteBuffer) throws {
+        precondition(mac.count == size)
+        defer { withExtendedLifetime((message, suffix, mac)) {} }
+        var written = 0
+        guard EVP_MAC_init(context, key.buffer.bytes, key.count, nil) == 1,
+            EVP_MAC_update(context, message.bytes, message.count) == 1,
+            EVP_MAC_update(context, suffix.bytes, suffix.count) == 1,
+            EVP_MAC_final(context, mac.bytes, &written, size) == 1
+        else { throw OpenSSLBackend.failure("compute an HMAC") }
+    }
+}

@@ -1,0 +1,114 @@
+import AtRestCore
+import Foundation
+
+/// A database's place, key and options. Making one touches nothing; open, check or convert it from here.
+public struct DatabaseFile: Sendable {
+    let path: String
+    /// Nil for a plain database.
+    let keys: KeyContext?
+    let options: DatabaseOptions
+
+    var name: String { quoted(path) }
+
+    /// An encrypted database at a file URL.
+    public init(at url: URL, key: DatabaseKey, options: DatabaseOptions = DatabaseOptions()) throws {
+        try self.init(atPath: url.filePath(), key: key, options: options)
+    }
+
+    /// An encrypted database at a path, which is never taken for a URI or for `:memory:`.
+    public init(atPath path: String, key: DatabaseKey, options: DatabaseOptions = DatabaseOptions()) throws {
+        self.init(path: path, keys: try KeyContext(key: key, options: options), options: options)
+    }
+
+    init(path: String, keys: KeyContext?, options: DatabaseOptions) {
+        (self.path, self.keys, self.options) = (path, keys, options)
+    }
+
+    /// An ordinary SQLite database, as the source or the result of ``convert(to:progress:)``.
+    public static func plain(at url: URL, options: DatabaseOptions = DatabaseOptions()) throws -> DatabaseFile {
+        plain(atPath: try url.filePath(), options: options)
+    }
+
+    /// The same, at a path.
+    public static func plain(atPath path: String, options: DatabaseOptions = DatabaseOptions()) -> DatabaseFile {
+        DatabaseFile(path: path, keys: nil, options: options)
+    }
+
+    /// Opens the database, and never creates it.
+    ///
+    /// - Throws: `notFound`, `wrongKey`, `notEncrypted` or `damaged`, which are never confused.
+    public func open() throws -> EncryptedDatabase { EncryptedDatabase(try connect(creating: false)) }
+
+    /// Opens off the cooperative pool, since stretching a passphrase takes a while.
+    public func open() async throws -> EncryptedDatabase { try await Job.run { _ in try open() } }
+
+    /// Opens the database, creating it when there is no file, or an empty one.
+    public func openOrCreate() throws -> EncryptedDatabase {
+        let connection = try connect(creating: true)
+        try connection.writeFirstPageIfEmpty()
+        return EncryptedDatabase(connection)
+    }
+
+    /// Opens or creates off the cooperative pool.
+    public func openOrCreate() async throws -> EncryptedDatabase { try await Job.run { _ in try openOrCreate() } }
+
+    /// The format of the existing database, which takes the key to tell.
+    public func format() throws -> DatabaseFormat {
+        let connection = try Connection(path: path, keys: requireKeys(), options: options)
+        guard let format = connection.mainFile?.codec?.format else { throw isEmpty }
+        return format
+    }
+
+    /// A name for `sqlite3_open_v2`, GRDB, SQLite.swift or `ATTACH`, after checking that the key opens the database.
+    ///
+    /// It holds no secret, works only in this process, and only while this value or a copy of it is alive.
+    /// Call ``prepare(_:)`` on each connection that you open with it.
+    public func uri() throws -> String {
+        _ = try format()
+        return try requireKeys().uri(for: path)
+    }
+
+    /// Readies a `sqlite3 *` that was opened with ``uri()``. It throws unless the connection really is encrypted.
+    public func prepare(_ connection: OpaquePointer?) throws {
+        let keys = try requireKeys()
+        guard let connection = connection.map({ Connection(borrowing: $0, named: name, keys: keys) }),
+            connection.mainFile?.keys === keys
+        else {
+            throw AtRestError(
+                .notEncrypted, "the connection was not opened with the URI of \(name), so nothing on it is encrypted",
+                hint: "pass SQLITE_OPEN_URI, and no VFS name")
+        }
+        try connection.execute("PRAGMA secure_delete = ON")
+    }
+
+    /// What lay behind the latest "disk I/O error" or "not a database" that the VFS gave SQLite for this file.
+    public var lastError: AtRestError? { keys?.lastError.withValue { $0 } }
+
+    /// A new database is still empty afterwards, so that pragmas such as `page_size` can come first.
+    package func connect(creating: Bool) throws -> Connection {
+        let keys = try requireKeys()
+        if creating, try Files.status(of: path)?.size ?? 0 == 0 {
+            try keys.chooser.validateForNewDatabase()
+            _ = try VFS.createEmptyFile(at: path)
+        }
+        let connection = try Connection(path: path, keys: keys, options: options, mayAttachNew: creating)
+        // Before SQLite looks, because it deletes the WAL of an empty database.
+        guard try creating || connection.rawMainFile?.size() != 0 else { throw isEmpty }
+        try connection.prepareIfEmpty("main")
+        try options.configure?(connection.handle)
+        try connection.execute("PRAGMA secure_delete = ON; PRAGMA fullfsync = ON; PRAGMA synchronous = EXTRA")
+        guard try creating || connection.integer("PRAGMA page_count") > 0 else { throw isEmpty }
+        return connection
+    }
+
+    var isEmpty: AtRestError {
+        AtRestError(
+            .damaged, "\(name) is empty: it was cut to nothing, or never written",
+            hint: "if it is meant to be a new database, ask for it to be created")
+    }
+
+    private func requireKeys() throws -> KeyContext {
+        guard let keys else { throw AtRestError(.invalidArgument, "a plain database can only be converted or checked") }
+        return keys
+    }
+}

@@ -1,0 +1,36 @@
+import AtRestCore
+
+/// How a database's pages are encrypted.
+public struct DatabaseFormat: Hashable, Sendable {
+    /// SQLCipher's settings, or nil for the native format.
+    public let sqlCipherSettings: SQLCipherSettings?
+
+    /// AtRest's own: AES-256-GCM, with everything but the key recorded in the file.
+    public static let native: DatabaseFormat = DatabaseFormat(sqlCipherSettings: nil)
+
+    /// SQLCipher's, which records none of its settings.
+    public static func sqlCipher(_ settings: SQLCipherSettings = .version4) -> DatabaseFormat {
+        DatabaseFormat(sqlCipherSettings: settings)
+    }
+}
+
+/// The settings for opening or creating a database. The defaults suit most apps.
+public struct DatabaseOptions: Sendable {
+    /// When nil, a new database is native, and an existing one is recognised: native, or SQLCipher 4 or 3 with their
+    /// default settings.
+    public var format: DatabaseFormat?
+    /// How long to wait for another connection's lock before throwing `busy`.
+    public var busyTimeout: Duration = .seconds(5)
+    /// For a new native database under a passphrase: opening it will take 2^n KiB of memory.
+    public var scryptWorkFactor: Int = 18
+    /// Caps on what a file may ask for.
+    public var limits: Limits = Limits()
+    /// Gets each `sqlite3 *` that AtRest opens, before a new database's first page is written. Register collations and
+    /// functions here, and set `page_size` or `auto_vacuum`.
+    public var configure: (@Sendable (_ connection: OpaquePointer) throws -> Void)?
+
+    /// The defaults, perhaps with a format.
+    public init(format: DatabaseFormat? = nil) {
+        self.format = format
+    }
+}

@@ -1,0 +1,88 @@
+import AtRestCore
+import Foundation
+
+/// A connection to an encrypted database. Threads and tasks may share it, and take turns.
+///
+///     let database = try DatabaseFile(at: url, key: .raw(key)).openOrCreate()
+///     try database.write { try $0.execute("INSERT INTO note(body) VALUES (?)", [text]) }
+///     let notes = try database.read { try $0.all(Note.self, "SELECT * FROM note") }
+///
+/// Unchecked: the lock guards all state.
+public final class EncryptedDatabase: @unchecked Sendable {
+    private let lock: NSRecursiveLock = NSRecursiveLock()
+    private var statements: StatementCache?
+    private var isInUse: Bool = false
+
+    init(_ connection: Connection) {
+        statements = StatementCache(connection)
+    }
+
+    /// Runs `body` on a consistent snapshot. It cannot write.
+    public func read<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result { try run(.read, body) }
+
+    /// Reads off the cooperative pool. Cancelling the task interrupts the SQL.
+    public func read<Result: Sendable>(_ body: @escaping @Sendable (SQLTransaction) throws -> Result) async throws
+        -> Result
+    {
+        try await Job.run { try self.run(.read, job: $0, body) }
+    }
+
+    /// Runs `body` in a transaction, which is durable when this returns, and rolled back if `body` throws.
+    @discardableResult
+    public func write<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result { try run(.write, body) }
+
+    /// Writes off the cooperative pool. Cancelling the task interrupts the SQL and rolls back.
+    @discardableResult
+    public func write<Result: Sendable>(_ body: @escaping @Sendable (SQLTransaction) throws -> Result) async throws
+        -> Result
+    {
+        try await Job.run { try self.run(.write, job: $0, body) }
+    }
+
+    /// For what SQLite refuses inside a transaction: `VACUUM`, `ATTACH`, and pragmas such as `journal_mode`.
+    @discardableResult
+    public func withoutTransaction<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result {
+        try run(.none, body)
+    }
+
+    /// The same, off the cooperative pool.
+    @discardableResult
+    public func withoutTransaction<Result: Sendable>(_ body: @escaping @Sendable (SQLTransaction) throws -> Result)
+        async throws -> Result
+    {
+        try await Job.run { try self.run(.none, job: $0, body) }
+    }
+
+    /// Closes the connection now, and wipes its page keys. Releasing the last reference does the same.
+    public func close() throws {
+        try exclusively { statements = nil }
+    }
+
+    private func run<Result>(_ kind: SQLTransaction.Kind, job: Job? = nil, _ body: (SQLTransaction) throws -> Result)
+        throws -> Result
+    {
+        try exclusively {
+            let statements = try openStatements()
+            try job?.checkCancellation()
+            return try SQLTransaction(kind, statements: statements).run(job: job, body)
+        }
+    }
+
+    private func openStatements() throws -> StatementCache {
+        guard let statements else { throw AtRestError(.invalidArgument, "the database has been closed") }
+        return statements
+    }
+
+    private func exclusively<Result>(_ body: () throws -> Result) throws -> Result {
+        try lock.withLock {
+            guard !isInUse else {
+                throw AtRestError(
+                    .invalidArgument, "the database cannot be used from inside one of its own transactions",
+                    hint: "use the transaction that the closure was given")
+            }
+            isInUse = true
+            defer { isInUse = false }
+            return try body()
+        }
+    }
+}

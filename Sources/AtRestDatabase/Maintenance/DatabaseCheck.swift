@@ -1,0 +1,103 @@
+import AtRestCore
+import Foundation
+
+/// What ``DatabaseFile/check(progress:)`` found.
+public struct DatabaseCheck: Sendable {
+    /// How many pages were looked at.
+    public internal(set) var pageCount: Int64 = 0
+    /// How many pages are not authentic, or are missing.
+    public internal(set) var damagedPageCount: Int64 = 0
+    /// The numbers of the first hundred of those, counted from 1.
+    public internal(set) var damagedPages: [Int64] = []
+    /// Other faults: in a journal or the WAL, or in SQLite's own structures.
+    public internal(set) var problems: [String] = []
+    /// False for a format that cannot detect a changed page, which is SQLCipher's without an HMAC.
+    public internal(set) var pagesAreAuthenticated: Bool = true
+
+    /// Whether nothing is wrong.
+    public var isIntact: Bool { damagedPageCount == 0 && problems.isEmpty }
+}
+
+extension DatabaseFile {
+    /// Authenticates every page, and if all are good, runs SQLite's integrity check. Others may use the database meanwhile.
+    ///
+    /// Damage is in the result. A wrong key, and anything else that prevents looking, is thrown.
+    public func check(progress: ProgressHandler? = nil) throws -> DatabaseCheck {
+        try check(job: Job(progress: progress))
+    }
+
+    /// Checks off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func check(progress: ProgressHandler? = nil) async throws -> DatabaseCheck {
+        try await Job.run(progress: progress) { try check(job: $0) }
+    }
+
+    package func check(job: Job) throws -> DatabaseCheck {
+        let connection = try Connection(path: path, keys: keys, options: options)
+        guard let size = try connection.rawMainFile?.size(), size > 0 else { throw isEmpty }
+        try job.begin(totalBytes: size)
+        var report = DatabaseCheck()
+        let opening = try damageIn {
+            try options.configure?(connection.handle)
+            // Recovers from a crash, authenticates the WAL by copying it in, and takes a lock for what follows.
+            try connection.execute("PRAGMA schema_version")
+            if connection.mainFile?.wal != nil { try connection.checkpointIfWritable() }
+            try connection.execute("BEGIN; PRAGMA schema_version")
+        }
+        if let file = connection.mainFile { try checkPages(of: file, job: job, into: &report) }
+        if let opening, report.damagedPages.isEmpty { report.problems.append(opening) }
+        if report.isIntact {
+            let failure = try damageIn {
+                report.problems = try connection.running(job) { try connection.integrityProblems() }
+            }
+            if let failure { report.problems.append(failure) }
+        }
+        try job.end()
+        return report
+    }
+
+    private func checkPages(of file: MainFile, job: Job, into report: inout DatabaseCheck) throws {
+        guard let codec = file.codec else { throw isEmpty }
+        let (page, size) = (ByteBuffer(count: codec.pageSize), Int64(codec.pageSize))
+        let storedCount = (try file.size() + size - 1) / size
+        report.pageCount = storedCount
+        report.pagesAreAuthenticated = codec.format.sqlCipherSettings?.usesHMAC ?? true
+        var number: Int64 = 0
+        while number < report.pageCount {
+            number += 1
+            guard number != SQLiteHeader.lockPage(pageSize: codec.pageSize) else { continue }
+            // Another connection's checkpoint may be writing the page, so one bad look proves nothing.
+            let isGood = try (0..<(file.wal == nil ? 1 : 3)).contains { attempt in
+                if attempt > 0 { file.handle(.locksChanged) }
+                return try damageIn { try file.read(into: page, at: (number - 1) * size) } == nil
+            }
+            if !isGood, report.damagedPages.count < 100 { report.damagedPages.append(number) }
+            if !isGood { report.damagedPageCount += 1 }
+            // The header knows of pages that were cut off, unless they are still in a WAL.
+            if number == 1, isGood, codec.format.sqlCipherSettings?.usesHMAC != false, try file.wal?.size() ?? 0 == 0 {
+                report.pageCount = max(storedCount, SQLiteHeader(page)?.pageCount ?? 0)
+            }
+            try job.advance(toFraction: 0.5 * Double(number) / Double(report.pageCount))
+        }
+    }
+
+    /// The message of the damage that `body` ran into, if any.
+    private func damageIn(_ body: () throws -> Void) throws -> String? {
+        do {
+            try body()
+            return nil
+        } catch let error as AtRestError where error.code == .damaged {
+            return error.message
+        }
+    }
+}
+
+extension Connection {
+    func integrityProblems() throws -> [String] {
+        let lines = try column("PRAGMA integrity_check").compactMap(String.init(sqlValue:))
+        return lines == ["ok"] ? [] : lines.flatMap { $0.split(separator: "\n").map(String.init) }
+    }
+
+    fileprivate func checkpointIfWritable() throws {
+        if !isReadOnly { try execute("PRAGMA wal_checkpoint(PASSIVE)") }
+    }
+}

@@ -1,0 +1,66 @@
+import AtRestCore
+import Foundation
+
+/// Derives SQLCipher's two keys from what the user gave. Shared by connections, so a passphrase is stretched once.
+final class SQLCipherKeys: Sendable {
+    private struct Derivation: Hashable {
+        let settings: SQLCipherSettings
+        let salt: Data
+        let spelling: Int
+    }
+
+    /// 32, 48 or 80 bytes, if the key is not a passphrase.
+    private let raw: SecretBytes?
+    private let spellings: [SecretBytes]
+    private let stretched: Locked<[Derivation: SecretBytes]> = Locked([:])
+
+    /// Nil for a kind of key that SQLCipher does not have.
+    init?(_ key: DatabaseKey) {
+        switch key.kind {
+        case .raw(let bytes): (raw, spellings) = (bytes, [])
+        case .passphrase(let passphrase): (raw, spellings) = (Self.rawKey(writtenAs: passphrase), passphrase.spellings)
+        case .versioned: return nil
+        }
+    }
+
+    /// How many ways there are to read the key. Writing uses the first.
+    var spellingCount: Int { raw == nil ? spellings.count : 1 }
+
+    /// The salt, if it does not come from the file.
+    func givenSalt(_ settings: SQLCipherSettings) throws -> Data? {
+        let salt = raw.flatMap { $0.count > 32 ? Data($0.buffer.dropFirst($0.count - 16)) : nil } ?? settings.salt
+        guard salt != nil || settings.plaintextHeaderSize == 0 else {
+            throw AtRestError(
+                .invalidArgument, "with a plaintext header the salt is not in the file, so it has to be given",
+                hint: "set cipher_salt, or use a key of 96 hex digits")
+        }
+        return salt
+    }
+
+    func codec(_ settings: SQLCipherSettings, salt: Data, spelling: Int = 0) throws -> SQLCipherCodec {
+        func derive(_ secret: SecretBytes, salt: Data, iterations: Int) throws -> SecretBytes {
+            try Crypto.pbkdf2(settings.kdfHash.algorithm, secret: secret, salt: salt, iterations: iterations, count: 32)
+        }
+        let key =
+            try raw.map { SecretBytes(taking: $0.buffer.prefix(32)) }
+            ?? stretched.withValue { cache in
+                let name = Derivation(settings: settings, salt: salt, spelling: spelling)
+                let key = try cache[name] ?? derive(spellings[spelling], salt: salt, iterations: settings.kdfIterations)
+                cache[name] = key
+                return key
+            }
+        let givenMACKey = raw.flatMap { $0.count == 80 ? SecretBytes(taking: $0.buffer[32..<64]) : nil }
+        let macKey = try givenMACKey ?? derive(key, salt: Data(salt.map { $0 ^ 0x3A }), iterations: 2)
+        return try SQLCipherCodec(
+            settings, key: key, macKey: macKey, salt: salt, saltComesFromFile: givenSalt(settings) == nil)
+    }
+
+    /// SQLCipher takes the text `x'…'` for a raw key, when the digits are as many as one has.
+    private static func rawKey(writtenAs passphrase: Passphrase) -> SecretBytes? {
+        let text = String(decoding: passphrase.bytes.insecureExport(), as: UTF8.self).lowercased()
+        guard text.hasPrefix("x'"), text.hasSuffix("'"), let bytes = Data(hexDigits: text.dropFirst(2).dropLast()),
+            [32, 48, 80].contains(bytes.count)
+        else { return nil }
+        return SecretBytes(bytes)
+    }
+}

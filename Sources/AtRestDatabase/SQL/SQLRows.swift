@@ -1,0 +1,58 @@
+/// The rows of a query, fetched one at a time as you iterate. It can be iterated once.
+///
+/// A failure on the way ends the sequence, and is thrown by the transaction's next call or at its end, which rolls it
+/// back. If you keep the sequence beyond the transaction, its remaining rows are read into memory first.
+public final class SQLRows: Sequence, IteratorProtocol {
+    /// The names of the columns, in order.
+    public private(set) var columns: [String] = []
+
+    private var source: (statement: Statement, sql: String, transaction: SQLTransaction)?
+    /// Fetched and not yet handed out, last first.
+    private var fetched: [SQLRow] = []
+
+    /// Takes the first step at once, so that a write with `RETURNING` happens even if no one iterates.
+    init(_ statement: Statement, sql: String, in transaction: SQLTransaction) throws {
+        source = (statement, sql, transaction)
+        let hasRow = try statement.step()
+        columns = statement.columnNames
+        if hasRow { fetched = [row(of: statement)] } else { release() }
+        // Such a write can still fail at its last step.
+        if !statement.isReadOnly { try fetchAll() }
+    }
+
+    deinit { release() }
+
+    public func next() -> SQLRow? {
+        if let row = fetched.popLast() { return row }
+        let transaction = source?.transaction
+        do {
+            return try fetch()
+        } catch {
+            transaction?.fail(with: error)
+            return nil
+        }
+    }
+
+    func fetchAll() throws {
+        var rest: [SQLRow] = []
+        while let row = try fetch() { rest.append(row) }
+        fetched = rest.reversed() + fetched
+    }
+
+    func release() {
+        if let source { source.transaction.statements.giveBack(source.statement, for: source.sql) }
+        source = nil
+    }
+
+    private func fetch() throws -> SQLRow? {
+        guard let statement = source?.statement else { return nil }
+        var hasRow = false
+        defer { if !hasRow { release() } }
+        hasRow = try statement.step()
+        return hasRow ? row(of: statement) : nil
+    }
+
+    private func row(of statement: Statement) -> SQLRow {
+        SQLRow(columns: columns, values: columns.indices.map(statement.value(at:)))
+    }
+}

@@ -1,0 +1,125 @@
+import AtRestCore
+
+/// Runs SQL inside ``EncryptedDatabase/read(_:)`` or ``EncryptedDatabase/write(_:)``, and only there.
+///
+/// Pass values as arguments for the `?` in the SQL, never as part of its text. Statements are prepared once and cached.
+public final class SQLTransaction {
+    enum Kind { case read, write, none }
+
+    private struct OpenRows {
+        weak var rows: SQLRows?
+    }
+
+    let statements: StatementCache
+    private let kind: Kind
+    private var openRows: [OpenRows] = []
+    private var failure: (any Error)?
+    private var hasEnded: Bool = false
+
+    /// The rowid of the last row inserted.
+    public private(set) var lastInsertedRowID: Int64 = 0
+
+    init(_ kind: Kind, statements: StatementCache) {
+        self.kind = kind
+        self.statements = statements
+    }
+
+    /// Runs one or more statements, which take the arguments in order.
+    ///
+    /// - Returns: How many rows the last `INSERT`, `UPDATE` or `DELETE` changed.
+    @discardableResult
+    public func execute(_ sql: String, _ arguments: [(any SQLValueConvertible)?] = []) throws -> Int {
+        try checkUsable()
+        var rest = arguments[...]
+        var isFirst = true
+        func run(_ statement: Statement, isLast: Bool) throws {
+            defer {
+                if isFirst, isLast { statements.giveBack(statement, for: sql) }
+                isFirst = false
+            }
+            try start(statement, with: isLast ? rest : rest.prefix(statement.parameterCount))
+            rest = rest.dropFirst(statement.parameterCount)
+            while try statement.step() {}
+        }
+        if let cached = statements.take(sql) {
+            try run(cached, isLast: true)
+        } else {
+            try Statement.each(in: sql, on: statements.connection, run)
+        }
+        guard rest.isEmpty else { throw AtRestError(.invalidArgument, "there are more arguments than the SQL takes") }
+        lastInsertedRowID = statements.connection.lastInsertedRowID
+        return statements.connection.changedRowCount
+    }
+
+    /// The rows of one statement.
+    public func rows(_ sql: String, _ arguments: [(any SQLValueConvertible)?] = []) throws -> SQLRows {
+        try checkUsable()
+        let statement = try statements.take(sql) ?? statements.connection.prepare(sql)
+        try start(statement, with: arguments[...])
+        let rows = try SQLRows(statement, sql: sql, in: self)
+        lastInsertedRowID = statements.connection.lastInsertedRowID
+        openRows.removeAll { $0.rows == nil }
+        openRows.append(OpenRows(rows: rows))
+        return rows
+    }
+
+    /// All rows, each decoded as by ``SQLRow/decode(_:)``. A simple type, such as `String`, takes the first column.
+    public func all<Value: Decodable>(
+        _ type: Value.Type = Value.self, _ sql: String, _ arguments: [(any SQLValueConvertible)?] = []
+    ) throws -> [Value] {
+        let values = try rows(sql, arguments).map { try $0.decode(type) }
+        try checkUsable()
+        return values
+    }
+
+    /// The first row, decoded in the same way, or nil when there is none.
+    public func first<Value: Decodable>(
+        _ type: Value.Type = Value.self, _ sql: String, _ arguments: [(any SQLValueConvertible)?] = []
+    ) throws -> Value? {
+        try rows(sql, arguments).next()?.decode(type)
+    }
+
+    func fail(with error: any Error) { failure = failure ?? error }
+
+    /// Begins, lends the transaction to `body`, and commits, or rolls back when anything failed.
+    func run<Result>(job: Job?, _ body: (SQLTransaction) throws -> Result) throws -> Result {
+        defer { hasEnded = true }
+        do {
+            return try statements.connection.running(job) {
+                // Taking the write lock first means that a writer waits here, instead of failing halfway.
+                if kind != .none { try statements.run(kind == .write ? "BEGIN IMMEDIATE" : "BEGIN") }
+                let result = try body(self)
+                for open in openRows { try open.rows?.fetchAll() }
+                try checkUsable()
+                if kind != .none {
+                    try job?.checkCancellation()
+                    try statements.run("COMMIT")
+                } else if statements.connection.isInTransaction {
+                    throw AtRestError(.invalidArgument, "the SQL left a transaction open, so it was rolled back")
+                }
+                return result
+            }
+        } catch {
+            for open in openRows { open.rows?.release() }
+            // If this fails too, the journal stays, and the next reader rolls back.
+            if statements.connection.isInTransaction { try? statements.run("ROLLBACK") }
+            throw failure ?? error
+        }
+    }
+
+    private func start(_ statement: Statement, with arguments: ArraySlice<(any SQLValueConvertible)?>) throws {
+        try checkUsable()
+        guard kind != .read || statement.isReadOnly else {
+            throw AtRestError(.invalidArgument, "a read transaction cannot write", hint: "use write instead of read")
+        }
+        try statement.bind(arguments)
+    }
+
+    private func checkUsable() throws {
+        if let failure { throw failure }
+        // Some errors make SQLite roll back by itself. Carrying on would commit each later statement alone.
+        guard !hasEnded, kind == .none || statements.connection.isInTransaction else {
+            throw AtRestError(.invalidArgument, "the transaction has ended, or was rolled back by an earlier error")
+        }
+    }
+}

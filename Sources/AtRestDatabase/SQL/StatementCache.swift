@@ -1,0 +1,36 @@
+import AtRestCore
+
+/// A connection's idle prepared statements, by their SQL. One in use is taken out, so the same SQL can be nested.
+final class StatementCache {
+    private static let capacity: Int = 128
+
+    let connection: Connection
+    // By bytes: Swift would take two spellings of an accented literal for one, and SQLite does not.
+    private var idle: [[UInt8]: (statement: Statement, lastUse: Int)] = [:]
+    private var uses: Int = 0
+
+    init(_ connection: Connection) {
+        self.connection = connection
+    }
+
+    // Statements go before their connection.
+    deinit { idle = [:] }
+
+    func take(_ sql: String) -> Statement? { idle.removeValue(forKey: Array(sql.utf8))?.statement }
+
+    func giveBack(_ statement: Statement, for sql: String) {
+        statement.reset()
+        if idle.count >= Self.capacity, let oldest = idle.min(by: { $0.value.lastUse < $1.value.lastUse }) {
+            idle[oldest.key] = nil
+        }
+        uses += 1
+        idle[Array(sql.utf8)] = (statement, uses)
+    }
+
+    /// Runs one statement that has no arguments.
+    func run(_ sql: String) throws {
+        let statement = try take(sql) ?? connection.prepare(sql)
+        defer { giveBack(statement, for: sql) }
+        while try statement.step() {}
+    }
+}

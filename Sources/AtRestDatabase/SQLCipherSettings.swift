@@ -1,0 +1,112 @@
+import AtRestCore
+import Foundation
+
+/// The parameters of a SQLCipher database. They must be the ones that it was made with.
+public struct SQLCipherSettings: Hashable, Sendable {
+    /// The hashes that SQLCipher offers.
+    public enum Hash: String, CaseIterable, Sendable {
+        /// SHA-1.
+        case sha1
+        /// SHA-256.
+        case sha256
+        /// SHA-512.
+        case sha512
+
+        var algorithm: HashAlgorithm {
+            switch self {
+            case .sha1: .sha1
+            case .sha256: .sha256
+            case .sha512: .sha512
+            }
+        }
+    }
+
+    /// `cipher_page_size`.
+    public var pageSize: Int
+    /// `kdf_iter`.
+    public var kdfIterations: Int
+    /// `cipher_kdf_algorithm`.
+    public var kdfHash: Hash
+    /// `cipher_hmac_algorithm`.
+    public var hmacHash: Hash
+    /// `cipher_use_hmac`. Without it, nothing detects a changed page.
+    public var usesHMAC: Bool = true
+    /// `cipher_plaintext_header_size`. The file then has no room for the salt, so you keep and supply it.
+    public var plaintextHeaderSize: Int = 0
+    /// `cipher_salt`: 16 bytes.
+    public var salt: Data?
+
+    /// The defaults of SQLCipher 4.
+    public static let version4: Self = Self(pageSize: 4096, kdfIterations: 256_000, kdfHash: .sha512, hmacHash: .sha512)
+    /// The defaults of SQLCipher 3.
+    public static let version3: Self = Self(pageSize: 1024, kdfIterations: 64000, kdfHash: .sha1, hmacHash: .sha1)
+    /// The defaults of SQLCipher 2.
+    public static let version2: Self = Self(pageSize: 1024, kdfIterations: 4000, kdfHash: .sha1, hmacHash: .sha1)
+    /// The defaults of SQLCipher 1, whose pages are not authenticated.
+    public static let version1: Self = Self(
+        pageSize: 1024, kdfIterations: 4000, kdfHash: .sha1, hmacHash: .sha1, usesHMAC: false)
+
+    var macSize: Int { usesHMAC ? hmacHash.algorithm.byteCount : 0 }
+    /// The IV and the MAC, in whole cipher blocks.
+    var reserve: Int { (16 + macSize + 15) / 16 * 16 }
+
+    func validate() throws {
+        func require(_ condition: Bool, _ cause: String) throws {
+            if !condition { throw AtRestError(.invalidArgument, cause) }
+        }
+        try require(
+            SQLiteHeader.pageSizes.contains(pageSize) && pageSize - reserve >= 480,
+            "cipher_page_size must be a power of two from \(usesHMAC ? 1024 : 512) to 65536")
+        try require((1...Int(Int32.max)).contains(kdfIterations), "kdf_iter must be from 1 to \(Int32.max)")
+        try require(
+            (0...pageSize - reserve).contains(plaintextHeaderSize) && plaintextHeaderSize.isMultiple(of: 16),
+            "cipher_plaintext_header_size must be a multiple of 16 that fits in a page, such as 32")
+        try require(salt?.count ?? 16 == 16, "cipher_salt must be 16 bytes: 32 hex digits")
+    }
+}
+
+extension SQLCipherSettings {
+    /// Reads SQLCipher's pragmas, each as `NAME=VALUE`. Their order does not matter.
+    public init(pragmas: [String]) throws {
+        let padding = CharacterSet.whitespacesAndNewlines.union(CharacterSet(charactersIn: "\"';"))
+        let pairs = try pragmas.map { pragma in
+            let parts = pragma.lowercased().split(separator: "=", maxSplits: 1)
+            guard parts.count == 2 else { throw AtRestError(.invalidArgument, "a pragma must be written NAME=VALUE") }
+            return (name: parts[0].trimmingCharacters(in: padding), value: parts[1].trimmingCharacters(in: padding))
+        }
+        self = .version4
+        // The compatibility level resets the other settings, so it goes first.
+        let isLevel: ((name: String, value: String)) -> Bool = { $0.name == "cipher_compatibility" }
+        for (name, value) in pairs.filter(isLevel) + pairs.filter({ !isLevel($0) }) { try set(name, to: value) }
+        try validate()
+    }
+
+    private mutating func set(_ name: String, to value: String) throws {
+        func valid<Value>(_ parsed: Value?, _ expected: String) throws -> Value {
+            guard let parsed else { throw AtRestError(.invalidArgument, "\(name) takes \(expected)") }
+            return parsed
+        }
+        func hash(after prefix: String) throws -> Hash {
+            try valid(Hash.allCases.first { prefix + $0.rawValue == value }, "\(prefix.uppercased())SHA1, …256 or …512")
+        }
+        switch name {
+        case "cipher_compatibility":
+            self = try valid(["1": Self.version1, "2": .version2, "3": .version3, "4": .version4][value], "1 to 4")
+        case "cipher_page_size": pageSize = try valid(Int(value), "a number")
+        case "kdf_iter": kdfIterations = try valid(Int(value), "a number")
+        case "cipher_plaintext_header_size": plaintextHeaderSize = try valid(Int(value), "a number")
+        case "cipher_kdf_algorithm": kdfHash = try hash(after: "pbkdf2_hmac_")
+        case "cipher_hmac_algorithm": hmacHash = try hash(after: "hmac_")
+        case "cipher_use_hmac":
+            let position = ["off", "no", "false", "0", "on", "yes", "true", "1"].firstIndex(of: value)
+            usesHMAC = try valid(position, "ON or OFF") >= 4
+        case "cipher_salt":
+            salt = try valid(Data(hexDigits: value.hasPrefix("x'") ? value.dropFirst(2) : value[...]), "32 hex digits")
+        default:
+            throw AtRestError(
+                .invalidArgument, "\(quoted(name)) is not one of SQLCipher's settings",
+                hint: "they are cipher_compatibility, cipher_page_size, kdf_iter, cipher_kdf_algorithm, "
+                    + "cipher_hmac_algorithm, cipher_use_hmac, cipher_plaintext_header_size and cipher_salt")
+        }
+    }
+}

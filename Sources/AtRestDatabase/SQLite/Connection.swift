@@ -1,0 +1,129 @@
+import AtRestCore
+internal import CSQLite
+import Foundation
+
+/// A `sqlite3 *`, for one thread at a time.
+package final class Connection {
+    /// What SQLite's callbacks consult.
+    private final class Patience {
+        var timeout: Duration = .zero
+        var deadline: ContinuousClock.Instant = .now
+        var job: Job?
+        var tick: (() throws -> Void)?
+        var interruption: (any Error)?
+
+        func carryOn() -> Bool {
+            do {
+                try job?.checkCancellation()
+                try tick?()
+            } catch {
+                interruption = error
+            }
+            return interruption == nil
+        }
+
+        /// Many short waits, where SQLite's own grow to 100 ms and let a busy writer starve the others.
+        func waitAgain(attempt: Int32) -> Bool {
+            if attempt == 0 { deadline = .now + min(timeout, .seconds(Int32.max)) }
+            guard carryOn(), .now < deadline else { return false }
+            usleep(.random(in: 100...UInt32(min(attempt, 20) + 1) * 200))
+            return true
+        }
+    }
+
+    package static var libraryVersion: String { "SQLite " + String(cString: sqlite3_libversion()) }
+
+    let handle: OpaquePointer
+    let name: String
+    let keys: KeyContext?
+    private let patience: Patience = Patience()
+    private let isOwned: Bool
+
+    /// Without `keys`, the file is a plain database. It must exist; `mayAttachNew` lets `ATTACH` create others.
+    init(path: String, keys: KeyContext?, options: DatabaseOptions, mayAttachNew: Bool = false) throws {
+        try VFS.register()
+        name = quoted(path)
+        let status = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
+        guard status.kind == .file else { throw AtRestError(.io, "cannot open \(name): it is not a regular file") }
+
+        var opened: OpaquePointer?
+        let uri = keys?.uri(for: path) ?? KeyContext.uri(for: path, vfs: VFS.baseName)
+        let flags =
+            SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | (mayAttachNew ? SQLITE_OPEN_CREATE : 0)
+        let code = sqlite3_open_v2(uri, &opened, flags, nil)
+        guard code == SQLITE_OK, let opened else {
+            defer { sqlite3_close_v2(opened) }
+            throw Self.failure(on: opened, in: name)
+        }
+        (handle, self.keys, isOwned) = (opened, keys, true)
+        patience.timeout = options.busyTimeout
+        sqlite3_busy_handler(
+            handle, { state, attempt in Connection.patience(at: state)?.waitAgain(attempt: attempt) == true ? 1 : 0 },
+            Unmanaged.passUnretained(patience).toOpaque())
+    }
+
+    /// Someone else's connection.
+    init(borrowing handle: OpaquePointer, named name: String, keys: KeyContext) {
+        (self.handle, self.name, self.keys, isOwned) = (handle, name, keys, false)
+    }
+
+    deinit {
+        if isOwned { sqlite3_close_v2(handle) }
+    }
+
+    package var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
+    var isReadOnly: Bool { sqlite3_db_readonly(handle, "main") == 1 }
+    var lastInsertedRowID: Int64 { sqlite3_last_insert_rowid(handle) }
+    var changedRowCount: Int { Int(sqlite3_changes(handle)) }
+
+    /// Nil when the connection does not go through our VFS.
+    var mainFile: MainFile? { file(of: "main") }
+    var rawMainFile: RawFile? { mainFile?.raw ?? filePointer(of: "main").map(RawFile.init(borrowing:)) }
+
+    func file(of schema: String) -> MainFile? { VFSMethods.file(at: filePointer(of: schema)) as? MainFile }
+
+    /// Takes effect at the first write of an empty database, and in the target of `VACUUM INTO`.
+    func requestReserve(_ count: Int, in schema: String = "main") {
+        var count = Int32(count)
+        sqlite3_file_control(handle, schema, SQLITE_FCNTL_RESERVE_BYTES, &count)
+    }
+
+    /// Lets the job's cancellation interrupt statements and waits. So does an error from `tick`, which is called often.
+    func running<Result>(_ job: Job?, tick: (() throws -> Void)? = nil, _ body: () throws -> Result) rethrows -> Result
+    {
+        guard let job else { return try body() }
+        (patience.job, patience.tick) = (job, tick)
+        sqlite3_progress_handler(
+            handle, 20_000, { Connection.patience(at: $0)?.carryOn() == false ? 1 : 0 },
+            Unmanaged.passUnretained(patience).toOpaque())
+        defer {
+            (patience.job, patience.tick, patience.interruption) = (nil, nil, nil)
+            sqlite3_progress_handler(handle, 0, nil, nil)
+        }
+        return try body()
+    }
+
+    /// Why the last call failed.
+    func failure() -> any Error { patience.interruption ?? Self.failure(on: handle, in: name) }
+
+    /// Whether `sql` ends with a whole statement.
+    package static func isComplete(_ sql: String) -> Bool { sqlite3_complete(sql) == 1 }
+
+    private static func failure(on handle: OpaquePointer?, in name: String) -> any Error {
+        let (code, number) = (sqlite3_extended_errcode(handle), sqlite3_system_errno(handle))
+        if let error = VFS.takeFailure(code: code) { return error }
+        let isFromSystem = [SQLITE_CANTOPEN, SQLITE_IOERR].contains(code & 0xFF) && number != 0
+        let reason = isFromSystem ? POSIXErrorCode(rawValue: number).map { " (\(POSIXError($0).reason))" } : nil
+        return SQLiteError(code: code).explained(by: String(cString: sqlite3_errmsg(handle)) + (reason ?? ""), in: name)
+    }
+
+    private static func patience(at address: UnsafeMutableRawPointer?) -> Patience? {
+        address.map { Unmanaged<Patience>.fromOpaque($0).takeUnretainedValue() }
+    }
+
+    private func filePointer(of schema: String) -> VFSMethods.Handle? {
+        var pointer: VFSMethods.Handle?
+        sqlite3_file_control(handle, schema, SQLITE_FCNTL_FILE_POINTER, &pointer)
+        return pointer?.pointee.pMethods == nil ? nil : pointer
+    }
+}

@@ -1,0 +1,49 @@
+import AtRestCore
+internal import CSQLite
+import Foundation
+
+/// SQLite's own code, as the `underlyingError` of an `AtRestError`.
+public struct SQLiteError: Error, Hashable, Sendable {
+    /// The extended result code (sqlite.org/rescode.html).
+    public let code: Int32
+
+    static func check(_ code: Int32) throws {
+        if code != SQLITE_OK { throw failure(code) }
+    }
+
+    /// For a call on a file, which has no connection to word it.
+    static func failure(_ code: Int32) -> AtRestError {
+        SQLiteError(code: code).explained(by: String(cString: sqlite3_errstr(code)), in: "a database file")
+    }
+
+    /// `message` is SQLite's, and `name` the database's.
+    func explained(by message: String, in name: String) -> AtRestError {
+        // A syntax error quotes the text near it, which could be a value.
+        let text =
+            message.range(of: #"\"[xX]?'.*"#, options: .regularExpression)
+            .map { message[..<$0.lowerBound] + "a quoted value" } ?? message
+        let (kind, isAboutSQL): (AtRestError.Code, Bool) =
+            switch code & 0xFF {
+            case SQLITE_BUSY, SQLITE_LOCKED, SQLITE_PROTOCOL: (.busy, false)
+            case SQLITE_CORRUPT, SQLITE_NOTADB: (.damaged, false)
+            case SQLITE_INTERRUPT: (.cancelled, true)
+            case SQLITE_TOOBIG: (.limitExceeded, true)
+            case SQLITE_CONSTRAINT: (.constraintViolated, true)
+            case SQLITE_ERROR, SQLITE_MISMATCH, SQLITE_RANGE, SQLITE_MISUSE, SQLITE_AUTH, SQLITE_ABORT:
+                (.invalidArgument, true)
+            default: (.io, false)
+            }
+        return AtRestError(
+            kind, (isAboutSQL ? "" : "cannot use \(name): ") + text.escapingControls, underlyingError: self)
+    }
+}
+
+extension SQLiteError {
+    // Swift does not import macros that are built from other macros.
+    static let readFailed: Int32 = SQLITE_IOERR | 1 << 8
+    static let shortRead: Int32 = SQLITE_IOERR | 2 << 8
+    static let writeFailed: Int32 = SQLITE_IOERR | 3 << 8
+    static let syncFailed: Int32 = SQLITE_IOERR | 4 << 8
+    static let truncateFailed: Int32 = SQLITE_IOERR | 6 << 8
+    static let badData: Int32 = SQLITE_IOERR | 32 << 8
+}

@@ -1,0 +1,123 @@
+import AtRestCore
+internal import CSQLite
+import Foundation
+
+/// Registers the encrypting VFS, and opens its files. It is never the default, so other databases are not affected.
+enum VFS {
+    static let name: String = "atrest"
+    static let baseName: String = "unix"
+
+    private static let failureKey: String = "AtRest.VFS.failure"
+    /// Creating a file opens and closes it, which would drop the locks of a connection that had just opened it.
+    private static let opening: NSLock = NSLock()
+
+    private static let registration: Int32 = {
+        guard let base = sqlite3_vfs_find(baseName) else { return SQLITE_NOTFOUND }
+        let vfs = UnsafeMutablePointer<sqlite3_vfs>.allocate(capacity: 1)
+        vfs.initialize(to: base.pointee)
+        vfs.pointee.pNext = nil
+        vfs.pointee.zName = UnsafePointer(strdup(name))
+        vfs.pointee.szOsFile = Int32(VFSMethods.fileSize)
+        vfs.pointee.xOpen = { _, name, handle, flags, resultingFlags in
+            guard let handle else { return SQLITE_MISUSE }
+            handle.pointee.pMethods = nil
+            do {
+                VFSMethods.attach(try VFS.open(name, flags: flags, resultingFlags: resultingFlags), to: handle)
+                return SQLITE_OK
+            } catch {
+                return VFS.code(for: error, keys: VFS.keys(for: name, flags: flags))
+            }
+        }
+        return sqlite3_vfs_register(vfs, 0)
+    }()
+
+    static func register() throws {
+        guard registration != SQLITE_OK else { return }
+        throw AtRestError(
+            .io, "SQLite did not accept the encrypting VFS", underlyingError: SQLiteError(code: registration))
+    }
+
+    /// SQLite carries only a number, so the error itself waits on this thread for the connection to pick it up.
+    static func code(for error: any Error, keys: KeyContext?) -> Int32 {
+        if error is VFSFile.ShortRead { return SQLiteError.shortRead }
+        let ours = error as? AtRestError
+        if let sqlite = ours?.underlyingError as? SQLiteError {
+            Thread.current.threadDictionary[failureKey] = nil
+            return sqlite.code
+        }
+        let code =
+            switch ours?.code {
+            case .wrongKey, .notEncrypted, .keyMissing: SQLITE_NOTADB
+            case .notFound: SQLITE_CANTOPEN
+            case .damaged: SQLiteError.badData
+            default: SQLITE_IOERR
+            }
+        Thread.current.threadDictionary[failureKey] = Failure(code: code, error: error)
+        if let ours { keys?.lastError.withValue { $0 = ours } }
+        return code
+    }
+
+    /// The error behind a result code, if it came from us.
+    static func takeFailure(code: Int32) -> (any Error)? {
+        let failure = Thread.current.threadDictionary[failureKey] as? Failure
+        Thread.current.threadDictionary[failureKey] = nil
+        // VACUUM passes on only the primary code.
+        return failure.flatMap { $0.code & 0xFF == code & 0xFF ? $0.error : nil }
+    }
+
+    private struct Failure {
+        let code: Int32
+        let error: any Error
+    }
+
+    private static func keys(for name: UnsafePointer<CChar>?, flags: Int32) -> KeyContext? {
+        guard name != nil, flags & SQLITE_OPEN_MAIN_DB != 0 else { return nil }
+        guard let token = sqlite3_uri_parameter(name, KeyContext.uriParameter) else { return KeyContext.inherited }
+        return KeyContext.named(String(cString: token))
+    }
+
+    private static func open(_ name: UnsafePointer<CChar>?, flags: Int32, resultingFlags: UnsafeMutablePointer<Int32>?)
+        throws -> VFSFile
+    {
+        func raw(_ flags: Int32 = flags) throws -> RawFile {
+            try RawFile(name: name, flags: flags, resultingFlags: resultingFlags)
+        }
+        guard let name, flags & SQLITE_OPEN_DELETEONCLOSE == 0 else { return try ScratchFile(encrypting: raw()) }
+        // It holds only the names of other journals.
+        if flags & SQLITE_OPEN_SUPER_JOURNAL != 0 { return VFSFile(try raw()) }
+        if flags & (SQLITE_OPEN_MAIN_JOURNAL | SQLITE_OPEN_WAL) != 0 {
+            guard let main = VFSMethods.file(at: sqlite3_database_file_object(name)) as? MainFile else {
+                throw SQLiteError.failure(SQLITE_CANTOPEN)
+            }
+            return try flags & SQLITE_OPEN_WAL != 0 ? WALFile(raw(), main: main) : JournalFile(raw(), main: main)
+        }
+
+        let path = String(cString: name)
+        guard let keys = keys(for: name, flags: flags) else {
+            throw AtRestError(
+                .keyMissing, "there is no key for \(quoted(path))",
+                hint: "use the URI of a DatabaseFile that is still alive, or add vfs=unix to a URI for a plain file")
+        }
+        // Only ATTACH and VACUUM INTO create. Everything else names a file that is already there.
+        let mayCreate = keys === KeyContext.inherited && sqlite3_uri_parameter(name, KeyContext.uriParameter) == nil
+        if mayCreate, flags & SQLITE_OPEN_CREATE != 0 { _ = try createEmptyFile(at: path) }
+        _ = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
+        let file = try opening.withLock { try raw(flags & ~SQLITE_OPEN_CREATE) }
+        guard file.methods.xDeviceCharacteristics(file.pointer) & SQLITE_IOCAP_POWERSAFE_OVERWRITE != 0 else {
+            throw AtRestError(.unsupported, "psow=0 is not supported, because SQLite would split WAL frames")
+        }
+        return try MainFile(file, path: path, context: keys)
+    }
+
+    /// With mode 0600, which SQLite passes on to the journal and the WAL. Returns false when the file exists.
+    static func createEmptyFile(at path: String) throws -> Bool {
+        try opening.withLock {
+            do {
+                try OpenFile(FilePaths.finalTarget(of: path) ?? path, .create).close()
+                return true
+            } catch let error as AtRestError where error.code == .alreadyExists {
+                return false
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+import AtRestCore
+
+/// A rollback journal. Pages are sealed, and each checksum is moved from the plain page to its image, so that
+/// SQLCipher and plain SQLite can roll the journal back too, where they would otherwise throw it away.
+final class JournalFile: VFSFile {
+    private let main: MainFile
+    /// The page number that was last read or written, and the offset of the page that follows it.
+    private var upcoming: (offset: Int64, number: UInt32)?
+    /// What the image's checksum exceeds the plain page's by, and where that checksum lies.
+    private var correction: (offset: Int64, amount: UInt32)?
+    private let word: ByteBuffer = ByteBuffer(count: 4)
+
+    override var keys: KeyContext? { main.keys }
+
+    init(_ raw: RawFile, main: MainFile) {
+        self.main = main
+        super.init(raw)
+    }
+
+    override func write(_ buffer: ByteBuffer, at offset: Int64) throws {
+        let pending = takeCorrection(for: buffer, at: offset)
+        if let pending {
+            word.setBigEndian32(buffer.bigEndian32(at: 0) &+ pending, at: 0)
+            return try raw.write(word, at: offset)
+        }
+        guard let number = try pageNumber(for: buffer, at: offset) else {
+            note(buffer, at: offset)
+            return try raw.write(buffer, at: offset)
+        }
+        let image = try main.seal(buffer, number: number)
+        try raw.write(image, at: offset)
+        expectChecksum(after: buffer, sealedAs: image, at: offset)
+    }
+
+    override func read(into buffer: ByteBuffer, at offset: Int64) throws {
+        let pending = takeCorrection(for: buffer, at: offset)
+        guard let number = try pageNumber(for: buffer, at: offset) else {
+            try super.read(into: buffer, at: offset)
+            guard let pending else { return note(buffer, at: offset) }
+            return buffer.setBigEndian32(buffer.bigEndian32(at: 0) &- pending, at: 0)
+        }
+        let (image, codec) = (try raw.bytes(at: offset, count: buffer.count), try main.requireCodec())
+        guard image.count == codec.pageSize, try codec.open(image, number: number, into: buffer) else {
+            buffer.wipe()
+            if try isTorn(image, at: offset) { throw ShortRead() }
+            throw main.damage(inPage: Int64(number), of: "journal")
+        }
+        expectChecksum(after: buffer, sealedAs: image, at: offset)
+    }
+
+    /// Headers can be as large as a page, but lie at multiples of 8, and pages lie 4 past one.
+    private func pageNumber(for buffer: ByteBuffer, at offset: Int64) throws -> UInt32? {
+        guard offset % 8 == 4, buffer.count >= 512, buffer.count.nonzeroBitCount == 1 else { return nil }
+        defer { upcoming = nil }
+        if upcoming?.offset != offset { _ = try raw.read(into: word, at: offset - 4) }
+        let number = upcoming?.offset == offset ? upcoming?.number : word.bigEndian32(at: 0)
+        // That number introduces the name of a super-journal.
+        let isName = main.codec.map { number == UInt32(SQLiteHeader.lockPage(pageSize: $0.pageSize)) } ?? false
+        return isName ? nil : number
+    }
+
+    private func note(_ buffer: ByteBuffer, at offset: Int64) {
+        upcoming = buffer.count == 4 ? (offset + 4, buffer.bigEndian32(at: 0)) : nil
+    }
+
+    private func expectChecksum(after page: ByteBuffer, sealedAs image: ByteBuffer, at offset: Int64) {
+        correction = (offset + Int64(page.count), JournalLayout.sum(of: image) &- JournalLayout.sum(of: page))
+    }
+
+    private func takeCorrection(for buffer: ByteBuffer, at offset: Int64) -> UInt32? {
+        defer { correction = nil }
+        return buffer.count == 4 && correction?.offset == offset ? correction?.amount : nil
+    }
+
+    /// A record that a crash left unfinished ends the journal. One with a good checksum was changed afterwards.
+    private func isTorn(_ image: ByteBuffer, at offset: Int64) throws -> Bool {
+        let segments = try JournalLayout.segments(size: raw.size(), reading: raw.bytes)
+        guard try raw.read(into: word, at: offset + Int64(image.count)) == 4 else { return true }
+        guard let segment = segments.first(where: { offset < $0.end }) else { return false }
+        return word.bigEndian32(at: 0) != segment.checksumSeed &+ JournalLayout.sum(of: image)
+    }
+}

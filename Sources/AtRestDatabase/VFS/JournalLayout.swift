@@ -1,0 +1,39 @@
+import AtRestCore
+import Foundation
+
+/// The framing of a rollback journal: segments, each a header and then records of page number, page and checksum.
+enum JournalLayout {
+    struct Segment {
+        let checksumSeed: UInt32
+        let originalPageCount: UInt32
+        let pageSize: Int
+        /// The offset of each record.
+        let records: StrideTo<Int64>
+        let end: Int64
+    }
+
+    private static let magic: Data = Data([0xD9, 0xD5, 0x05, 0xF9, 0x20, 0xA1, 0x63, 0xD7])
+
+    /// What a page adds to its record's checksum.
+    static func sum(of page: ByteBuffer) -> UInt32 {
+        stride(from: page.count - 200, to: 0, by: -200).reduce(0) { $0 &+ UInt32(page[$1]) }
+    }
+
+    /// The segments that SQLite would play back.
+    static func segments(size: Int64, reading read: CodecChooser.Reader) throws -> [Segment] {
+        var segments: [Segment] = []
+        var offset: Int64 = 0
+        while case let header = try read(offset, 28), header.count == 28, Data(header.prefix(8)) == magic {
+            let (sectorSize, pageSize) = (Int64(header.bigEndian32(at: 20)), Int(header.bigEndian32(at: 24)))
+            guard (32...65536).contains(sectorSize), SQLiteHeader.pageSizes.contains(pageSize) else { break }
+            let (start, recordSize) = (offset + sectorSize, Int64(pageSize + 8))
+            let end = start + recordSize * min(Int64(header.bigEndian32(at: 8)), max(0, size - start) / recordSize)
+            segments.append(
+                Segment(
+                    checksumSeed: header.bigEndian32(at: 12), originalPageCount: header.bigEndian32(at: 16),
+                    pageSize: pageSize, records: stride(from: start, to: end, by: pageSize + 8), end: end))
+            offset = (end + sectorSize - 1) / sectorSize * sectorSize
+        }
+        return segments
+    }
+}

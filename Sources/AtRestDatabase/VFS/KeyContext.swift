@@ -1,0 +1,39 @@
+import AtRestCore
+import Foundation
+
+/// What the VFS needs to open a file. A URI names it by a random token, so that no key is ever part of a file name.
+final class KeyContext: Sendable {
+    private struct Weak: Sendable {
+        weak var context: KeyContext?
+    }
+
+    static let uriParameter: String = "atrest_key"
+    private static let registry: Locked<[String: Weak]> = Locked([:])
+
+    /// Set while one of our connections runs `ATTACH` or `VACUUM INTO`, so that a bare path gets its key.
+    @TaskLocal static var inherited: KeyContext?
+
+    let chooser: CodecChooser
+    let lastError: Locked<AtRestError?> = Locked(nil)
+    private let token: String
+
+    init(key: DatabaseKey, options: DatabaseOptions) throws {
+        chooser = try CodecChooser(key: key, options: options)
+        token = try Crypto.randomData(count: 16).hexDigits
+        Self.registry.withValue { $0[token] = Weak(context: self) }
+    }
+
+    deinit { Self.registry.withValue { $0[token] = nil } }
+
+    static func named(_ token: String) -> KeyContext? { registry.withValue { $0[token] }?.context }
+
+    func uri(for path: String) -> String { "\(Self.uri(for: path, vfs: VFS.name))&\(Self.uriParameter)=\(token)" }
+
+    static func uri(for path: String, vfs: String) -> String {
+        // The prefixes keep `//x` from being read as a host, and `:memory:` from being anything but a file.
+        let prefix = path.utf8.first == UInt8(ascii: "/") ? "//" : "./"
+        let safe = Set("/-._abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789".utf8)
+        let escaped = path.utf8.map { safe.contains($0) ? String(Unicode.Scalar($0)) : "%" + Data([$0]).hexDigits }
+        return "file:\(prefix)\(escaped.joined())?vfs=\(vfs)"
+    }
+}

@@ -1,0 +1,183 @@
+import AtRestCore
+import Foundation
+
+/// The database file. Its journal and its WAL use its codec.
+final class MainFile: VFSFile {
+    let name: String
+    weak var wal: WALFile?
+
+    private let path: String
+    private let context: KeyContext
+    private let reader: ReadAhead
+    /// Nil while the file is empty.
+    private(set) var codec: (any PageCodec)?
+    private var scratchImage: ByteBuffer = .empty
+    private var holdsWriteLock: Bool = false
+    /// The file is known to be at least this long.
+    private var knownSize: Int64 = 0
+
+    override var keys: KeyContext? { context }
+
+    /// Checks the key before SQLite can recover anything, so that a wrong one changes no byte.
+    init(_ raw: RawFile, path: String, context: KeyContext) throws {
+        name = quoted(path)
+        self.path = path
+        self.context = context
+        reader = ReadAhead(raw)
+        super.init(raw)
+        codec = try findCodec()
+    }
+
+    override func read(into buffer: ByteBuffer, at offset: Int64) throws {
+        if codec == nil { codec = try findCodec() }
+        guard let codec else {
+            buffer.wipe()
+            throw ShortRead()
+        }
+        let (index, start) = offset.quotientAndRemainder(dividingBy: Int64(codec.pageSize))
+        if buffer.count == codec.pageSize, start == 0 { return try readPage(index + 1, into: buffer, with: codec) }
+        if offset == 0, buffer.count == SQLiteHeader.size {
+            // This read comes before any lock or rollback, so a torn page 1 must not fail it.
+            return SQLiteHeader.imitate(pageSize: codec.pageSize, reserve: codec.reserve, in: buffer)
+        }
+        guard Int(start) + buffer.count <= codec.pageSize else { throw pageSizeIsFixed(codec) }
+        let page = ByteBuffer(count: codec.pageSize)
+        do {
+            try readPage(index + 1, into: page, with: codec)
+            buffer.fill(from: page.dropFirst(Int(start)))
+        } catch let error as AtRestError where error.code == .damaged && offset == 24 {
+            // The change counter. A new value makes SQLite drop its cache and read page 1, perhaps from a WAL.
+            try Crypto.fillWithRandomBytes(buffer)
+        }
+    }
+
+    override func write(_ page: ByteBuffer, at offset: Int64) throws {
+        reader.forget()
+        let codec = try codecForWriting(pageSize: page.count)
+        guard offset.isMultiple(of: Int64(page.count)) else { throw pageSizeIsFixed(codec) }
+        let number = UInt32(truncatingIfNeeded: offset / Int64(page.count) + 1)
+        if offset > knownSize { try fillGap(upTo: offset, with: codec) }
+        if let image = wal?.takeCheckpointImage(ofPage: number) {
+            try raw.write(image, at: offset)
+        } else {
+            try raw.write(seal(page, number: number), at: offset)
+        }
+        knownSize = max(knownSize, offset + Int64(page.count))
+    }
+
+    override func truncate(to size: Int64) throws {
+        reader.forget()
+        knownSize = 0
+        try raw.truncate(to: size)
+        if size == 0 { codec = nil }
+    }
+
+    override func size() throws -> Int64 {
+        let size = try raw.size()
+        // A first transaction was rolled back. Whoever writes next picks a new salt.
+        if size == 0 { codec = nil }
+        return size
+    }
+
+    override func handle(_ event: Event) {
+        reader.forget()
+        knownSize = 0
+        switch event {
+        case .fileLock(let allowsWriting):
+            if allowsWriting, !holdsWriteLock { codec?.refreshKey() }
+            holdsWriteLock = allowsWriting
+        case .walWriteLock, .committed:
+            codec?.refreshKey()
+        case .locksChanged, .checkpoint:
+            break
+        }
+        wal?.handle(event)
+    }
+
+    /// For a side file that holds pages, which means that the database has some.
+    func requireCodec() throws -> any PageCodec {
+        guard let codec = try codec ?? findCodec() else {
+            throw AtRestError(.damaged, "\(name) is empty, but its journal or WAL is not")
+        }
+        self.codec = codec
+        return codec
+    }
+
+    /// The image stays valid until the next call.
+    func seal(_ page: ByteBuffer, number: UInt32) throws -> ByteBuffer {
+        if scratchImage.count != page.count { scratchImage = ByteBuffer(count: page.count) }
+        try seal(page, number: number, into: scratchImage)
+        return scratchImage
+    }
+
+    func seal(_ page: ByteBuffer, number: UInt32, into image: ByteBuffer) throws {
+        let codec = try requireCodec()
+        guard page.count == codec.pageSize else { throw pageSizeIsFixed(codec) }
+        let header = number == 1 ? SQLiteHeader(page) : nil
+        guard number != 1 || header?.pageSize == codec.pageSize else { throw pageSizeIsFixed(codec) }
+        // Whatever SQLite had put in the codec's bytes would be lost.
+        guard page.dropFirst(page.count - codec.reserve).isAllZero, header?.reserve ?? .max >= codec.reserve else {
+            throw AtRestError(
+                .unsupported, "pages for \(name) must be of its page size, with \(codec.reserve) bytes reserved",
+                hint: "copy a plain database in with DatabaseFile.convert, not with SQLite's backup")
+        }
+        try codec.seal(page, number: number, into: image)
+    }
+
+    func damage(inPage number: Int64, of file: String? = nil) -> AtRestError {
+        AtRestError(
+            .damaged, "\(name) is damaged: page \(number)\(file.map { " in its \($0)" } ?? "") is not authentic")
+    }
+
+    private func readPage(_ number: Int64, into page: ByteBuffer, with codec: any PageCodec) throws {
+        let image = try reader.read(page.count, at: (number - 1) * Int64(page.count))
+        if image.count == page.count, try codec.open(image, number: UInt32(truncatingIfNeeded: number), into: page) {
+            return
+        }
+        // SQLite uses the buffer of a short read, so it must hold nothing of the file's.
+        page.wipe()
+        // A writer may look at a page that it has added but not yet written. SQLite checked the
+        // file's size against the authentic header when the transaction began, so this is no cut.
+        if image.isEmpty, holdsWriteLock, wal == nil { throw ShortRead() }
+        guard image.count == page.count else { throw AtRestError(.damaged, "\(name) is cut short in page \(number)") }
+        throw damage(inPage: number)
+    }
+
+    /// SQLite skips free pages when it can. Sealing them too means that an all-zero page is always damage.
+    private func fillGap(upTo end: Int64, with codec: any PageCodec) throws {
+        knownSize = try raw.size()
+        guard knownSize < end else { return }
+        let (size, blank) = (Int64(codec.pageSize), ByteBuffer(count: codec.pageSize))
+        blank.wipe()
+        for number in max(2, (knownSize + size - 1) / size + 1)..<end / size + 1
+        where number != SQLiteHeader.lockPage(pageSize: codec.pageSize) {
+            try raw.write(seal(blank, number: UInt32(truncatingIfNeeded: number)), at: (number - 1) * size)
+        }
+    }
+
+    private func codecForWriting(pageSize: Int) throws -> any PageCodec {
+        let codec = try codec ?? findCodec() ?? context.chooser.newCodec(pageSize: pageSize)
+        self.codec = codec
+        guard pageSize == codec.pageSize else { throw pageSizeIsFixed(codec) }
+        return codec
+    }
+
+    private func findCodec() throws -> (any PageCodec)? {
+        let size = try raw.size()
+        guard size > 0 else { return nil }
+        if let codec = try context.chooser.existingCodec(reading: raw.bytes) { return codec }
+        // A crash may have torn page 1, or come before it was first written.
+        let leftovers = try CrashLeftovers(databasePath: path)
+        for image in leftovers.imagesOfFirstPage {
+            let codec = try context.chooser.existingCodec { offset, count in image.dropFirst(Int(offset)).prefix(count)
+            }
+            if let codec { return codec }
+        }
+        if leftovers.rollsBackToNothing { return nil }
+        throw try context.chooser.refusal(of: name, size: size, reading: raw.bytes)
+    }
+
+    private func pageSizeIsFixed(_ codec: any PageCodec) -> AtRestError {
+        AtRestError(.unsupported, "\(name) is encrypted in pages of \(codec.pageSize) bytes, and that cannot change")
+    }
+}

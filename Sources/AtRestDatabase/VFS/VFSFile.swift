@@ -1,0 +1,35 @@
+import AtRestCore
+
+/// A file as SQLite sees it. Locks, sizes and syncs pass through to `raw` unless a kind of file needs more.
+class VFSFile {
+    /// The file ends before the bytes asked for. SQLite then takes the missing ones to be zero.
+    struct ShortRead: Error {}
+
+    enum Event {
+        /// A lock was taken or released, so others may have changed the file.
+        case locksChanged
+        case fileLock(allowsWriting: Bool)
+        case walWriteLock(isHeld: Bool)
+        case checkpoint(isRunning: Bool)
+        case committed
+    }
+
+    let raw: RawFile
+
+    init(_ raw: RawFile) {
+        self.raw = raw
+    }
+
+    /// Where to record why a call failed.
+    var keys: KeyContext? { nil }
+
+    func read(into buffer: ByteBuffer, at offset: Int64) throws {
+        if try raw.read(into: buffer, at: offset) < buffer.count { throw ShortRead() }
+    }
+
+    func write(_ buffer: ByteBuffer, at offset: Int64) throws { try raw.write(buffer, at: offset) }
+    func truncate(to size: Int64) throws { try raw.truncate(to: size) }
+    func sync(flags: Int32) throws { try raw.sync(flags: flags) }
+    func size() throws -> Int64 { try raw.size() }
+    func handle(_ event: Event) {}
+}
