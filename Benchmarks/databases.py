@@ -10,7 +10,21 @@ from pathlib import Path
 
 import apsw
 import sqlcipher3
-from measure import ATREST, DISK, LIBRARY, RAM_DISK, Command, Targets, interleave, output_of, peak_mib, ratio, table
+from measure import (
+    ATREST,
+    DISK,
+    LIBRARY,
+    MIB,
+    RAM_DISK,
+    Command,
+    Targets,
+    interleave,
+    output_of,
+    peak_mib,
+    ratio,
+    table,
+    warm_memory,
+)
 
 ROWS: int = 1_000_000
 KEY: str = "11" * 32
@@ -35,7 +49,7 @@ WORK: dict[str, tuple[str, str, int]] = {
     "Cold scan": ("PRAGMA cache_size = -2000", "SELECT sum(length(body)) FROM t", 200 * ROWS),
     "Point reads, 50-page cache": (
         "PRAGMA cache_size = 50",
-        f"{counting(200_000)} SELECT sum((SELECT length(body) FROM t WHERE id = 1 + i * 618033 % {ROWS})) FROM n",
+        f"{counting(200_000)} SELECT sum((SELECT length(body) FROM t WHERE id = 1 + i * i * 48271 % 2147483647 % {ROWS})) FROM n",
         200 * 200_000,
     ),
 }
@@ -58,6 +72,7 @@ def run(engine: str, path: Path, work: str) -> float:
     setup += "; SELECT count(*) FROM sqlite_master"
     if "CREATE" in setup:
         path.unlink(missing_ok=True)
+        warm_memory(450 * MIB)
     if engine in OURS:
         seconds, answer = map(float, output_of([LIBRARY, "database", OURS[engine], path, f"{setup}\n{sql}"]).split())
     else:
@@ -66,8 +81,8 @@ def run(engine: str, path: Path, work: str) -> float:
             for statement in PEERS[engine] + setup.split("; "):
                 database.execute(statement).fetchall()
             start = time.perf_counter()
-            answer = [database.execute(statement).fetchall() for statement in sql.split("; ")][-1][0][0]
-            seconds = time.perf_counter() - start
+            results = [database.execute(statement).fetchall() for statement in sql.split("; ")]
+            seconds, answer = time.perf_counter() - start, float(str(results[-1][0][0]))
     if answer != expected:
         sys.exit(f"{engine} answered {answer} to: {work}")
     return seconds

@@ -27,6 +27,7 @@ from measure import (
     ratio,
     table,
     timed,
+    warm_memory,
 )
 
 AGE: str = str(ROOT / ".tools/age/bin/age")
@@ -44,8 +45,8 @@ class FileBench:
 
     def command(self, tool: str, verb: str, source: Path | None, target: Path | None) -> Command:
         """None is standard input or output."""
-        rest: list[str | Path] = [*(["-o", target] if target else []), *([source] if source else [])]
-        paths = [source or "/dev/stdin", target or "/dev/stdout"]
+        rest = [*(["-o", str(target)] if target else []), *([str(source)] if source else [])]
+        paths: list[str | Path] = [source or "/dev/stdin", target or "/dev/stdout"]
         cipher = ["-aes-256-cbc", "-K", "11" * 32, "-iv", "22" * 16, *(["-d"] if verb == "decrypt" else [])]
         commands: dict[str, Command] = {
             "cp": ["cp", "--reflink=never", *paths] if source else ["cat"],
@@ -77,11 +78,7 @@ class FileBench:
                 if how == "pipes":
                     middle = shlex.join(map(str, self.command(tool, verb, None, None)))
                     return timed(["bash", "-o", "pipefail", "-c", f'cat "$0" | {middle} | cat', source])
-                # A virtual machine hands free memory back to its host, and whoever touches it next pays several
-                # times the cost of a copy. So touch as much as the output needs just before each run.
-                with tempfile.TemporaryFile(dir=RAM_DISK) as filler:
-                    for _ in range(0, size + size // 4, MIB):
-                        filler.write(bytes(MIB))
+                warm_memory(size)
                 # atrest syncs by itself.
                 sync: list[Command] = [["sync", out, name]] if how == "synced" and tool not in OURS else []
                 seconds = timed(self.command(tool, verb, source, out), *sync)

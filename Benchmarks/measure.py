@@ -3,6 +3,7 @@
 import os
 import platform
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -34,6 +35,14 @@ def peak_mib(command: Command) -> float:
     # GNU time is small, whereas a child of this interpreter would start out with its memory.
     result = subprocess.run(["/usr/bin/time", "-f", "%M", *command], check=True, capture_output=True, text=True)
     return int(result.stderr.split()[-1]) / 1024
+
+
+def warm_memory(size: int) -> None:
+    """A virtual machine hands free memory back to its host, and whoever touches it next pays several times the
+    cost of a copy. So touch as much as the output needs just before each run."""
+    with tempfile.TemporaryFile(dir=RAM_DISK) as filler:
+        for _ in range(0, size + size // 4, MIB):
+            filler.write(bytes(MIB))
 
 
 def interleave(contenders: Mapping[str, Callable[[], float]], rounds: int) -> Samples:

@@ -3,9 +3,10 @@ import Foundation
 /// A bounds-checked window on memory. Slices share that memory, so hot paths need neither copies nor pointers.
 ///
 /// Unchecked: a buffer is written by one thread at a time, which its users arrange.
-@usableFromInline
+@usableFromInline @frozen
 package struct ByteBuffer: @unchecked Sendable {
-    private final class Allocation {
+    @usableFromInline
+    final class Allocation {
         let memory: UnsafeMutableRawBufferPointer
 
         init(count: Int) {
@@ -18,11 +19,12 @@ package struct ByteBuffer: @unchecked Sendable {
         }
     }
 
-    private let owner: Allocation?
+    @usableFromInline let owner: Allocation?
     /// For the files that call a system API. Valid while this buffer is alive.
     @usableFromInline package let memory: UnsafeMutableRawBufferPointer
 
-    private init(owner: Allocation?, memory: UnsafeMutableRawBufferPointer) {
+    @inlinable
+    init(owner: Allocation?, memory: UnsafeMutableRawBufferPointer) {
         self.owner = owner
         self.memory = memory
     }
@@ -39,15 +41,24 @@ package struct ByteBuffer: @unchecked Sendable {
     }
 
     /// Memory that someone else owns, and keeps alive for as long as the buffer is used.
+    @inlinable
     package init(borrowing memory: UnsafeMutableRawBufferPointer) {
         self.init(owner: nil, memory: memory)
     }
 
+    /// The same memory without a reference to its owner, so that slicing it costs no reference counting.
+    /// The caller keeps the original alive.
+    @inlinable
+    package var borrowed: ByteBuffer { ByteBuffer(borrowing: memory) }
+
     package static let empty: ByteBuffer = ByteBuffer(count: 0)
 
+    @inlinable
     package var count: Int { memory.count }
+    @inlinable
     package var isEmpty: Bool { memory.isEmpty }
 
+    @inlinable
     package subscript(index: Int) -> UInt8 {
         get {
             precondition(index >= 0 && index < count)
@@ -59,12 +70,15 @@ package struct ByteBuffer: @unchecked Sendable {
         }
     }
 
+    @inlinable
     package subscript(range: Range<Int>) -> ByteBuffer {
         precondition(range.lowerBound >= 0 && range.upperBound <= count)
         return ByteBuffer(owner: owner, memory: UnsafeMutableRawBufferPointer(rebasing: memory[range]))
     }
 
+    @inlinable
     package func prefix(_ length: Int) -> ByteBuffer { self[0..<min(length, count)] }
+    @inlinable
     package func dropFirst(_ length: Int) -> ByteBuffer { self[min(length, count)..<count] }
 
     /// Copies as much of `source` as fits to the start, and returns how much that was.
@@ -92,10 +106,12 @@ package struct ByteBuffer: @unchecked Sendable {
 
     package var isAllZero: Bool { isEmpty || (self[0] == 0 && prefix(count - 1).hasSameBytes(as: dropFirst(1))) }
 
+    @inlinable
     package func bigEndian32(at offset: Int) -> UInt32 {
         UInt32(bigEndian: self[offset..<offset + 4].memory.loadUnaligned(as: UInt32.self))
     }
 
+    @inlinable
     package func setBigEndian32(_ value: UInt32, at offset: Int) {
         self[offset..<offset + 4].memory.storeBytes(of: value.bigEndian, as: UInt32.self)
     }
@@ -114,6 +130,7 @@ package struct ByteBuffer: @unchecked Sendable {
     }
 
     /// Lends the memory to a system call.
+    @inlinable
     package func withPointer<Result>(_ body: (UnsafeMutablePointer<UInt8>?) throws -> Result) rethrows -> Result {
         defer { withExtendedLifetime(self) {} }
         return try body(memory.baseAddress?.assumingMemoryBound(to: UInt8.self))

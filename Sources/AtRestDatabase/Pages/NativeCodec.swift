@@ -67,6 +67,7 @@ final class NativeCodec: PageCodec {
     }
 
     private func context(_ number: UInt32, header: ByteBuffer) -> ByteBuffer {
+        let associatedData = associatedData.borrowed
         associatedData.setBigEndian32(number, at: 0)
         return associatedData.prefix(header.isEmpty ? 4 : 4 + associatedData.dropFirst(4).fill(from: header))
     }

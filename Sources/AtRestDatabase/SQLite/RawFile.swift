@@ -5,7 +5,8 @@ import Foundation
 /// A file of SQLite's own Unix VFS, which does the locking and the system calls beneath ours.
 final class RawFile {
     let pointer: UnsafeMutablePointer<sqlite3_file>
-    let methods: sqlite3_io_methods
+    /// SQLite's tables of methods are static.
+    private let table: UnsafePointer<sqlite3_io_methods>
     private let system: any FileSystem = Files.system
     private let isOwned: Bool
 
@@ -16,18 +17,20 @@ final class RawFile {
         }
         let file = memory.assumingMemoryBound(to: sqlite3_file.self)
         let code = vfs.pointee.xOpen(vfs, name, file, flags, resultingFlags)
-        guard code == SQLITE_OK, let methods = file.pointee.pMethods?.pointee else {
+        guard code == SQLITE_OK, let table = file.pointee.pMethods else {
             _ = file.pointee.pMethods?.pointee.xClose(file)
             free(memory)
             throw SQLiteError.failure(code)
         }
-        (pointer, self.methods, isOwned) = (file, methods, true)
+        (pointer, self.table, isOwned) = (file, table, true)
     }
 
     /// A file that a connection keeps open.
     init(borrowing file: UnsafeMutablePointer<sqlite3_file>) {
-        (pointer, methods, isOwned) = (file, file.pointee.pMethods.pointee, false)
+        (pointer, table, isOwned) = (file, file.pointee.pMethods, false)
     }
+
+    var methods: sqlite3_io_methods { table.pointee }
 
     deinit {
         guard isOwned else { return }

@@ -34,12 +34,12 @@ final class ReadAhead {
         }
         guard streak >= 3 else {
             if single.count != count { single = ByteBuffer(count: count) }
-            return single.prefix(try raw.read(into: single, at: offset))
+            return single.borrowed.prefix(try raw.read(into: single.borrowed, at: offset))
         }
         if storage.isEmpty { storage = ByteBuffer(count: Self.windowSize) }
         window = .empty
         // It grows with the run, so that a short one wastes little.
-        let wanted = storage.prefix(min(streak, Self.windowSize / count) * count)
+        let wanted = storage.borrowed.prefix(min(streak, Self.windowSize / count) * count)
         (window, windowStart) = (wanted.prefix(try raw.read(into: wanted, at: offset)), offset)
         return window.prefix(count)
     }

@@ -131,7 +131,7 @@ final class WALFile: VFSFile {
         if batch.isEmpty { batch = ByteBuffer(count: Self.batchSize) }
         if batchCount == 0 { batchOffset = offset }
 
-        let frame = batch[batchCount..<batchCount + size]
+        let frame = batch.borrowed[batchCount..<batchCount + size]
         frame.fill(from: heldHeader)
         try main.seal(page, number: heldHeader.bigEndian32(at: 0), into: frame.dropFirst(heldHeader.count))
         // A blank salt and checksum mean that SQLite will redo this frame's checksum.

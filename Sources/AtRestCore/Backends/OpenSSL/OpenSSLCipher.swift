@@ -2,7 +2,11 @@ internal import COpenSSL
 
 /// An AEAD that is keyed once; each message sets only the nonce and the direction.
 package final class OpenSSLCipher: AEADCipher {
+    private static let tagName: StaticString = "tag"
+
     private let context: OpaquePointer
+    /// A parameter list that names only the tag. It is built once, since that shows in the cost of a 4 KiB message.
+    private let tag: UnsafeMutablePointer<OSSL_PARAM>
 
     package init(_ algorithm: AEADAlgorithm, key: SecretBytes) throws {
         let cipher: OpaquePointer? =
@@ -15,57 +19,55 @@ package final class OpenSSLCipher: AEADCipher {
             }
         guard let context = EVP_CIPHER_CTX_new() else { throw OpenSSLBackend.failure("allocate a cipher") }
         self.context = context
+        let name = UnsafeRawPointer(Self.tagName.utf8Start).assumingMemoryBound(to: CChar.self)
+        tag = .allocate(capacity: 2)
+        tag.initialize(repeating: OSSL_PARAM_construct_end(), count: 2)
+        tag.pointee = OSSL_PARAM_construct_octet_string(name, nil, AEADAlgorithm.tagSize)
         let status = key.buffer.withPointer { EVP_CipherInit_ex2(context, cipher, $0, nil, 1, nil) }
         try OpenSSLBackend.check(status, "key a cipher")
     }
 
-    deinit { EVP_CIPHER_CTX_free(context) }
+    deinit {
+        EVP_CIPHER_CTX_free(context)
+        tag.deallocate()
+    }
 
     package func seal(_ plaintext: ByteBuffer, nonce: ByteBuffer, authenticating: ByteBuffer, into sealed: ByteBuffer)
         throws
     {
-        precondition(sealed.count == plaintext.count + AEADAlgorithm.tagSize)
-        try start(encrypting: true, plaintext, nonce: nonce, authenticating: authenticating, into: sealed)
+        precondition(sealed.count == plaintext.count + AEADAlgorithm.tagSize && nonce.count == AEADAlgorithm.nonceSize)
+        defer { withExtendedLifetime((nonce, sealed)) {} }
         var written: Int32 = 0
-        try sealed.dropFirst(plaintext.count).withPointer { tag in
-            try OpenSSLBackend.check(EVP_CipherFinal_ex(context, tag, &written), "encrypt")
-            try OpenSSLBackend.check(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, 16, tag), "make a tag")
-        }
+        tag.pointee.data = sealed.memory.baseAddress?.advanced(by: plaintext.count)
+        guard EVP_CipherInit_ex2(context, nil, nil, nonce.bytes, 1, nil) == 1, update(authenticating, into: nil),
+            update(plaintext, into: sealed.bytes), EVP_CipherFinal_ex(context, sealed.bytes, &written) == 1,
+            EVP_CIPHER_CTX_get_params(context, tag) == 1
+        else { throw OpenSSLBackend.failure("encrypt") }
     }
 
     package func open(_ sealed: ByteBuffer, nonce: ByteBuffer, authenticating: ByteBuffer, into plaintext: ByteBuffer)
         throws -> Bool
     {
-        precondition(sealed.count == plaintext.count + AEADAlgorithm.tagSize)
-        var isAuthentic = false
-        defer { if !isAuthentic { plaintext.wipe() } }
-        let ciphertext = sealed.prefix(plaintext.count)
-        try start(encrypting: false, ciphertext, nonce: nonce, authenticating: authenticating, into: plaintext)
+        precondition(sealed.count == plaintext.count + AEADAlgorithm.tagSize && nonce.count == AEADAlgorithm.nonceSize)
+        defer { withExtendedLifetime((nonce, sealed, plaintext)) {} }
         var written: Int32 = 0
-        try sealed.dropFirst(plaintext.count).withPointer { tag in
-            try OpenSSLBackend.check(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, 16, tag), "check a tag")
-            // An AEAD's last step writes no bytes, but wants a pointer all the same.
-            isAuthentic = EVP_CipherFinal_ex(context, tag, &written) == 1
+        tag.pointee.data = sealed.memory.baseAddress?.advanced(by: plaintext.count)
+        guard EVP_CipherInit_ex2(context, nil, nil, nonce.bytes, 0, tag) == 1, update(authenticating, into: nil),
+            update(sealed.prefix(plaintext.count), into: plaintext.bytes)
+        else {
+            plaintext.wipe()
+            throw OpenSSLBackend.failure("decrypt")
         }
-        if !isAuthentic { ERR_clear_error() }
-        return isAuthentic
+        // An AEAD's last step writes no bytes, but wants a pointer all the same.
+        if EVP_CipherFinal_ex(context, sealed.bytes, &written) == 1 { return true }
+        plaintext.wipe()
+        ERR_clear_error()
+        return false
     }
 
-    private func start(
-        encrypting: Bool, _ input: ByteBuffer, nonce: ByteBuffer, authenticating: ByteBuffer, into output: ByteBuffer
-    ) throws {
-        precondition(nonce.count == AEADAlgorithm.nonceSize)
-        let status = nonce.withPointer { EVP_CipherInit_ex2(context, nil, nil, $0, encrypting ? 1 : 0, nil) }
-        try OpenSSLBackend.check(status, "set a nonce")
-        try update(authenticating, into: nil)
-        try output.withPointer { try update(input, into: $0) }
-    }
-
-    private func update(_ input: ByteBuffer, into output: UnsafeMutablePointer<UInt8>?) throws {
-        guard !input.isEmpty else { return }
+    private func update(_ input: ByteBuffer, into output: UnsafeMutablePointer<UInt8>?) -> Bool {
+        guard let count = Int32(exactly: input.count) else { return false }
         var written: Int32 = 0
-        let count = try OpenSSLBackend.length(input)
-        let status = input.withPointer { EVP_CipherUpdate(context, output, &written, $0, count) }
-        try OpenSSLBackend.check(status, "run a cipher")
+        return count == 0 || input.withPointer { EVP_CipherUpdate(context, output, &written, $0, count) } == 1
     }
 }
