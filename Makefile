@@ -21,7 +21,7 @@ test: tools
 
 test-slow: build tools
 	swift build --build-tests $(STRICT)
-	ATREST_WORKLOAD_SEEDS=30 swift test --skip-build --disable-xctest --filter WorkloadTests
+	ATREST_THOROUGH=1 swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests'
 	ATREST_BUILD=release $(UNITTEST) --pattern 'slow_*.py' --verbose
 
 lint: tools

@@ -18,11 +18,12 @@ let package: Package = Package(
                 .target(name: "COpenSSL", condition: .when(platforms: [.linux])),
                 .target(name: "CLinux", condition: .when(platforms: [.linux])),
             ]),
+        .target(name: "AtRestKeys", dependencies: ["AtRestCore"]),
         .target(name: "AtRestStreams", dependencies: ["AtRestCore"]),
         .target(
             name: "AtRestDatabase",
             dependencies: ["AtRestCore", .target(name: "CSQLite", condition: .when(platforms: [.linux]))]),
-        .target(name: "AtRest", dependencies: ["AtRestCore", "AtRestStreams", "AtRestDatabase"]),
+        .target(name: "AtRest", dependencies: ["AtRestCore", "AtRestKeys", "AtRestStreams", "AtRestDatabase"]),
         .executableTarget(name: "AtRestCLI", dependencies: ["AtRest"]),
         .executableTarget(name: "AtRestBenchmarks", dependencies: ["AtRest", "CSQLite"], path: "Benchmarks/Library"),
         .executableTarget(name: "AtRestTestApp", dependencies: ["AtRest"], path: "Tests/App"),

@@ -99,7 +99,7 @@ class DatabaseBench:
         with tempfile.TemporaryDirectory(dir=RAM_DISK) as folder:
             paths = {engine: Path(folder, f"{index}.db") for index, engine in enumerate(engines)}
             results = {
-                work: interleave({engine: partial(run, engine, paths[engine], work) for engine in engines}, 5)
+                work: interleave({engine: partial(run, engine, paths[engine], work) for engine in engines}, 9)
                 for work in WORK
             }
         rows = [

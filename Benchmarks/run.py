@@ -8,6 +8,7 @@ from pathlib import Path
 from databases import DatabaseBench
 from files import FileBench
 from measure import Targets, describe_machine
+from vaults import VaultBench
 
 
 def main(names: list[str]) -> int:
@@ -15,6 +16,7 @@ def main(names: list[str]) -> int:
     targets = Targets()
     with tempfile.TemporaryDirectory() as keys:
         files, databases = FileBench(Path(keys), targets), DatabaseBench(Path(keys), targets)
+        vaults = VaultBench(files, targets)
         parts: dict[str, Callable[[], None]] = {
             "ram": files.ram,
             "memory": files.memory,
@@ -24,6 +26,10 @@ def main(names: list[str]) -> int:
             "small": files.small,
             "database": databases.speed,
             "conversion": databases.conversion,
+            "vault-size": vaults.size,
+            "vault-stream": vaults.stream,
+            "vault-import": vaults.importing,
+            "vault-preference": vaults.preference,
         }
         if not set(names) <= set(parts):
             sys.exit(f"the parts are: {' '.join(parts)}")

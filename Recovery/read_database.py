@@ -61,6 +61,13 @@ def plain_pages(path: Path, secret_for: Callable[[int], bytes]) -> Iterator[byte
             yield clear + body + bytes(RESERVE)
 
 
+def refuse_unrecovered(path: Path) -> None:
+    for suffix in ("-wal", "-journal"):
+        side = Path(f"{path}{suffix}")
+        if side.exists() and any(side.read_bytes()[:8]):
+            sys.exit(f"{side} has to be recovered first")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("database", type=Path)
@@ -69,10 +76,7 @@ def main() -> None:
     key.add_argument("--key-file", type=Path)
     key.add_argument("--passphrase-file", type=Path)
     arguments = parser.parse_args()
-    for suffix in ("-wal", "-journal"):
-        side = Path(f"{arguments.database}{suffix}")
-        if side.exists() and any(side.read_bytes()[:8]):
-            sys.exit(f"{side} has to be recovered first")
+    refuse_unrecovered(arguments.database)
     text = (arguments.key_file or arguments.passphrase_file).read_text("utf-8-sig")
     secret = bytes.fromhex(text) if arguments.key_file else unicodedata.normalize("NFC", text.split("\n")[0]).encode()
     with open(os.open(arguments.plain, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as output:

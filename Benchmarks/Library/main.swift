@@ -6,6 +6,7 @@ let arguments: [String] = Array(CommandLine.arguments.dropFirst())
 switch (arguments.first, arguments.count) {
 case ("ranges", 4): try RangeBenchmark.run(format: arguments[1], keyPath: arguments[2], path: arguments[3])
 case ("database", 4): try DatabaseBenchmark.run(format: arguments[1], path: arguments[2], script: arguments[3])
+case ("vault", 4): try VaultBenchmark(path: arguments[2], keyPath: arguments[3]).run(arguments[1])
 default: throw AtRestError(.invalidArgument, "run the benchmarks with `make bench`")
 }
 

@@ -1,4 +1,5 @@
 // One import gives an app everything.
 @_exported import AtRestCore
 @_exported import AtRestDatabase
+@_exported import AtRestKeys
 @_exported import AtRestStreams

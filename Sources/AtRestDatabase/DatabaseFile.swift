@@ -37,7 +37,7 @@ public struct DatabaseFile: Sendable {
     /// Opens the database, and never creates it.
     ///
     /// - Throws: `notFound`, `wrongKey`, `notEncrypted` or `damaged`, which are never confused.
-    public func open() throws -> EncryptedDatabase { EncryptedDatabase(try connect(creating: false)) }
+    public func open() throws -> EncryptedDatabase { EncryptedDatabase(try connect(creating: false), to: self) }
 
     /// Opens off the cooperative pool, since stretching a passphrase takes a while.
     public func open() async throws -> EncryptedDatabase { try await Job.run { _ in try open() } }
@@ -46,7 +46,7 @@ public struct DatabaseFile: Sendable {
     public func openOrCreate() throws -> EncryptedDatabase {
         let connection = try connect(creating: true)
         try connection.writeFirstPageIfEmpty()
-        return EncryptedDatabase(connection)
+        return EncryptedDatabase(connection, to: self)
     }
 
     /// Opens or creates off the cooperative pool.
@@ -68,12 +68,13 @@ public struct DatabaseFile: Sendable {
         return try requireKeys().uri(for: path)
     }
 
-    /// Readies a `sqlite3 *` that was opened with ``uri()``. It throws unless the connection really is encrypted.
+    /// Readies a `sqlite3 *` that was opened with ``uri()``. It throws for a connection to any other file.
     public func prepare(_ connection: OpaquePointer?) throws {
         let keys = try requireKeys()
-        guard let connection = connection.map({ Connection(borrowing: $0, named: name, keys: keys) }),
-            connection.mainFile?.keys === keys
-        else {
+        let connection = connection.map { Connection(borrowing: $0, named: name, keys: keys) }
+        // GRDB prepares its own scratch databases too, which are not this file and cannot be mistaken for it.
+        if connection?.isNameless == true { return }
+        guard let connection, connection.mainFile?.keys === keys else {
             throw AtRestError(
                 .notEncrypted, "the connection was not opened with the URI of \(name), so nothing on it is encrypted",
                 hint: "pass SQLITE_OPEN_URI, and no VFS name")
@@ -104,7 +105,7 @@ public struct DatabaseFile: Sendable {
     var isEmpty: AtRestError {
         AtRestError(
             .damaged, "\(name) is empty: it was cut to nothing, or never written",
-            hint: "if it is meant to be a new database, ask for it to be created")
+            hint: options.belongsToVault ? nil : "if it is meant to be a new database, ask for it to be created")
     }
 
     private func requireKeys() throws -> KeyContext {

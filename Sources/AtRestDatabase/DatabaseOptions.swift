@@ -29,6 +29,9 @@ public struct DatabaseOptions: Sendable {
     /// functions here, and set `page_size` or `auto_vacuum`.
     public var configure: (@Sendable (_ connection: OpaquePointer) throws -> Void)?
 
+    /// A vault knows that the file exists and that the key is right, so any other finding is damage.
+    package var belongsToVault: Bool = false
+
     /// The defaults, perhaps with a format.
     public init(format: DatabaseFormat? = nil) {
         self.format = format

@@ -13,8 +13,13 @@ public final class EncryptedDatabase: @unchecked Sendable {
     private var statements: StatementCache?
     private var isInUse: Bool = false
 
-    init(_ connection: Connection) {
+    /// Nil once it has been closed for good.
+    private var file: DatabaseFile?
+    private var mustDisconnect: Bool = false
+
+    init(_ connection: Connection, to file: DatabaseFile) {
         statements = StatementCache(connection)
+        self.file = file
     }
 
     /// Runs `body` on a consistent snapshot. It cannot write.
@@ -55,8 +60,16 @@ public final class EncryptedDatabase: @unchecked Sendable {
 
     /// Closes the connection now, and wipes its page keys. Releasing the last reference does the same.
     public func close() throws {
-        try exclusively { statements = nil }
+        try exclusively { (statements, file) = (nil, nil) }
     }
+
+    /// Drops the connection and its keys, after any transaction that is under way. The next use connects again.
+    package func disconnect() {
+        lock.withLock { if isInUse { mustDisconnect = true } else { statements = nil } }
+    }
+
+    /// See `SQLTransaction.changeCounter`. It takes no file lock, so a change may also be one that is not yet committed.
+    package func changeCounter() throws -> UInt32? { try exclusively { try openStatements().changeCounter() } }
 
     private func run<Result>(_ kind: SQLTransaction.Kind, job: Job? = nil, _ body: (SQLTransaction) throws -> Result)
         throws -> Result
@@ -69,8 +82,11 @@ public final class EncryptedDatabase: @unchecked Sendable {
     }
 
     private func openStatements() throws -> StatementCache {
-        guard let statements else { throw AtRestError(.invalidArgument, "the database has been closed") }
-        return statements
+        if let statements { return statements }
+        guard let file else { throw AtRestError(.invalidArgument, "the database has been closed") }
+        let reconnected = StatementCache(try file.connect(creating: false))
+        statements = reconnected
+        return reconnected
     }
 
     private func exclusively<Result>(_ body: () throws -> Result) throws -> Result {
@@ -81,7 +97,10 @@ public final class EncryptedDatabase: @unchecked Sendable {
                     hint: "use the transaction that the closure was given")
             }
             isInUse = true
-            defer { isInUse = false }
+            defer {
+                if mustDisconnect { statements = nil }
+                (isInUse, mustDisconnect) = (false, false)
+            }
             return try body()
         }
     }

@@ -5,14 +5,24 @@ import Foundation
 ///
 /// A file stays open until the reader is released, so the reader keeps working when the file is replaced or deleted.
 public final class DecryptingReader: ByteRangeSource {
-    private let file: SegmentedFile
-
-    init(_ file: SegmentedFile) {
-        self.file = file
+    private enum State {
+        case open(SegmentedFile)
+        case withoutKey(reopen: @Sendable (Job) throws -> DecryptingReader)
     }
 
+    private let state: Locked<State>
     /// The length of the plaintext. It is authentic: a file that was cut or extended does not open.
-    public var length: Int64 { file.length }
+    public let length: Int64
+
+    init(_ file: SegmentedFile) {
+        state = Locked(.open(file))
+        length = file.length
+    }
+
+    /// Drops the key and all plaintext. Each read then tries `reopen`, which must give the same file, until that works.
+    package func forgetKey(reopen: @escaping @Sendable (Job) throws -> DecryptingReader) {
+        state.withValue { $0 = .withoutKey(reopen: reopen) }
+    }
 
     /// Returns `count` bytes from `offset` on, or fewer at the end. Damage in that range throws `damaged`.
     public func read(at offset: Int64, count: Int) throws -> Data { try read(at: offset, count: count, job: Job()) }
@@ -31,7 +41,20 @@ public final class DecryptingReader: ByteRangeSource {
 
     private func read(at offset: Int64, count: Int, job: Job) throws -> Data {
         let range = try Range(offset: offset, length: Int64(count)).clamped(to: 0..<length)
+        let file = try file(job: job)
         return try Data(count: range.count) { try file.read(into: $0, at: range.lowerBound, job: job) }
+    }
+
+    private func file(job: Job) throws -> SegmentedFile {
+        try state.withValue { state in
+            switch state {
+            case .open(let file): return file
+            case .withoutKey(let reopen):
+                let file = try reopen(job).file(job: job)
+                state = .open(file)
+                return file
+            }
+        }
     }
 }
 

@@ -48,6 +48,10 @@ public struct Decryptor: Sendable {
         keys = .tink(keyset.enabledKeys, associatedData: associatedData)
     }
 
+    package init(key: TinkKey, associatedData: Data) {
+        keys = .tink([key], associatedData: associatedData)
+    }
+
     /// Decrypts bytes in memory.
     public func decrypt(_ ciphertext: Data) throws -> Data {
         try ByteOutput.collecting(capacity: ciphertext.count) { try decrypt(.data(ciphertext), to: $0) }

@@ -48,6 +48,13 @@ public final class EncryptingWriter: Sendable {
         state.withValueIfFree { if case .open = $0 { $0 = .abandoned } }
     }
 
+    package func finishing<Result>(after body: (EncryptingWriter) throws -> Result) throws -> Result {
+        defer { discard() }
+        let result = try body(self)
+        try finish()
+        return result
+    }
+
     private func withSink(then next: (any ByteSink) -> State, _ body: (any ByteSink) throws -> Void) throws {
         try state.withValue { state in
             guard case .open(let sink) = state else {

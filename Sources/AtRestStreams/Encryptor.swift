@@ -37,8 +37,12 @@ public struct Encryptor: Sendable {
     ///
     /// `associatedData` is not stored, and is needed again to decrypt. Use it to tie a file to what it is for.
     public init(keyset: TinkKeyset, associatedData: Data = Data()) {
+        self.init(key: keyset.primaryKey, associatedData: associatedData)
+    }
+
+    package init(key: TinkKey, associatedData: Data) {
         isArmored = false
-        begin = { try TinkFormat.begin(key: keyset.primaryKey, associatedData: associatedData) }
+        begin = { try TinkFormat.begin(key: key, associatedData: associatedData) }
     }
 
     /// Encrypts bytes in memory.
@@ -64,11 +68,7 @@ public struct Encryptor: Sendable {
     /// Encrypts what `body` writes, and finishes the output when it returns. If it throws, no file appears.
     public func withWriter<Result>(to output: ByteOutput, _ body: (EncryptingWriter) throws -> Result) throws -> Result
     {
-        let writer = try makeWriter(to: output)
-        defer { writer.discard() }
-        let result = try body(writer)
-        try writer.finish()
-        return result
+        try makeWriter(to: output).finishing(after: body)
     }
 
     /// The same as the synchronous form, for a `body` that waits for its pieces.

@@ -3,6 +3,7 @@
 #include <stdint.h>
 
 extern int renameat2(int, const char *, int, const char *, unsigned int);
+extern int syncfs(int);
 extern int sync_file_range(int, int64_t, int64_t, unsigned int);
 
 static const int LINUX_O_TMPFILE = __O_TMPFILE;

@@ -119,6 +119,13 @@ class DatabaseTest(DatabaseCase):
         self.assertEqual(self.sql("a.db", f"{fill(1)} {COUNT}"), [[[102]]])
         self.assertEqual(first.communicate(COUNT.encode())[0], b"102\n")
 
+    def test_checking_while_another_process_grows_and_shrinks_the_file(self):
+        writer = self.hold("a.db", "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA wal_autocheckpoint = 9")
+        for _ in range(25):
+            writer.stdin.write(f"{fill(2000)} DELETE FROM t; VACUUM;\n".encode())
+            self.ok("db", "check", "a.db", *self.KEY)
+        self.assertEqual(self.sql("a.db", "PRAGMA incremental_vacuum; SELECT 1"), [[[1]]])
+
     def test_the_independent_reader(self):
         words = ("--passphrase-file", write("pass", "cafe\u0301\r\n"))
         self.sql("b.db", f"PRAGMA page_size = 65536; {fill(500)}", *words, "--create")

@@ -12,10 +12,11 @@ extension Command {
         examples: [
             "atrest keygen -o key.txt",
             "atrest encrypt -i key.txt -o talk.mp4.age talk.mp4",
-            "atrest decrypt -i key.txt -o talk.mp4 talk.mp4.age",
+            "atrest vault init notes -i key.txt",
+            "atrest vault put notes talk.mp4 talk.mp4 -i key.txt",
         ],
         options: [.version],
-        subcommands: [.keygen, .encrypt, .decrypt, .inspect, .database, .completions, .manual])
+        subcommands: [.vault, .preferences, .keygen, .encrypt, .decrypt, .inspect, .database, .completions, .manual])
 
     private static let completions: Command = Command(
         name: "completions",

@@ -14,6 +14,15 @@ public struct Limits: Hashable, Sendable {
     /// The size of a key, identity, recipient, keyset or passphrase file.
     public var keyFileBytes: Int = 1 << 20
 
+    /// The length in UTF-8 of a new file or preference name in a vault.
+    public var nameBytes: Int = 1024
+    /// The size of a preference's value, encoded.
+    public var preferenceBytes: Int = 16 << 20
+    /// The size of a property list, also after expanding the objects that it shares.
+    public var propertyListBytes: Int = 64 << 20
+    /// The number of a vault's protectors.
+    public var protectors: Int = 64
+
     /// The default limits.
     public init() {}
 

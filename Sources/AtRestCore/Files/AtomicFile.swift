@@ -2,15 +2,11 @@ import Foundation
 
 /// A file that appears under its name whole and durable, or not at all. Releasing it uncommitted discards it.
 package final class AtomicFile {
-    private static let writeBackStep: Int64 = 8 << 20
-
     private let path: String
     private let replacing: Bool
     private let file: OpenFile
     private let temporary: TemporaryName
     private let isUnnamed: Bool
-    private var written: Int64 = 0
-    private var writtenBack: Int64 = 0
 
     /// `path` is the name that will change, so the caller resolves symbolic links first.
     package init(path: String, replacing: Bool, named name: String? = nil) throws {
@@ -27,14 +23,7 @@ package final class AtomicFile {
         }
     }
 
-    package func write(_ buffer: ByteBuffer, job: Job) throws {
-        try file.write(buffer, job: job)
-        written += Int64(buffer.count)
-        if written - writtenBack >= Self.writeBackStep {
-            file.system.advise(file.descriptor, .startWriteBack(writtenBack..<written))
-            writtenBack = written
-        }
-    }
+    package func write(_ buffer: ByteBuffer, job: Job) throws { try file.write(buffer, job: job) }
 
     package func commit(job: Job) throws {
         if isUnnamed {

@@ -11,6 +11,24 @@ package enum FilePaths {
         folder == "/" ? "/" + name : folder + "/" + name
     }
 
+    /// A folder's own absolute name, so that it can be renamed, and is still found after a change of directory.
+    package static func resolvedFolder(_ path: String) throws -> String {
+        guard !path.isEmpty else { throw AtRestError(.invalidArgument, "a folder's path is empty") }
+        let absolute =
+            path.utf8.first == UInt8(ascii: "/") ? path : joining(FileManager.default.currentDirectoryPath, path)
+        func tidy(_ path: String) -> String {
+            "/" + components(of: path).filter { $0 != "" && $0 != "." }.joined(separator: "/")
+        }
+        return tidy(try follow(tidy(absolute)))
+    }
+
+    /// By byte, because a mark after a slash would join it into one character.
+    package static func components(of path: String) -> [String] {
+        path.utf8.split(separator: UInt8(ascii: "/"), omittingEmptySubsequences: false).map {
+            String(decoding: $0, as: UTF8.self)
+        }
+    }
+
     /// The path that writing to `path` would reach, whether or not it exists.
     /// Returns nil for a name of an open descriptor, such as `/dev/stdout`, which cannot be replaced.
     package static func finalTarget(of path: String) throws -> String? {

@@ -23,9 +23,20 @@ package protocol FileSystem: Sendable {
     func link(_ descriptor: Int32, to path: String) throws
     func rename(_ path: String, to newPath: String, replacing: Bool) throws
     func unlink(_ path: String) throws
+    /// With mode 0700.
+    func makeFolder(_ path: String) throws
+    /// It must be empty.
+    func removeFolder(_ path: String) throws
+    func list(_ folder: String) throws -> [FolderEntry]
+    /// Syncs everything on the descriptor's volume, and reports failures since it was opened.
+    func syncVolume(_ descriptor: Int32) throws
+    /// Waits for an exclusive lock, which closing the descriptor releases.
+    func lock(_ descriptor: Int32) throws
     /// SQLite makes its own system calls. This comes before each, and throwing fails it.
     func willCallSQLite(_ call: SQLiteCall) throws
 }
+
+package typealias FolderEntry = (name: String, kind: FileStatus.Kind)
 
 package enum SQLiteCall: Sendable { case read, write, truncate, sync }
 
@@ -103,7 +114,7 @@ package enum Files {
             let code: AtRestError.Code =
                 switch error.code {
                 case .ENOENT: .notFound
-                case .EEXIST: .alreadyExists
+                case .EEXIST, .ENOTEMPTY: .alreadyExists
                 case .EBUSY: .busy
                 default: .io
                 }

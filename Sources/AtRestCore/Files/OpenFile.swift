@@ -2,7 +2,7 @@ import Foundation
 
 /// A descriptor that is closed exactly once, and whose errors name the file.
 ///
-/// Unchecked: only `close` changes state, and its caller is the file's sole user by then.
+/// Unchecked: only `write` and `close` change state, and a file has one writer.
 package final class OpenFile: @unchecked Sendable {
     /// As it appears in messages.
     package let name: String
@@ -12,6 +12,9 @@ package final class OpenFile: @unchecked Sendable {
     /// Set when the descriptor is borrowed from it, to keep it open.
     private let lender: FileHandle?
     private var mustClose: Bool
+    /// How much has been written through this object.
+    package private(set) var written: Int64 = 0
+    private var writtenBack: Int64 = 0
 
     package convenience init(_ path: String, _ mode: OpenMode, named name: String? = nil) throws {
         let name = name ?? quoted(path)
@@ -76,6 +79,11 @@ package final class OpenFile: @unchecked Sendable {
             }
             rest = rest.dropFirst(count)
         }
+        written += Int64(buffer.count)
+        if lender == nil, status.kind == .file, written - writtenBack >= 8 << 20 {
+            system.advise(descriptor, .startWriteBack(writtenBack..<written))
+            writtenBack = written
+        }
     }
 
     package func position() throws -> Int64 {
@@ -84,6 +92,15 @@ package final class OpenFile: @unchecked Sendable {
 
     package func sync() throws {
         try Files.attempt("write \(name)") { try system.sync(descriptor) }
+    }
+
+    package func syncVolume() throws {
+        try Files.attempt("write \(name)") { try system.syncVolume(descriptor) }
+    }
+
+    /// Held until the file is closed. It excludes other threads too, if they open the file themselves.
+    package func lock() throws {
+        try Files.attempt("lock \(name)") { try system.lock(descriptor) }
     }
 
     /// Waits for a pipe in short steps, so that a stalled one cannot outlast a cancellation.

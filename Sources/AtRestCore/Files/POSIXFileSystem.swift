@@ -113,6 +113,44 @@ package struct POSIXFileSystem: FileSystem {
         try call(path) { Glibc.unlink(path) }
     }
 
+    package func makeFolder(_ path: String) throws {
+        try call(path) { mkdir(path, mode_t(0o700)) }
+    }
+
+    package func removeFolder(_ path: String) throws {
+        try call(path) { rmdir(path) }
+    }
+
+    package func list(_ folder: String) throws -> [FolderEntry] {
+        guard !folder.utf8.contains(0) else { throw POSIXError(.EINVAL) }
+        guard let stream = opendir(folder) else { throw lastError() }
+        defer { closedir(stream) }
+        var entries: [FolderEntry] = []
+        while true {
+            errno = 0
+            guard let entry = readdir(stream) else { break }
+            let start = UnsafeRawPointer(entry) + (MemoryLayout<dirent>.offset(of: \.d_name) ?? 0)
+            guard let name = String(validatingCString: start.assumingMemoryBound(to: CChar.self)) else {
+                throw POSIXError(.EILSEQ)
+            }
+            guard name != ".", name != ".." else { continue }
+            let isFile = Int(entry.pointee.d_type) == Int(DT_REG)
+            do {
+                entries.append((name, isFile ? .file : try status(folder + "/" + name, followingLinks: false).kind))
+            } catch let error as POSIXError where error.code == .ENOENT {}
+        }
+        guard errno == 0 else { throw lastError() }
+        return entries
+    }
+
+    package func syncVolume(_ descriptor: Int32) throws {
+        try call { syncfs(descriptor) }
+    }
+
+    package func lock(_ descriptor: Int32) throws {
+        try call { flock(descriptor, LOCK_EX) }
+    }
+
     package func willCallSQLite(_ call: SQLiteCall) {}
 
     @discardableResult

@@ -7,10 +7,13 @@ package final class TemporaryName {
     private let cleanup: SignalCleanup.Registration?
     private var wasMoved: Bool = false
 
+    /// Independent of the destination's name, which may already be as long as a name can be.
+    static func fresh(beside destination: String) throws -> String {
+        FilePaths.joining(FilePaths.folder(of: destination), ".atrest-\(try Crypto.randomData(count: 8).hexDigits).tmp")
+    }
+
     package convenience init(beside destination: String) throws {
-        // Independent of the destination's name, which may already be as long as a name can be.
-        let name = ".atrest-\(try Crypto.randomData(count: 8).hexDigits).tmp"
-        self.init(path: FilePaths.joining(FilePaths.folder(of: destination), name))
+        self.init(path: try Self.fresh(beside: destination))
     }
 
     package init(path: String) {

@@ -47,23 +47,54 @@ public struct ByteInput: Sendable {
         ByteInput(name: "the source") { OpenInput(try SuppliedBytes(length: length, fetch: fetch), job: $0) }
     }
 
+    /// The same input, which `inspect` may look at or wrap each time that it is opened.
+    package func inspected(by inspect: @escaping @Sendable (inout OpenInput, Job) throws -> Void) -> ByteInput {
+        ByteInput(name: name) { job in
+            var input = try opener(job)
+            try inspect(&input, job)
+            return input
+        }
+    }
+
+    /// A file that is already open, so that it is read even if its name has gone. For one use.
+    package static func opened(_ file: OpenFile) -> ByteInput {
+        ByteInput(name: file.name) { try OpenInput(file, job: $0) }
+    }
+
     package func open(job: Job) throws -> OpenInput { try opener(job) }
+
+    /// Copies the bytes as they are, and advances the job by them.
+    package func copy(to file: OpenFile, job: Job) throws {
+        let input = try open(job: job)
+        let buffer = ByteBuffer(count: Int(min(max(input.randomAccess?.length ?? .max, 4096), 256 << 10)))
+        while case let count = try input.stream.read(into: buffer), count > 0 {
+            try file.write(buffer.prefix(count), job: job)
+            try job.advance(by: count)
+        }
+    }
 
     /// All of a key, keyset or passphrase file.
     package func readKeyFile(limits: Limits) throws -> SecretBytes {
-        let limit = min(max(limits.keyFileBytes, 0), Int.max - 1)
-        let content = try LookaheadStream(open(job: Job()).stream).peek(limit + 1)
-        guard content.count <= limit else {
-            throw AtRestError.overLimit(
-                "\(name) is over the limit of \(limit) bytes for a key or passphrase file", raise: "keyFileBytes")
+        SecretBytes(
+            taking: try readAll(limit: limits.keyFileBytes, of: "a key or passphrase file", raise: "keyFileBytes"))
+    }
+
+    /// `property` names the limit in `Limits`.
+    package func readAll(limit: Int, of kind: String, raise property: String) throws -> ByteBuffer {
+        let limit = min(max(limit, 0), Int.max - 1)
+        let input = try open(job: Job())
+        let size = input.randomAccess?.length ?? 0
+        let content = size > limit ? nil : try LookaheadStream(input.stream).peek(limit + 1)
+        guard let content, content.count <= limit else {
+            throw AtRestError.overLimit("\(name) is over the limit of \(limit) bytes for \(kind)", raise: property)
         }
-        return SecretBytes(taking: content)
+        return content
     }
 }
 
 /// An input that is ready to be read.
 package struct OpenInput {
-    package let stream: any ByteStream
+    package var stream: any ByteStream
     /// Nil for a pipe or device.
     package let randomAccess: (any RandomAccessBytes)?
     let status: FileStatus?

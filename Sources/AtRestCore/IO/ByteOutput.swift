@@ -36,6 +36,13 @@ public struct ByteOutput: Sendable {
         ByteOutput { _, _, _ in ClosureSink { try receive(Data($0)) } }
     }
 
+    package static func sink(_ make: @escaping @Sendable (Job) throws -> any ByteSink) -> ByteOutput {
+        ByteOutput { job, _, _ in try make(job) }
+    }
+
+    /// Takes everything and keeps nothing.
+    package static let nowhere: ByteOutput = sink { _ in ClosureSink { _ in } }
+
     package func open(job: Job, input: OpenInput? = nil) throws -> any ByteSink {
         try opener(job, input?.status, mayReplace)
     }

@@ -17,7 +17,7 @@ package final class LookaheadStream: ByteStream {
     /// The next `count` bytes, or all that is left. Memory grows with what arrives, not with what is asked for.
     package func peek(_ count: Int) throws -> ByteBuffer {
         while pending.count < count, !hasEnded {
-            let step = max(Self.smallestRead, min(count - pending.count, max(pending.count, 128 << 10)))
+            let step = max(Self.smallestRead, min(count - pending.count, max(pending.count, 68 << 10)))
             let larger = ByteBuffer(count: pending.count + step)
             larger.fill(from: pending)
             let added = try base.fill(larger.dropFirst(pending.count))

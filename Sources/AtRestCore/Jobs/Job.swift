@@ -11,8 +11,12 @@ package final class Job: @unchecked Sendable {
     private var completed: Int64 = 0
     private var reported: Int64 = 0
 
-    package init(progress: ProgressHandler? = nil) {
+    private let parent: Job?
+
+    /// A part of `parent`'s work is cancelled with it, and reports no progress of its own.
+    package init(progress: ProgressHandler? = nil, parent: Job? = nil) {
         handler = progress
+        self.parent = parent
     }
 
     package func cancel() {
@@ -21,7 +25,7 @@ package final class Job: @unchecked Sendable {
 
     package static let cancellation: AtRestError = AtRestError(.cancelled, "the work was cancelled")
 
-    package var isCancelled: Bool { lock.withLock { wasCancelled } }
+    package var isCancelled: Bool { lock.withLock { wasCancelled } || parent?.isCancelled == true }
 
     package func checkCancellation() throws {
         if isCancelled { throw Self.cancellation }
@@ -83,6 +87,36 @@ extension Job {
     /// A serial queue gets a thread of its own, whereas the global queues share theirs with Swift's tasks.
     package static func onAnotherThread(_ work: @escaping @Sendable () -> Void) {
         DispatchQueue(label: "AtRest").async(execute: work)
+    }
+
+    /// Calls `body` for each index, on a few threads when there are many, and stops at the first failure.
+    package func forEach(upTo count: Int, _ body: @escaping @Sendable (Int) throws -> Void) throws {
+        let (next, failure) = (Locked(0), Locked<(any Error)?>(nil))
+        let (group, system) = (DispatchGroup(), Files.system)
+        let work: @Sendable () -> Void = {
+            defer { group.leave() }
+            do {
+                while true {
+                    let index = next.withValue { next in
+                        defer { next += 1 }
+                        return next
+                    }
+                    guard index < count else { break }
+                    try Files.$system.withValue(system) { try body(index) }
+                }
+            } catch {
+                next.withValue { $0 = count }
+                failure.withValue { $0 = $0 ?? error }
+            }
+        }
+        for _ in 0..<(count < 64 ? 0 : min(ProcessInfo.processInfo.activeProcessorCount, 4) - 1) {
+            group.enter()
+            Self.onAnotherThread(work)
+        }
+        group.enter()
+        work()
+        group.wait()
+        if let error = failure.withValue({ $0 }) { throw error }
     }
 
     /// Blocks this thread on asynchronous work, and cancels that work with the job.

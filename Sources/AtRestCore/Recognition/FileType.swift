@@ -56,6 +56,12 @@ public struct FileType: Hashable, Sendable, CustomStringConvertible {
         png, jpeg, gif, heic, webp, pdf, zip, gzip, mp4, mov, mp3, sqlite, propertyList, text, age,
     ]
 
+    /// The type with a stored name. One from a later release keeps its name.
+    package init(name: String) {
+        let all = Self.withExtensions + [.encryptedDatabase, .openSSL, .rnCryptor]
+        self = all.first { $0.name == name } ?? FileType(name, name, "")
+    }
+
     /// The type that a file name's extension claims, if it claims one.
     public init?(claimedByName fileName: String) {
         let parts = (fileName.split(separator: "/").last ?? "").split(separator: ".")

@@ -27,9 +27,11 @@ struct Comparison {
         for setting in ["user_version", "application_id", "auto_vacuum", "encoding"] {
             try compare("PRAGMA \(setting)", of: setting)
         }
-        try compare("SELECT type, name, tbl_name, sql FROM sqlite_master ORDER BY 1, 2", of: "the schema")
+        // VACUUM drops sqlite_sequence once no table needs it. Where the copy has it, its rows are compared below.
+        let schema = "SELECT type, name, tbl_name, sql FROM sqlite_master WHERE name <> 'sqlite_sequence' ORDER BY 1, 2"
+        try compare(schema, of: "the schema")
         // A virtual table has no pages. What it stores is in ordinary tables of its own.
-        for case .text(let table) in try original.column(
+        for case .text(let table) in try copy.column(
             "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
         {
             try compare(query(for: table), of: "table \(quoted(table))")

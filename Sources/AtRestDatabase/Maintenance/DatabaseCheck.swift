@@ -16,10 +16,15 @@ public struct DatabaseCheck: Sendable {
 
     /// Whether nothing is wrong.
     public var isIntact: Bool { damagedPageCount == 0 && problems.isEmpty }
+
+    fileprivate mutating func addDamage(_ pages: Range<Int64>) {
+        damagedPages += pages.prefix(100 - damagedPages.count)
+        damagedPageCount += pages.upperBound - pages.lowerBound
+    }
 }
 
 extension DatabaseFile {
-    /// Authenticates every page, and if all are good, runs SQLite's integrity check. Others may use the database meanwhile.
+    /// Authenticates every page, and if all are good, runs SQLite's integrity check. Writers wait for it, except in WAL mode.
     ///
     /// Damage is in the result. A wrong key, and anything else that prevents looking, is thrown.
     public func check(progress: ProgressHandler? = nil) throws -> DatabaseCheck {
@@ -58,26 +63,29 @@ extension DatabaseFile {
     private func checkPages(of file: MainFile, job: Job, into report: inout DatabaseCheck) throws {
         guard let codec = file.codec else { throw isEmpty }
         let (page, size) = (ByteBuffer(count: codec.pageSize), Int64(codec.pageSize))
-        let storedCount = (try file.size() + size - 1) / size
-        report.pageCount = storedCount
+        report.pageCount = (try file.size() + size - 1) / size
         report.pagesAreAuthenticated = codec.format.sqlCipherSettings?.usesHMAC ?? true
-        var number: Int64 = 0
-        while number < report.pageCount {
-            number += 1
-            guard number != SQLiteHeader.lockPage(pageSize: codec.pageSize) else { continue }
+        var expectedCount: Int64 = 0
+        for number in stride(from: 1, through: report.pageCount, by: 1)
+        where number != SQLiteHeader.lockPage(pageSize: codec.pageSize) {
             // Another connection's checkpoint may be writing the page, so one bad look proves nothing.
-            let isGood = try (0..<(file.wal == nil ? 1 : 3)).contains { attempt in
-                if attempt > 0 { file.handle(.locksChanged) }
+            let isGood = try (0..<(file.wal == nil ? 1 : 5)).contains { attempt in
+                if attempt > 0 {
+                    file.handle(.locksChanged)
+                    Thread.sleep(forTimeInterval: report.isIntact ? 0.002 : 0)
+                }
                 return try damageIn { try file.read(into: page, at: (number - 1) * size) } == nil
             }
-            if !isGood, report.damagedPages.count < 100 { report.damagedPages.append(number) }
-            if !isGood { report.damagedPageCount += 1 }
+            // Or it may have shortened the file.
+            if try !isGood && file.size() <= (number - 1) * size { break }
+            if !isGood { report.addDamage(number..<number + 1) }
             // The header knows of pages that were cut off, unless they are still in a WAL.
-            if number == 1, isGood, codec.format.sqlCipherSettings?.usesHMAC != false, try file.wal?.size() ?? 0 == 0 {
-                report.pageCount = max(storedCount, SQLiteHeader(page)?.pageCount ?? 0)
+            if number == 1, isGood, try file.wal?.size() ?? 0 == 0 {
+                expectedCount = SQLiteHeader(page)?.pageCount ?? 0
             }
             try job.advance(toFraction: 0.5 * Double(number) / Double(report.pageCount))
         }
+        if expectedCount > report.pageCount { report.addDamage(report.pageCount + 1..<expectedCount + 1) }
     }
 
     /// The message of the damage that `body` ran into, if any.

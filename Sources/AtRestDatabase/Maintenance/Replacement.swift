@@ -8,6 +8,7 @@ final class Replacement {
     private let path: String
     private let name: String
     private let isInPlace: Bool
+    private let hasOneName: Bool
     /// A connection to the file that is being replaced, if there is one. It holds the lock.
     private let old: Connection?
     private var draft: TemporaryName?
@@ -21,7 +22,13 @@ final class Replacement {
         }
         path = target
         isInPlace = try existing.flatMap { try Files.status(of: source.path)?.isSameFile(as: $0) } ?? false
-        if isInPlace, existing?.linkCount != 1 {
+        if isInPlace && source.options.belongsToVault || existing != nil && destination.options.belongsToVault {
+            throw AtRestError(
+                .invalidArgument, "\(name) belongs to a vault, and is never replaced",
+                hint: "rotate the vault for new keys")
+        }
+        hasOneName = existing?.linkCount == 1
+        if isInPlace, !hasOneName {
             throw AtRestError(
                 .invalidArgument, "\(name) has other hard links, which would keep its old content",
                 hint: "remove them, or write the result under a new name")
@@ -56,7 +63,7 @@ final class Replacement {
     /// Returns the path of a new, empty file.
     func makeDraft() throws -> String {
         // Under the lock the name can be a fixed one, so that a rerun clears away what a kill left.
-        let draft = try old == nil ? TemporaryName(beside: path) : TemporaryName(path: path + "-atrest")
+        let draft = try old == nil ? TemporaryName(beside: path) : TemporaryName(path: path + "-atrest-draft")
         self.draft = draft
         draftSideFiles = Self.sideFiles.map { TemporaryName(path: draft.path + $0) }
         for suffix in [""] + Self.sideFiles { try Files.remove(draft.path + suffix) }
@@ -70,11 +77,11 @@ final class Replacement {
         try OpenFile(draft.path, .read, named: name).sync()
         // SQLite would play an old journal or WAL into the new file, and they may hold plaintext.
         for suffix in Self.sideFiles { try Files.remove(path + suffix) }
-        try Files.attempt("write \(name)") { try Files.syncFolder(FilePaths.folder(of: path)) }
+        try Folders.sync(FilePaths.folder(of: path))
         try draft.move(to: path, replacing: old != nil, named: name)
         // An idle connection that holds no lock cannot be seen. Spoiling the old file, which no
         // longer has a name, makes that connection fail instead of carrying on with a ghost.
-        if isInPlace { try? old?.rawMainFile?.write(ByteBuffer(copying: Data(count: SQLiteHeader.size)), at: 0) }
+        if hasOneName { try? old?.rawMainFile?.write(ByteBuffer(copying: Data(count: SQLiteHeader.size)), at: 0) }
     }
 
     /// They would have to be deleted first, and a crash right then would leave neither the old database nor the new.

@@ -7,11 +7,14 @@ final class CodecChooser: Sendable {
     typealias Reader = (_ offset: Int64, _ count: Int) throws -> ByteBuffer
 
     private let format: DatabaseFormat?
+    /// What the database turned out to be. Files that it spawns, as by `VACUUM INTO`, take after it.
+    private let recognized: Locked<DatabaseFormat?> = Locked(nil)
+    private let belongsToVault: Bool
     private let native: NativeKeys
     private let sqlCipher: SQLCipherKeys?
 
     init(key: DatabaseKey, options: DatabaseOptions) throws {
-        format = options.format
+        (format, belongsToVault) = (options.format, options.belongsToVault)
         native = NativeKeys(key, options: options)
         sqlCipher = SQLCipherKeys(key)
         if case .raw(let bytes) = key.kind, ![32, 48, 80].contains(bytes.count) {
@@ -25,17 +28,19 @@ final class CodecChooser: Sendable {
         _ = try sqlCipher.givenSalt(settings)
     }
 
+    private var newSettings: SQLCipherSettings? { (format ?? recognized.withValue { $0 })?.sqlCipherSettings }
+
     /// What SQLite must be told before it writes a new database. The native format leaves it the page size.
     var newLayout: (pageSize: Int?, reserve: Int) {
-        format?.sqlCipherSettings.map { ($0.pageSize, $0.reserve) } ?? (nil, NativeCodec.reserve)
+        newSettings.map { ($0.pageSize, $0.reserve) } ?? (nil, NativeCodec.reserve)
     }
 
     func validateForNewDatabase() throws {
-        if format?.sqlCipherSettings == nil { try native.validate() }
+        if newSettings == nil { try native.validate() }
     }
 
     func newCodec(pageSize: Int) throws -> any PageCodec {
-        if let settings = format?.sqlCipherSettings, let sqlCipher {
+        if let settings = newSettings, let sqlCipher {
             return try sqlCipher.codec(settings, salt: sqlCipher.givenSalt(settings) ?? Crypto.randomData(count: 16))
         }
         guard pageSize >= 1024, SQLiteHeader.pageSizes.contains(pageSize) else {
@@ -46,6 +51,12 @@ final class CodecChooser: Sendable {
 
     /// The codec under which page 1 or page 2 is ours. Page 2 shows that the key is right when page 1 is torn.
     func existingCodec(reading read: Reader) throws -> (any PageCodec)? {
+        let codec = try search(reading: read)
+        recognized.withValue { $0 = $0 ?? codec?.format }
+        return codec
+    }
+
+    private func search(reading read: Reader) throws -> (any PageCodec)? {
         let descriptors = try Self.descriptors(reading: read)
         guard descriptors.isEmpty else {
             guard format?.sqlCipherSettings == nil else { return nil }
@@ -72,6 +83,7 @@ final class CodecChooser: Sendable {
 
     /// Why `existingCodec` found nothing.
     func refusal(of name: String, size: Int64, reading read: Reader) throws -> AtRestError {
+        if belongsToVault { return AtRestError(.damaged, "\(name) is damaged, or has been swapped for another file") }
         if let descriptor = try Self.descriptors(reading: read).first {
             let kinds = [NativeDescriptor.KeyKind.raw: "a raw key", .passphrase: "a passphrase"]
             let hint =
@@ -93,7 +105,8 @@ final class CodecChooser: Sendable {
         }
         let hasClearHeader = Data(start.prefix(16)) == SQLiteHeader.magic
         let isNative = try hasClearHeader && Self.hasDescriptorRemains(reading: read)
-        if isNative || !size.isMultiple(of: 512) && size < 65536 || start.prefix(512).isAllZero {
+        let isCutInFirstPage = hasClearHeader && start.count > 17 && size < Int(start[16]) << 8 | Int(start[17]) << 16
+        if isNative || isCutInFirstPage || !size.isMultiple(of: 512) && size < 65536 || start.prefix(512).isAllZero {
             return AtRestError(.damaged, "\(name) is damaged or cut short in page 1, or is not a database")
         }
         let needsHeaderSetting = hasClearHeader && format?.sqlCipherSettings?.plaintextHeaderSize ?? 0 == 0

@@ -79,6 +79,9 @@ public final class SQLTransaction {
         try rows(sql, arguments).next()?.decode(type)
     }
 
+    /// For a native database in a rollback mode: a number that every commit changes.
+    package func changeCounter() throws -> UInt32? { try statements.changeCounter() }
+
     func fail(with error: any Error) { failure = failure ?? error }
 
     /// Begins, lends the transaction to `body`, and commits, or rolls back when anything failed.

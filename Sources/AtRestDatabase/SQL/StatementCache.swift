@@ -8,13 +8,16 @@ final class StatementCache {
     // By bytes: Swift would take two spellings of an accented literal for one, and SQLite does not.
     private var idle: [[UInt8]: (statement: Statement, lastUse: Int)] = [:]
     private var uses: Int = 0
+    private var file: RawFile?
+    private let word: ByteBuffer = ByteBuffer(count: 4)
 
     init(_ connection: Connection) {
         self.connection = connection
+        file = connection.rawMainFile
     }
 
-    // Statements go before their connection.
-    deinit { idle = [:] }
+    // These go before their connection.
+    deinit { (idle, file) = ([:], nil) }
 
     func take(_ sql: String) -> Statement? { idle.removeValue(forKey: Array(sql.utf8))?.statement }
 
@@ -26,6 +29,9 @@ final class StatementCache {
         uses += 1
         idle[Array(sql.utf8)] = (statement, uses)
     }
+
+    /// The four bytes are among those that a native database keeps in the clear, so this costs one small read.
+    func changeCounter() throws -> UInt32? { try file?.read(into: word, at: 24) == 4 ? word.bigEndian32(at: 0) : nil }
 
     /// Runs one statement that has no arguments.
     func run(_ sql: String) throws {

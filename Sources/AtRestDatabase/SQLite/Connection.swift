@@ -40,14 +40,31 @@ package final class Connection {
     private let isOwned: Bool
 
     /// Without `keys`, the file is a plain database. It must exist; `mayAttachNew` lets `ATTACH` create others.
-    init(path: String, keys: KeyContext?, options: DatabaseOptions, mayAttachNew: Bool = false) throws {
-        try VFS.register()
-        name = quoted(path)
+    convenience init(path: String, keys: KeyContext?, options: DatabaseOptions, mayAttachNew: Bool = false) throws {
+        let name = quoted(path)
+        if options.belongsToVault, try Files.status(of: path) == nil {
+            throw AtRestError(.damaged, "the vault's database \(name) is missing")
+        }
         let status = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
         guard status.kind == .file else { throw AtRestError(.io, "cannot open \(name): it is not a regular file") }
 
-        var opened: OpaquePointer?
         let uri = keys?.uri(for: path) ?? KeyContext.uri(for: path, vfs: VFS.baseName)
+        try self.init(uri: uri, named: name, keys: keys, options: options, mayAttachNew: mayAttachNew)
+    }
+
+    /// An empty database in a temporary file, which is encrypted like any other.
+    static func scratch() throws -> Connection {
+        let uri = "file:?vfs=\(VFS.name)"
+        return try Connection(
+            uri: uri, named: "a temporary copy", keys: nil, options: DatabaseOptions(), mayAttachNew: true)
+    }
+
+    private init(uri: String, named name: String, keys: KeyContext?, options: DatabaseOptions, mayAttachNew: Bool)
+        throws
+    {
+        try VFS.register()
+        self.name = name
+        var opened: OpaquePointer?
         let flags =
             SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | (mayAttachNew ? SQLITE_OPEN_CREATE : 0)
         let code = sqlite3_open_v2(uri, &opened, flags, nil)
@@ -72,6 +89,8 @@ package final class Connection {
     }
 
     package var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
+    /// In memory, or temporary.
+    var isNameless: Bool { sqlite3_db_filename(handle, "main")?.pointee ?? 0 == 0 }
     var isReadOnly: Bool { sqlite3_db_readonly(handle, "main") == 1 }
     var lastInsertedRowID: Int64 { sqlite3_last_insert_rowid(handle) }
     var changedRowCount: Int { Int(sqlite3_changes(handle)) }
@@ -101,6 +120,30 @@ package final class Connection {
             sqlite3_progress_handler(handle, 0, nil, nil)
         }
         return try body()
+    }
+
+    /// Copies every page of `source`, which must have one, over ours in one transaction.
+    /// `whenLocked` runs once that has the write lock, and may still change the source.
+    func overwrite(with source: Connection, job: Job, whenLocked: () throws -> Void = {}) throws {
+        // Any statement starts the wait for locks afresh.
+        for connection in [self, source] { try connection.execute("SELECT 1") }
+        guard let backup = sqlite3_backup_init(handle, "main", source.handle, "main") else { throw failure() }
+        var code = sqlite3_backup_step(backup, 0)
+        do {
+            if code == SQLITE_OK { try whenLocked() }
+            // Inside one read transaction, or each write by someone else would start the copy again.
+            try source.execute("BEGIN; PRAGMA schema_version")
+            while code == SQLITE_OK {
+                try job.checkCancellation()
+                code = sqlite3_backup_step(backup, 1024)
+            }
+        } catch {
+            sqlite3_backup_finish(backup)
+            throw error
+        }
+        sqlite3_backup_finish(backup)
+        guard code == SQLITE_DONE else { throw VFS.takeFailure(code: code) ?? SQLiteError.failure(code) }
+        try source.execute("COMMIT")
     }
 
     /// Why the last call failed.

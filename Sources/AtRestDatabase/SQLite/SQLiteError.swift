@@ -34,7 +34,9 @@ public struct SQLiteError: Error, Hashable, Sendable {
             default: (.io, false)
             }
         return AtRestError(
-            kind, (isAboutSQL ? "" : "cannot use \(name): ") + text.escapingControls, underlyingError: self)
+            kind, (isAboutSQL ? "" : "cannot use \(name): ") + text.escapingControls,
+            hint: text.hasPrefix("no such collation") ? "an app registers its own in DatabaseOptions.configure" : nil,
+            underlyingError: self)
     }
 }
 

@@ -64,6 +64,7 @@ package final class Statement {
 
     /// Returns whether there is a row.
     package func step() throws -> Bool {
+        if opensFiles { try refuseAttachKey() }
         let code =
             opensFiles
             ? KeyContext.$inherited.withValue(connection.keys) { sqlite3_step(handle) } : sqlite3_step(handle)
@@ -107,6 +108,17 @@ package final class Statement {
             }
             return bytes(at: column).hasSameBytes(as: other.bytes(at: column))
         }
+    }
+
+    /// Plain SQLite parses SQLCipher's clause and ignores it, so the file would quietly get another key than the one named.
+    private func refuseAttachKey() throws {
+        let pattern = #"(?is)^(\s|--[^\n]*\n)*attach\b.*\bas\s+\S+\s+key\b"#
+        guard String(cString: sqlite3_sql(handle)).range(of: pattern, options: .regularExpression) != nil else {
+            return
+        }
+        throw AtRestError(
+            .invalidArgument, "ATTACH takes no KEY here",
+            hint: "a bare path gets this database's key, and a DatabaseFile's URI gets its own")
     }
 
     private func bind(_ value: SQLValue, at index: Int32) -> Int32 {

@@ -131,9 +131,10 @@ enum VFSMethods {
 
     /// SQLite ignores pragmas that it does not know, so SQLCipher's `rekey` would seem to have worked.
     private static func refuseKeyPragma(_ words: UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>) -> Bool {
-        guard let name = words[1].map({ String(cString: $0).lowercased() }), name == "key" || name.hasSuffix("rekey")
+        guard let name = words[1].map({ String(cString: $0).lowercased() }),
+            name.hasSuffix("key") || ["cipher_integrity_check", "cipher_migrate"].contains(name)
         else { return false }
-        let message = "PRAGMA \(name) does nothing here: keys are given to AtRest, and changed by its rekey".utf8CString
+        let message = "PRAGMA \(name) is SQLCipher's: AtRest has calls of its own to key, convert and check".utf8CString
         words[0] = sqlite3_malloc(Int32(message.count))?.assumingMemoryBound(to: CChar.self)
         for (index, character) in message.enumerated() { words[0]?[index] = character }
         return true

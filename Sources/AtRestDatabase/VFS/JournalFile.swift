@@ -39,9 +39,8 @@ final class JournalFile: VFSFile {
             guard let pending else { return note(buffer, at: offset) }
             return buffer.setBigEndian32(buffer.bigEndian32(at: 0) &- pending, at: 0)
         }
-        let (image, codec) = (try raw.bytes(at: offset, count: buffer.count), try main.requireCodec())
-        guard image.count == codec.pageSize, try codec.open(image, number: number, into: buffer) else {
-            buffer.wipe()
+        let image = try raw.bytes(at: offset, count: buffer.count)
+        guard try main.open(image, number: number, into: buffer) else {
             if try isTorn(image, at: offset) { throw ShortRead() }
             throw main.damage(inPage: Int64(number), of: "journal")
         }

@@ -13,6 +13,9 @@ final class MainFile: VFSFile {
     private(set) var codec: (any PageCodec)?
     private var scratchImage: ByteBuffer = .empty
     private var holdsWriteLock: Bool = false
+    private var holdsWALWriteLock: Bool = false
+    /// From the last authentic page 1 that went by, in either direction. Pages up to here must exist.
+    private var committedPageCount: Int64 = .max
     /// The file is known to be at least this long.
     private var knownSize: Int64 = 0
 
@@ -35,7 +38,7 @@ final class MainFile: VFSFile {
             throw ShortRead()
         }
         let (index, start) = offset.quotientAndRemainder(dividingBy: Int64(codec.pageSize))
-        if buffer.count == codec.pageSize, start == 0 { return try readPage(index + 1, into: buffer, with: codec) }
+        if buffer.count == codec.pageSize, start == 0 { return try readPage(index + 1, into: buffer) }
         if offset == 0, buffer.count == SQLiteHeader.size {
             // This read comes before any lock or rollback, so a torn page 1 must not fail it.
             return SQLiteHeader.imitate(pageSize: codec.pageSize, reserve: codec.reserve, in: buffer)
@@ -43,7 +46,7 @@ final class MainFile: VFSFile {
         guard Int(start) + buffer.count <= codec.pageSize else { throw pageSizeIsFixed(codec) }
         let page = ByteBuffer(count: codec.pageSize)
         do {
-            try readPage(index + 1, into: page, with: codec)
+            try readPage(index + 1, into: page)
             buffer.fill(from: page.dropFirst(Int(start)))
         } catch let error as AtRestError where error.code == .damaged && offset == 24 {
             // The change counter. A new value makes SQLite drop its cache and read page 1, perhaps from a WAL.
@@ -69,13 +72,13 @@ final class MainFile: VFSFile {
         reader.forget()
         knownSize = 0
         try raw.truncate(to: size)
-        if size == 0 { codec = nil }
+        if size == 0 { (codec, committedPageCount) = (nil, 0) }
     }
 
     override func size() throws -> Int64 {
         let size = try raw.size()
         // A first transaction was rolled back. Whoever writes next picks a new salt.
-        if size == 0 { codec = nil }
+        if size == 0 { (codec, committedPageCount) = (nil, 0) }
         return size
     }
 
@@ -86,7 +89,10 @@ final class MainFile: VFSFile {
         case .fileLock(let allowsWriting):
             if allowsWriting, !holdsWriteLock { codec?.refreshKey() }
             holdsWriteLock = allowsWriting
-        case .walWriteLock, .committed:
+        case .walWriteLock(let isHeld):
+            holdsWALWriteLock = isHeld
+            codec?.refreshKey()
+        case .committed:
             codec?.refreshKey()
         case .locksChanged, .checkpoint:
             break
@@ -122,6 +128,21 @@ final class MainFile: VFSFile {
                 hint: "copy a plain database in with DatabaseFile.convert, not with SQLite's backup")
         }
         try codec.seal(page, number: number, into: image)
+        if let header { committedPageCount = header.pageCount }
+    }
+
+    /// Returns false when the image is not an authentic page.
+    func open(_ image: ByteBuffer, number: UInt32, into page: ByteBuffer) throws -> Bool {
+        let codec = try requireCodec()
+        guard image.count == codec.pageSize, page.count == image.count,
+            try codec.open(image, number: number, into: page)
+        else {
+            // SQLite uses the buffer of a short read, so it must hold nothing of the file's.
+            page.wipe()
+            return false
+        }
+        if number == 1 { committedPageCount = SQLiteHeader(page)?.pageCount ?? .max }
+        return true
     }
 
     func damage(inPage number: Int64, of file: String? = nil) -> AtRestError {
@@ -129,16 +150,11 @@ final class MainFile: VFSFile {
             .damaged, "\(name) is damaged: page \(number)\(file.map { " in its \($0)" } ?? "") is not authentic")
     }
 
-    private func readPage(_ number: Int64, into page: ByteBuffer, with codec: any PageCodec) throws {
+    private func readPage(_ number: Int64, into page: ByteBuffer) throws {
         let image = try reader.read(page.count, at: (number - 1) * Int64(page.count))
-        if image.count == page.count, try codec.open(image, number: UInt32(truncatingIfNeeded: number), into: page) {
-            return
-        }
-        // SQLite uses the buffer of a short read, so it must hold nothing of the file's.
-        page.wipe()
-        // A writer may look at a page that it has added but not yet written. SQLite checked the
-        // file's size against the authentic header when the transaction began, so this is no cut.
-        if image.isEmpty, holdsWriteLock, wal == nil { throw ShortRead() }
+        if try open(image, number: UInt32(truncatingIfNeeded: number), into: page) { return }
+        // A writer may look at a page that it has added but not yet written. That is no cut.
+        if image.isEmpty, holdsWriteLock || holdsWALWriteLock, number > committedPageCount { throw ShortRead() }
         guard image.count == page.count else { throw AtRestError(.damaged, "\(name) is cut short in page \(number)") }
         throw damage(inPage: number)
     }

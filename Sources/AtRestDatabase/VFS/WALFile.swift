@@ -74,16 +74,12 @@ final class WALFile: VFSFile {
             return
         }
         if !isCheckpointing { reader.forget() }
-        let codec = try main.requireCodec()
         let start = offset - Int64(WALLayout.frameHeaderSize)
         let frame = try reader.read(WALLayout.frameHeaderSize + buffer.count, at: start)
         let (number, image) = (
             frame.count < 4 ? 0 : frame.bigEndian32(at: 0), frame.dropFirst(WALLayout.frameHeaderSize)
         )
-        guard image.count == codec.pageSize, buffer.count == image.count,
-            try codec.open(image, number: number, into: buffer)
-        else {
-            buffer.wipe()
+        guard try main.open(image, number: number, into: buffer) else {
             throw main.damage(inPage: Int64(number), of: "WAL")
         }
         if isCheckpointing { checkpointed = (number, image) }

@@ -13,7 +13,7 @@ package struct TinkKey: Sendable {
     private let hash: HashAlgorithm
     private let segmentSize: Int
 
-    var headerSize: Int { 1 + derivedKeySize + Self.noncePrefixSize }
+    package var headerSize: Int { 1 + derivedKeySize + Self.noncePrefixSize }
 
     var layout: SegmentLayout {
         SegmentLayout(
@@ -57,6 +57,10 @@ package struct TinkKey: Sendable {
             + ProtobufMessage.field(2, number: UInt64(derivedKeySize)) + ProtobufMessage.field(3, number: hashNumber)
         return SecretBytes(
             ProtobufMessage.field(2, blob: parameters) + ProtobufMessage.field(3, blob: material.insecureExport()))
+    }
+
+    package func plaintextLength(fileSize: Int64) -> Int64 {
+        layout.plaintextLength(sealedSize: fileSize - Int64(headerSize))
     }
 
     /// `header` is its own size, a salt and a nonce prefix.

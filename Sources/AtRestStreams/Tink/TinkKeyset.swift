@@ -14,7 +14,7 @@ public struct TinkKeyset: Sendable, CustomStringConvertible {
     private let record: KeysetRecord
     package let primaryKey: TinkKey
     /// The primary first, because it is the likeliest.
-    let enabledKeys: [TinkKey]
+    package let enabledKeys: [TinkKey]
 
     public var description: String { "TinkKeyset(primary key \(record.primaryID), \(record.keys.count) in all)" }
 

@@ -95,6 +95,8 @@ import Testing
             failure { try database.read { try $0.rows("SELECT 1 2 'hunter") } },
             failure { try database.read { try $0.rows("SELECT 1 x 'hunter'") } },
             failure { try database.run("BEGIN; INSERT INTO t DEFAULT VALUES") },
+            failure { try database.run("ATTACH ':memory:' AS other KEY 'hunter'") },
+            failure { try database.run("PRAGMA cipher_integrity_check") },
             failure { try database.run("PRAGMA rekey = 'hunter'") },
         ]
         #expect(

@@ -81,6 +81,12 @@ import Testing
         #expect(try scratch.database().open().values("SELECT count(*) FROM t") == [[.integer(5)]])
     }
 
+    @Test func aSequenceTableThatNothingNeedsIsNoDifference() throws {
+        try makePlain("CREATE TABLE a(id INTEGER PRIMARY KEY AUTOINCREMENT); DROP TABLE a; \(fill(1))")
+        try plain.convert(to: scratch.database())
+        #expect(try scratch.database().open().values("SELECT id FROM t") == [[.integer(1)]])
+    }
+
     @Test func whatWouldLoseOrLeakIsRefused() throws {
         try makePlain()
         try FileManager.default.linkItem(at: scratch["db"], to: scratch["twin"])

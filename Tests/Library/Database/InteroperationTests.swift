@@ -17,7 +17,8 @@ import Testing
         try BareConnection(file).run("PRAGMA journal_mode = WAL; \(fill(100))")
         #expect(try file.open().values(count) == [[.integer(100)]])
         #expect(failure { try scratch.database(key: otherKey).uri() }?.code == .wrongKey)
-        let plain = try BareConnection(":memory:")
+        let (plain, nameless) = (try BareConnection(scratch["plain"].path), try BareConnection(""))
+        try file.prepare(nameless.handle)
         #expect(failure { try file.prepare(plain.handle) }?.code == .notEncrypted)
 
         try scratch.write("db", scratch.read("db").flipping(bit: 8 * 9000))
@@ -57,6 +58,13 @@ import Testing
         #expect(try scratch.contents().values.allSatisfy { $0.range(of: "00000000".data) == nil })
         let error = failure { try scratch.database().open().run("ATTACH '\(scratch["typo"].path)' AS x") }
         #expect(try error?.code == .notFound && !scratch.names().contains("typo"))
+    }
+
+    @Test(arguments: [DatabaseFormat.sqlCipher(), .sqlCipher(.version3)])
+    func aCopyKeepsTheFormatThatWasRecognised(_ format: DatabaseFormat) throws {
+        try scratch.database(format: format).openOrCreate().run(fill(9))
+        try scratch.database().open().run("VACUUM INTO '\(scratch["copy"].path)'")
+        #expect(try scratch.database("copy").format() == format)
     }
 
     @Test func theBackupAPI() throws {

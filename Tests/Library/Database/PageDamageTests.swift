@@ -52,7 +52,7 @@ import Testing
         #expect(try damagedPages(in: bytes.dropLast(1)) == [last])
         #expect(try damagedPages(in: bytes.dropLast(8192)) == [last - 1, last])
         if format == .native { #expect(try damagedPages(in: with([1: Data(count: 4096)])) == [1]) }
-        for length in [10, 2000] {
+        for length in format == .native ? [10, 2000, 2048] : [10, 2000] {
             try scratch.write("bad", bytes.prefix(length))
             #expect(failure { try scratch.database("bad").open() }?.code == .damaged)
         }
@@ -66,6 +66,26 @@ import Testing
         try scratch.snapshot(as: "bad")
         try scratch.write("bad", scratch.read("db").dropLast(4096))
         #expect(failure { try scratch.database("bad").open().values("SELECT * FROM t") }?.code == .damaged)
+    }
+
+    @Test(arguments: ["DELETE", "WAL"])
+    func aPageThatIsMovedBeforeItIsWrittenIsNoCut(mode: String) throws {
+        let connection = try scratch.database().connect(creating: true)
+        try connection.execute(
+            """
+            PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = \(mode);
+            BEGIN; CREATE TABLE a(x); INSERT INTO a VALUES (zeroblob(9000)); CREATE TABLE b(x); COMMIT
+            """)
+        #expect(try scratch.database().check().isIntact)
+    }
+
+    @Test func anAbsurdPageCountInAPlaintextHeaderIsReportedAtOnce() throws {
+        let format = DatabaseFormat.sqlCipher(
+            try SQLCipherSettings(pragmas: [
+                "cipher_plaintext_header_size=32", "cipher_salt=" + Data(count: 16).hexDigits,
+            ]))
+        try scratch.write("bad", make(format).flipping(bit: 28 * 8 + 6))
+        #expect(try scratch.database("bad", format: format).check().damagedPageCount == 1 << 30)
     }
 
     @Test(arguments: bothFormats)

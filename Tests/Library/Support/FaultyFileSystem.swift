@@ -94,6 +94,31 @@ final class FaultyFileSystem: FileSystem {
         try real.rename(path, to: newPath, replacing: replacing)
     }
 
+    func makeFolder(_ path: String) throws {
+        try enter("makeFolder")
+        try real.makeFolder(path)
+    }
+
+    func removeFolder(_ path: String) throws {
+        try enter("removeFolder")
+        try real.removeFolder(path)
+    }
+
+    func list(_ folder: String) throws -> [FolderEntry] {
+        try enter("list")
+        return try real.list(folder)
+    }
+
+    func syncVolume(_ descriptor: Int32) throws {
+        try enter("sync volume")
+        try real.syncVolume(descriptor)
+    }
+
+    func lock(_ descriptor: Int32) throws {
+        try enter("lock")
+        try real.lock(descriptor)
+    }
+
     func willCallSQLite(_ call: SQLiteCall) throws { try enter("sqlite \(call)") }
 
     func unlink(_ path: String) throws {

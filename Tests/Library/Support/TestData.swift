@@ -1,6 +1,9 @@
 import Foundation
 import Testing
 
+/// Set by `make test-slow`.
+let isThorough = ProcessInfo.processInfo.environment["ATREST_THOROUGH"] != nil
+
 /// The published vectors, and the files that other programs wrote.
 enum TestData {
     static let folder = ProcessInfo.processInfo.environment["ATREST_TEST_DATA"].flatMap { $0.isEmpty ? nil : $0 }

@@ -5,7 +5,8 @@ extension Command {
         name: "db",
         summary: "Work with encrypted SQLite databases, native or SQLCipher's.",
         forms: ["COMMAND DB KEY [OPTIONS]"],
-        details: "KEY is --key-file F, --passphrase-file F or -p, with optional --format and --pragma.",
+        details:
+            "KEY is --key-file F, --passphrase-file F or -p, with optional --format and --pragma. It can also be --vault DIR with -i FILE or a passphrase; DB is then a name in that vault.",
         examples: [
             "atrest keygen --type raw -o db.key",
             "atrest db encrypt notes.db --key-file db.key",
@@ -24,10 +25,18 @@ extension Command {
         forms: ["PLAIN KEY [-o DB]"],
         details: inPlace,
         examples: ["atrest db encrypt notes.db --key-file db.key"],
-        options: DatabaseKeyOptions.current.all + [.output],
+        options: Option.databaseKey + [.output],
         operands: [Operand(name: "PLAIN")]
     ) { arguments in
         let path = arguments.operands[0]
+        if arguments.has(.vault) {
+            guard let name = arguments[.output] else { throw arguments.misuse("with --vault, -o NAME is needed") }
+            _ = try arguments.input()
+            let vault = try arguments.databaseVault()
+            return try ProgressBar.showing {
+                try vault?.importDatabase(.plain(atPath: path), named: name, progress: $0)
+            }
+        }
         try DatabaseKeyOptions.current.requireKey(in: arguments)
         _ = try arguments.input()
         let result = try DatabaseKeyOptions.current.file(
@@ -40,7 +49,7 @@ extension Command {
         summary: "Write a plain copy of an encrypted database.",
         forms: ["DB KEY -o PLAIN"],
         examples: ["atrest db decrypt notes.db --key-file db.key -o plain.db"],
-        options: DatabaseKeyOptions.current.all + [.output],
+        options: Option.databaseKey + [.output],
         operands: [Operand(name: "DB")]
     ) { arguments in
         guard let output = try arguments.databaseOutput() else { throw arguments.misuse("-o PLAIN is missing") }
@@ -54,9 +63,13 @@ extension Command {
         forms: ["DB KEY (--new-key-file F | --new-passphrase-file F) [--new-format native|sqlcipher]"],
         details: inPlace,
         examples: ["atrest db rekey old.db --passphrase-file pass.txt --new-key-file db.key --new-format native"],
-        options: DatabaseKeyOptions.current.all + DatabaseKeyOptions.new.all,
+        options: Option.databaseKey + DatabaseKeyOptions.new.all,
         operands: [Operand(name: "DB")]
     ) { arguments in
+        guard !arguments.has(.vault) else {
+            throw arguments.misuse(
+                "a vault's databases have no keys of their own to change", hint: "use `atrest vault rotate`")
+        }
         try DatabaseKeyOptions.new.requireKey(in: arguments)
         let file = try arguments.database()
         let result = try DatabaseKeyOptions.new.file(
@@ -70,7 +83,7 @@ extension Command {
         forms: ["DB KEY"],
         details: "The status is 4 when there is damage.",
         examples: ["atrest db check notes.db --key-file db.key"],
-        options: DatabaseKeyOptions.current.all,
+        options: Option.databaseKey,
         operands: [Operand(name: "DB")]
     ) { arguments in
         let file = try arguments.database()
@@ -91,10 +104,19 @@ extension Command {
 
 extension Arguments {
     /// The existing database that the first operand names.
-    func database() throws -> DatabaseFile {
+    func database(creatingInVault: Bool = false) throws -> DatabaseFile {
+        if let vault = try databaseVault() {
+            return try vault.databaseFile(named: operands[0], creating: creatingInVault)
+        }
         try DatabaseKeyOptions.current.requireKey(in: self)
         _ = try input()
         return try DatabaseKeyOptions.current.file(at: operands[0], from: self)
+    }
+
+    fileprivate func databaseVault() throws -> Vault? {
+        let own = DatabaseKeyOptions.current
+        try allowOne(of: [.vault], [own.keyFile, own.format, own.pragma])
+        return try self[.vault].map(vault(at:))
     }
 
     fileprivate func databaseOutput() throws -> String? {

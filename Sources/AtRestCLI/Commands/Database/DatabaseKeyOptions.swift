@@ -33,6 +33,7 @@ struct DatabaseKeyOptions {
     var all: [Option] { [keyFile, passphraseFile, prompt, format, pragma] }
 
     func requireKey(in arguments: Arguments) throws {
+        try arguments.require(.vault, for: .identity)
         try arguments.allowOne(of: [keyFile], [passphraseFile], [prompt])
         guard ![keyFile, passphraseFile, prompt].contains(where: arguments.has) else { return }
         throw arguments.misuse(
@@ -66,4 +67,9 @@ struct DatabaseKeyOptions {
         case (_, let pragmas): .sqlCipher(try SQLCipherSettings(pragmas: pragmas))
         }
     }
+}
+
+extension Option {
+    static let vault: Option = Option(name: "vault", value: .path("DIR"), help: "DB is a name in this vault.")
+    static let databaseKey: [Option] = DatabaseKeyOptions.current.all + [.vault, .identity]
 }

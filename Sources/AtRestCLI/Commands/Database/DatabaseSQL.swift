@@ -19,16 +19,18 @@ extension Command {
             "atrest db sql notes.db --key-file db.key --create 'CREATE TABLE note(body)'",
             "atrest db sql notes.db --key-file db.key --json < report.sql",
         ],
-        options: DatabaseKeyOptions.current.all + [.create, .json],
+        options: Option.databaseKey + [.create, .json],
         operands: [Operand(name: "DB"), Operand(name: "SQL", isRequired: false)]
     ) { arguments in
         let path = arguments.operands[0]
         let script = arguments.operand(1).flatMap { $0 == "-" ? nil : $0 }
         if script == nil { _ = try arguments.input(at: 1) }
-        let isNew = try arguments.has(.create) && Files.status(of: path) == nil
+        let isNew = try arguments.has(.create) && !arguments.has(.vault) && Files.status(of: path) == nil
         let file =
-            try isNew ? DatabaseKeyOptions.current.file(at: path, from: arguments, isNew: true) : arguments.database()
-        let connection = try file.connect(creating: arguments.has(.create))
+            try isNew
+            ? DatabaseKeyOptions.current.file(at: path, from: arguments, isNew: true)
+            : arguments.database(creatingInVault: arguments.has(.create))
+        let connection = try file.connect(creating: arguments.has(.create) && !arguments.has(.vault))
         defer {
             // The script's own error, if there is one, says more than these could.
             if connection.isInTransaction { try? connection.execute("ROLLBACK") }

@@ -20,6 +20,8 @@ final class RowPrinter {
         // Only whole rows are pending, and those in front of an error are good.
         defer { if !asJSON { try? flush() } }
         while try statement.step() {
+            // Some pragmas step through rows that have no columns.
+            guard statement.columnCount > 0 else { continue }
             if asJSON { append(count == 0 ? "[[" : ",[") }
             for column in 0..<statement.columnCount {
                 if column > 0 { append(asJSON ? "," : "|") }

@@ -1,0 +1,32 @@
+import Foundation
+
+/// Removes the bytes of deleted files and of writes that never finished. It touches no name that the catalog does not give.
+struct Sweeper {
+    /// A live writer cannot be told from a dead one, so a write gets this long.
+    static let patience: TimeInterval = 3 * 24 * 3600
+
+    let state: VaultState
+
+    func sweep(now: Date = Date()) throws {
+        let cutoff = now.addingTimeInterval(-Self.patience)
+        let stale = "FROM pending WHERE NOT isDeleted AND since < ?"
+        var (hasStale, ids) = try state.read {
+            (try $0.first(Int.self, "SELECT 1 \(stale)", [cutoff]) != nil, try Self.deleted(in: $0))
+        }
+        if hasStale {
+            // Committed first, so that a writer that wakes up fails instead of recording a file that is gone.
+            ids = try state.write {
+                try $0.execute("UPDATE pending SET isDeleted = 1 WHERE id IN (SELECT id \(stale))", [cutoff])
+                return try Self.deleted(in: $0)
+            }
+        }
+        guard !ids.isEmpty else { return }
+        for id in ids { try Files.remove(state.folder[.files, id]) }
+        try Folders.sync(state.folder[.files])
+        try state.write { for id in ids { try $0.execute("DELETE FROM pending WHERE id = ?", [id]) } }
+    }
+
+    private static func deleted(in transaction: SQLTransaction) throws -> [String] {
+        try transaction.all(String.self, "SELECT id FROM pending WHERE isDeleted")
+    }
+}

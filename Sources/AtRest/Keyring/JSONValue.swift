@@ -1,0 +1,66 @@
+import Foundation
+
+/// JSON as it was read, so that members from a later release survive being written again.
+enum JSONValue: Codable, Equatable, Sendable {
+    case null
+    case bool(Bool)
+    case integer(Int64)
+    case number(Double)
+    case string(String)
+    case array([JSONValue])
+    case object([String: JSONValue])
+
+    init(from decoder: any Decoder) throws {
+        let value = try decoder.singleValueContainer()
+        let attempts: [() throws -> JSONValue] = [
+            { .string(try value.decode(String.self)) }, { .integer(try value.decode(Int64.self)) },
+            { .object(try value.decode([String: JSONValue].self)) }, { .array(try value.decode([JSONValue].self)) },
+            { .bool(try value.decode(Bool.self)) },
+        ]
+        for attempt in attempts where !value.decodeNil() {
+            guard let parsed = try? attempt() else { continue }
+            self = parsed
+            return
+        }
+        self = value.decodeNil() ? .null : .number(try value.decode(Double.self))
+    }
+
+    func encode(to encoder: any Encoder) throws {
+        var container = encoder.singleValueContainer()
+        switch self {
+        case .null: try container.encodeNil()
+        case .bool(let value): try container.encode(value)
+        case .integer(let value): try container.encode(value)
+        case .number(let value): try container.encode(value)
+        case .string(let value): try container.encode(value)
+        case .array(let value): try container.encode(value)
+        case .object(let value): try container.encode(value)
+        }
+    }
+
+    /// Nil for anything but valid JSON.
+    init?(parsing data: Data) {
+        guard let value = try? JSONDecoder().decode(JSONValue.self, from: data) else { return nil }
+        self = value
+    }
+
+    func encoded(pretty: Bool = false) throws -> Data {
+        let encoder = JSONEncoder()
+        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes, pretty ? .prettyPrinted : []]
+        return try encoder.encode(self)
+    }
+
+    subscript(member: String) -> JSONValue? {
+        get { if case .object(let members) = self { members[member] } else { nil } }
+        set {
+            var members: [String: JSONValue] = if case .object(let members) = self { members } else { [:] }
+            members[member] = newValue
+            self = .object(members)
+        }
+    }
+
+    var string: String? { if case .string(let value) = self { value } else { nil } }
+    var integer: Int64? { if case .integer(let value) = self { value } else { nil } }
+    var array: [JSONValue]? { if case .array(let value) = self { value } else { nil } }
+    var hexBytes: Data? { string.flatMap(Data.init(hexDigits:)) }
+}

@@ -1,0 +1,65 @@
+import Foundation
+
+/// One of a vault's protectors, as it is listed.
+public struct ProtectorInfo: Hashable, Sendable {
+    /// What ``Vault/removeProtector(id:)`` takes.
+    public let id: String
+    /// `identity`, `passphrase`, or the kind of a secret store.
+    public let kind: String
+    /// Whether it was added as a recovery key.
+    public let isRecoveryKey: Bool
+}
+
+/// A protector's entry in `vault.json`, of which the keyring has the authentic copy.
+struct ProtectorEntry: Sendable {
+    let json: JSONValue
+
+    init(_ json: JSONValue) {
+        self.json = json
+    }
+
+    var id: String { json["id"]?.string ?? "" }
+    var kind: String { json["kind"]?.string ?? "" }
+    var info: ProtectorInfo { ProtectorInfo(id: id, kind: kind, isRecoveryKey: json["recovery"] == .bool(true)) }
+
+    /// Members that only `self` has are none of ours, and do no harm.
+    func agrees(with authentic: ProtectorEntry) -> Bool {
+        guard case .object(let members) = authentic.json else { return false }
+        return members.allSatisfy { json[$0.key] == $0.value }
+    }
+}
+
+/// `vault.json`. It says how to get at an identity, and nothing in it is believed until the keyring agrees.
+struct Manifest {
+    private static let version: Int64 = 1
+
+    private var json: JSONValue
+    let vaultID: Data
+
+    var entries: [ProtectorEntry] { (json["protectors"]?.array ?? []).map(ProtectorEntry.init) }
+
+    init(vaultID: Data) {
+        self.vaultID = vaultID
+        json = .object(["version": .integer(Self.version), "id": .string(vaultID.hexDigits)])
+    }
+
+    /// Nil when the file is missing or malformed, since a key file can do without it.
+    init?(in folder: VaultFolder, limits: Limits) throws {
+        guard let data = try folder.readIfPresent(.manifest, limits: limits), let json = JSONValue(parsing: data),
+            let version = json["version"]?.integer
+        else { return nil }
+        guard version <= Self.version else { throw VaultFolder.fromLaterRelease("format version \(version)") }
+        guard let vaultID = json["id"]?.hexBytes else { return nil }
+        (self.json, self.vaultID) = (json, vaultID)
+        // One more, for the entry that a change adds before it removes another.
+        try Keyring.checkProtectorCount(entries.count - 1, limits: limits)
+    }
+
+    /// Lists exactly these entries, keeping whatever a later release has added to them.
+    func write(listing authentic: [ProtectorEntry], in folder: VaultFolder) throws {
+        var json = json
+        json["protectors"] = .array(
+            authentic.map { wanted in (entries.first { $0.agrees(with: wanted) } ?? wanted).json })
+        try folder.replace(.manifest, with: json.encoded(pretty: true) + [0x0A])
+    }
+}

@@ -1,0 +1,141 @@
+import Foundation
+
+/// A vault's keys while it is unlocked, kept in step with `keyring.age`, which other processes may change.
+final class VaultKeys: Sendable {
+    struct Unlocked {
+        var identity: AgeIdentity
+        var keyring: Keyring
+        /// The file that `keyring` came from.
+        var file: Data
+    }
+
+    let vaultID: Data
+    private let folder: VaultFolder
+    private let limits: Limits
+    private let state: Locked<Unlocked?>
+
+    init(_ unlocked: Unlocked, in folder: VaultFolder, limits: Limits) {
+        (vaultID, self.folder, self.limits) = (unlocked.keyring.vaultID, folder, limits)
+        state = Locked(unlocked)
+    }
+
+    /// Tries each protector in turn. It only ever reads: no answer from a store leads to a new key.
+    static func unlock(_ folder: VaultFolder, using protectors: [Protector], limits: Limits) throws -> Unlocked {
+        while true {
+            let file = try folder.readKeyring(limits: limits)
+            do {
+                return try unlock(
+                    file, manifest: Manifest(in: folder, limits: limits), using: protectors, limits: limits)
+            } catch let error as AtRestError where !error.isRetryable && error.code != .cancelled {
+                // The two files may have been read on either side of someone else's change.
+                if try folder.readKeyring(limits: limits) == file { throw error }
+            }
+        }
+    }
+
+    private static func unlock(_ file: Data, manifest: Manifest?, using protectors: [Protector], limits: Limits) throws
+        -> Unlocked
+    {
+        var failures: [AtRestError] = []
+        for attempt in protectors.flatMap({ $0.attempts(on: manifest, limits: limits) }) {
+            do {
+                let identity = try attempt.identity()
+                let keyring = try Keyring(opening: file, with: identity, limits: limits)
+                if let entry = attempt.entry {
+                    guard keyring.vaultID == manifest?.vaultID, let member = keyring.member(for: identity),
+                        entry.agrees(with: member.entry)
+                    else {
+                        throw AtRestError(.damaged, "vault.json has been changed: the keyring does not agree with it")
+                    }
+                }
+                return Unlocked(identity: identity, keyring: keyring, file: file)
+            } catch let error as AtRestError where error.code != .cancelled {
+                failures.append(error)
+            }
+        }
+        // "Try later" outranks everything, so that an app never gives up on a vault that is only locked.
+        let rank: (AtRestError) -> Int = {
+            $0.isRetryable ? 0 : $0.code == .keyMissing ? 3 : $0.code == .wrongKey ? 2 : 1
+        }
+        let cause =
+            manifest == nil ? "vault.json is missing or damaged" : "the vault has no protector of the kind given"
+        throw failures.min { rank($0) < rank($1) }
+            ?? AtRestError(.keyMissing, cause, hint: "a key file or the recovery key may open it")
+    }
+
+    var isLocked: Bool { state.withValue { $0 == nil } }
+
+    func lock() { state.withValue { $0 = nil } }
+
+    func unlock(using protectors: [Protector]) throws {
+        let unlocked = try Self.unlock(folder, using: protectors, limits: limits)
+        try checkSameVault(unlocked.keyring)
+        state.withValue { $0 = unlocked }
+    }
+
+    /// As it is on disk now.
+    func current() throws -> Unlocked {
+        try state.withValue { state in
+            guard var unlocked = state else { throw Self.locked }
+            let file = try folder.readKeyring(limits: limits)
+            guard file != unlocked.file else { return unlocked }
+            let keyring = try Keyring(opening: file, with: unlocked.identity, limits: limits)
+            try checkSameVault(keyring)
+            guard keyring.currentVersion >= unlocked.keyring.currentVersion else {
+                throw AtRestError(.damaged, "keyring.age has been replaced by an older copy")
+            }
+            (unlocked.keyring, unlocked.file) = (keyring, file)
+            state = unlocked
+            return unlocked
+        }
+    }
+
+    /// Edits the keyring under the vault's lock. `edit` may also switch to another identity.
+    func change(_ edit: (inout Unlocked) throws -> Void) throws {
+        try folder.whileLocked {
+            var unlocked = try current()
+            let before = unlocked.keyring.members.map(\.entry)
+            try edit(&unlocked)
+            let after = unlocked.keyring.members.map(\.entry)
+            unlocked.file = try unlocked.keyring.sealed(limits: limits)
+            let found = try Manifest(in: folder, limits: limits)
+            let manifest = found.flatMap { $0.vaultID == vaultID ? $0 : nil } ?? Manifest(vaultID: vaultID)
+            // An entry is there for as long as either keyring may be, so a crash locks no one out.
+            let added = after.filter { entry in !before.contains { $0.id == entry.id } }
+            if !added.isEmpty { try manifest.write(listing: before + added, in: folder) }
+            try state.withValue { state in
+                try folder.replace(.keyring, with: unlocked.file)
+                if state != nil { state = unlocked }
+            }
+            try manifest.write(listing: after, in: folder)
+        }
+    }
+
+    /// The keys of one database, which no other database's pages can be read with.
+    func source(label: String) -> any VersionedKeySource { PurposeKeys(keys: self, label: Data(label.utf8)) }
+
+    private func rootKey(version: UInt32) throws -> SecretBytes? {
+        try state.withValue { $0?.keyring.rootKeys[version] } ?? current().keyring.rootKeys[version]
+    }
+
+    private func checkSameVault(_ keyring: Keyring) throws {
+        guard keyring.vaultID != vaultID else { return }
+        throw AtRestError(.notFound, "the vault is gone, and another one is in its place")
+    }
+
+    static let locked: AtRestError = AtRestError(
+        .keyUnavailable, "the vault is locked", hint: "unlock it, and try again")
+
+    private struct PurposeKeys: VersionedKeySource {
+        let keys: VaultKeys
+        let label: Data
+
+        func currentVersion() throws -> UInt32 { try keys.current().keyring.currentVersion }
+
+        func key(version: UInt32) throws -> SecretBytes? {
+            try keys.rootKey(version: version).map {
+                try Crypto.hkdf(.sha256, key: $0, salt: keys.vaultID, info: label, count: 32)
+            }
+        }
+    }
+}

@@ -1,0 +1,24 @@
+/// The name and type of a preference. It reads as an optional, unless it is given a default.
+///
+///     let token = PreferenceKey<String>("session.token")              // reads as String?
+///     let volume = PreferenceKey<Double>("volume").withDefault(0.5)   // reads as Double
+public struct PreferenceKey<Value: Codable & Sendable>: Hashable, Sendable {
+    /// A key with a value to read while the preference is not set.
+    public struct WithDefault: Sendable {
+        /// The same preference, without the default.
+        public let key: PreferenceKey
+        /// What is read while nothing is stored. It never stands in for a value that cannot be read.
+        public let defaultValue: Value
+    }
+
+    /// The name, in NFC. It is stored only encrypted.
+    public let name: String
+
+    /// A preference of that name.
+    public init(_ name: String) {
+        self.name = name.inNFC
+    }
+
+    /// The same preference, with a default.
+    public func withDefault(_ value: Value) -> WithDefault { WithDefault(key: self, defaultValue: value) }
+}

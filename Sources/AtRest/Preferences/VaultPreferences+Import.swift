@@ -1,0 +1,84 @@
+import Foundation
+
+/// What became of the preferences that were to be moved in.
+public struct PreferenceImport: Sendable {
+    /// The names whose values are durable in the vault, from this run or an earlier one.
+    public internal(set) var imported: [String] = []
+    /// The names that the vault already had with another value. Both values were left as they are.
+    public internal(set) var conflicts: [String] = []
+    /// The names that were asked for, and are in neither place.
+    public internal(set) var missing: [String] = []
+}
+
+extension VaultPreferences {
+    /// Moves preferences in from `defaults`, and removes them there only once they are durable here.
+    ///
+    /// Call it at every launch: a rerun never undoes a later change in the vault.
+    @discardableResult
+    public func moveIn(_ names: [String], from defaults: UserDefaults) throws -> PreferenceImport {
+        let result = try take(names) { defaults.object(forKey: $0) }
+        for name in result.imported where defaults.object(forKey: name) != nil { defaults.removeObject(forKey: name) }
+        _ = defaults.synchronize()
+        return result
+    }
+
+    /// Imports the named members of a property list, or all of them. With `removing`, the file is then written without them.
+    @discardableResult
+    public func importPropertyList(at url: URL, names: [String]? = nil, removing: Bool = false) throws
+        -> PreferenceImport
+    {
+        try importPropertyList(atPath: url.filePath(), names: names, removing: removing)
+    }
+
+    package func importPropertyList(atPath path: String, names: [String]?, removing: Bool) throws -> PreferenceImport {
+        let (input, limits) = (ByteInput.file(atPath: path), state.limits)
+        let data = Data(
+            try input.readAll(limit: limits.propertyListBytes, of: "a property list", raise: "propertyListBytes"))
+        let (root, format) = try PropertyList.parse(data, named: input.name, limits: limits)
+        guard let members = root as? [String: Any] else {
+            throw AtRestError(.invalidArgument, "\(input.name) is not a dictionary of preferences")
+        }
+        let result = try take(names ?? Array(members.keys)) { members[$0] }
+        let imported = Set(result.imported)
+        let rest = members.filter { !imported.contains($0.key) }
+        guard removing, rest.count < members.count else { return result }
+        guard
+            let list = try? PropertyListSerialization.data(
+                fromPropertyList: rest, format: format == .binary ? .binary : .xml, options: 0)
+        else {
+            throw AtRestError(
+                .unsupported, "the preferences were imported, but the rest of \(input.name) cannot be written again")
+        }
+        try list.withBuffer(ByteOutput.file(atPath: path).write)
+        return result
+    }
+
+    /// Remembers what was imported, so that a rerun neither brings back a removed value nor overwrites a newer one.
+    private func take(_ names: [String], from source: (String) -> Any?) throws -> PreferenceImport {
+        let offered = try Set(names).sorted().map { name in
+            (name, try source(name).map(StoredPreference.init(propertyList:)))
+        }
+        return try writing { transaction in
+            var result = PreferenceImport()
+            for (name, value) in offered {
+                let current = try Self.stored(name.inNFC, in: transaction).map { try Crypto.sha256($0.json()) }
+                let earlier = try transaction.first(
+                    Data.self, "SELECT digest FROM importedPreference WHERE name = ?", [name.inNFC])
+                guard let value, case let digest = try Crypto.sha256(value.json()), digest != earlier else {
+                    let isNowhere = value == nil && current == nil && earlier == nil
+                    if isNowhere { result.missing.append(name) } else { result.imported.append(name) }
+                    continue
+                }
+                guard current == nil || current == digest || current == earlier else {
+                    result.conflicts.append(name)
+                    continue
+                }
+                try store(value, named: name, in: transaction)
+                try transaction.execute(
+                    "INSERT OR REPLACE INTO importedPreference(name, digest) VALUES (?, ?)", [name.inNFC, digest])
+                result.imported.append(name)
+            }
+            return result
+        }
+    }
+}

@@ -1,0 +1,152 @@
+import Foundation
+
+/// A vault's preferences. Names are as secret as values, and every change is durable when its call returns.
+///
+/// A read sees what any process has committed. A value that cannot be read is an error, never the default.
+public struct VaultPreferences: Sendable {
+    /// Larger values are read each time, and not held in memory.
+    private static let largestCached: Int = 64 << 10
+
+    let state: VaultState
+
+    /// Nil when it is not set.
+    public func value<Value>(for key: PreferenceKey<Value>) throws -> Value? {
+        if let counter = try state.store.changeCounter(),
+            let cached = state.preferenceCache.value(for: key, counter: counter)
+        {
+            return cached
+        }
+        return try state.read { transaction in
+            let stored = try Self.stored(key.name, in: transaction)
+            let value = try stored?.decoded(as: Value.self, named: key.name)
+            if stored?.bytes.count ?? 0 <= Self.largestCached {
+                // The transaction's lock makes this the counter that goes with the value.
+                state.preferenceCache.remember(value, for: key, counter: try transaction.changeCounter())
+            }
+            return value
+        }
+    }
+
+    /// The default when it is not set.
+    public func value<Value>(for key: PreferenceKey<Value>.WithDefault) throws -> Value {
+        try value(for: key.key) ?? key.defaultValue
+    }
+
+    /// Stores a value, or removes it for nil.
+    public func set<Value>(_ value: Value?, for key: PreferenceKey<Value>) throws {
+        try store(value.map(StoredPreference.init(encoding:)), named: key.name)
+    }
+
+    /// Stores a value, or goes back to the default for nil.
+    public func set<Value>(_ value: Value?, for key: PreferenceKey<Value>.WithDefault) throws {
+        try set(value, for: key.key)
+    }
+
+    /// Reads, changes and stores a value while no other thread or process can. `change` must not use the vault.
+    @discardableResult
+    public func update<Value>(_ key: PreferenceKey<Value>, _ change: (inout Value?) throws -> Void) throws -> Value? {
+        try writing { transaction in
+            var value = try Self.stored(key.name, in: transaction)?.decoded(as: Value.self, named: key.name)
+            try change(&value)
+            try store(value.map(StoredPreference.init(encoding:)), named: key.name, in: transaction)
+            return value
+        }
+    }
+
+    /// The same, starting from the default when it is not set.
+    @discardableResult
+    public func update<Value>(_ key: PreferenceKey<Value>.WithDefault, _ change: (inout Value) throws -> Void) throws
+        -> Value
+    {
+        try update(key.key) { stored in
+            var value = stored ?? key.defaultValue
+            try change(&value)
+            stored = value
+        } ?? key.defaultValue
+    }
+
+    /// The value now, and then each new one. A change by another process shows within about half a second.
+    public func values<Value>(for key: PreferenceKey<Value>) -> PreferenceValues<Value?> {
+        PreferenceValues(preferences: self, name: key.name) { try $0?.decoded(as: Value.self, named: key.name) }
+    }
+
+    /// The same, with the default while it is not set.
+    public func values<Value>(for key: PreferenceKey<Value>.WithDefault) -> PreferenceValues<Value> {
+        PreferenceValues(preferences: self, name: key.key.name) {
+            try $0?.decoded(as: Value.self, named: key.key.name) ?? key.defaultValue
+        }
+    }
+
+    /// The names that are set, in the order of their bytes.
+    public func names() throws -> [String] {
+        try state.read { try $0.all(String.self, "SELECT name FROM preference ORDER BY name") }
+    }
+
+    /// Removes all of them in one commit, or none if one is not set.
+    public func remove(named names: [String]) throws {
+        try writing { transaction in
+            for name in Set(names.map(\.inNFC)).sorted()
+            where try transaction.execute("DELETE FROM preference WHERE name = ?", [name]) == 0 {
+                throw Self.notSet(name)
+            }
+        }
+    }
+
+    /// A value of any type as Foundation's objects, such as a `[String: Any]` that came from `UserDefaults`.
+    public func propertyList(named name: String) throws -> Any? { try stored(name.inNFC)?.object() }
+
+    /// Stores strings, numbers, Booleans, dates and data, in any mix of arrays and dictionaries.
+    public func setPropertyList(_ value: Any, named name: String) throws {
+        try store(StoredPreference(propertyList: value), named: name)
+    }
+
+    /// A value of any type as JSON, with data in base64 and dates in ISO 8601.
+    public func json(named name: String) throws -> Data? { try stored(name.inNFC)?.json() }
+
+    /// Stores any JSON value.
+    public func setJSON(_ json: Data, named name: String) throws {
+        try checkSize(json.count)
+        try store(StoredPreference(json: json), named: name)
+    }
+
+    package static func notSet(_ name: String) -> AtRestError {
+        AtRestError(.notFound, "the vault has no preference \(quoted(name))")
+    }
+
+    static func stored(_ name: String, in transaction: SQLTransaction) throws -> StoredPreference? {
+        try transaction.first(Data.self, "SELECT value FROM preference WHERE name = ?", [name]).map(
+            StoredPreference.init(bytes:))
+    }
+
+    func stored(_ name: String) throws -> StoredPreference? { try state.read { try Self.stored(name, in: $0) } }
+
+    func store(_ value: StoredPreference?, named name: String, in transaction: SQLTransaction) throws {
+        let name = try state.storedName(name, isNew: value != nil)
+        guard let value else {
+            try transaction.execute("DELETE FROM preference WHERE name = ?", [name])
+            return
+        }
+        try checkSize(value.bytes.count)
+        // An update, so that columns from a later release keep their values.
+        try transaction.execute(
+            "INSERT INTO preference(name, value) VALUES (?, ?) ON CONFLICT(name) DO UPDATE SET value = excluded.value",
+            [name, value.bytes])
+    }
+
+    @discardableResult
+    func writing<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result {
+        defer { state.preferenceCache.clear() }
+        return try state.write(body)
+    }
+
+    private func store(_ value: StoredPreference?, named name: String) throws {
+        try writing { try store(value, named: name, in: $0) }
+    }
+
+    private func checkSize(_ size: Int) throws {
+        guard size > state.limits.preferenceBytes else { return }
+        throw AtRestError.overLimit(
+            "the value is over the limit of \(state.limits.preferenceBytes) bytes for a preference",
+            raise: "preferenceBytes")
+    }
+}

@@ -1,0 +1,91 @@
+import Foundation
+
+extension Vault {
+    /// Writes a copy that the same protectors open, while others may write. The folder must be absent or empty.
+    ///
+    /// Files and preferences are those of one moment, and each database is that of one moment of its own.
+    public func backup(to url: URL, progress: ProgressHandler? = nil) throws {
+        try backup(toPath: url.filePath(), job: Job(progress: progress))
+    }
+
+    /// Backs up off the cooperative pool. After a cancellation there is no copy.
+    public func backup(to url: URL, progress: ProgressHandler? = nil) async throws {
+        try await Job.run(progress: progress) { try self.backup(toPath: url.filePath(), job: $0) }
+    }
+
+    package func backup(toPath path: String, job: Job) throws {
+        let destination = try VaultFolder(resolving: path)
+        guard !destination.path.hasPrefix(state.folder.path + "/") else {
+            throw AtRestError(.invalidArgument, "a backup cannot be inside the vault, which it would be lost with")
+        }
+        try destination.requireVacant()
+        let staging = try StagedFolder(becoming: destination.path)
+        var copy = Backup(vault: self, draft: VaultFolder(path: staging.path), job: job)
+        try copy.run()
+        try job.end()
+        try staging.commit()
+    }
+}
+
+private struct Backup {
+    let vault: Vault
+    let draft: VaultFolder
+    let job: Job
+    var copiedFiles: Set<String> = []
+    var copiedDatabases: Set<String> = []
+
+    private var state: VaultState { vault.state }
+
+    mutating func run() throws {
+        try draft.makeSubfolders()
+        let volume = try OpenFile(draft.path, .folder)
+        try job.begin(totalBytes: state.read { try $0.first(Int64?.self, "SELECT sum(storedSize) FROM file") } ?? nil)
+        var attempts = 0
+        // Each round copies only what is new, so it catches up with all but the busiest writer.
+        while try !copyAll() {
+            attempts += 1
+            guard attempts < 1000 else { throw AtRestError(.busy, "the vault's files change too fast to be backed up") }
+        }
+        // Last, so that it has every key that the pages were written under.
+        try state.folder.whileLocked {
+            let current = try state.keys.current()
+            let manifest = try Manifest(in: state.folder, limits: state.limits).flatMap {
+                $0.vaultID == state.keys.vaultID ? $0 : nil
+            }
+            try (manifest ?? Manifest(vaultID: state.keys.vaultID)).write(
+                listing: current.keyring.members.map(\.entry), in: draft)
+            try draft.replace(.keyring, with: current.file)
+        }
+        try volume.syncVolume()
+    }
+
+    /// Returns false when a file of the catalog that was taken has been replaced or deleted since.
+    private mutating func copyAll() throws -> Bool {
+        try Files.remove(draft[.store])
+        try state.storeFile.copyPages(to: draft[.store], job: job)
+        let (records, databases) = try VaultState.storeFile(in: draft, keys: state.keys).open().read {
+            (
+                try $0.all(FileRecord.self, "SELECT * FROM file"),
+                try $0.all(DatabaseRecord.self, "SELECT * FROM database WHERE isReady")
+            )
+        }
+        var isComplete = true
+        // The newest are the likeliest to be replaced again.
+        for record in records.sorted(by: { $0.modified > $1.modified }) where !copiedFiles.contains(record.id) {
+            guard let file = try record.openIfCurrent(in: state) else {
+                isComplete = false
+                continue
+            }
+            let target = try OpenFile(draft[.files, record.id], .create)
+            try ByteInput.opened(file).copy(to: target, job: job)
+            try target.close()
+            copiedFiles.insert(record.id)
+        }
+        for record in databases where copiedDatabases.insert(record.id).inserted {
+            try vault.file(for: record, options: nil).copyPages(to: draft[.databases, record.fileName], job: job)
+        }
+        guard isComplete else { return false }
+        for id in copiedFiles.subtracting(records.map(\.id)) { try Files.remove(draft[.files, id]) }
+        return true
+    }
+}

@@ -1,0 +1,90 @@
+import Foundation
+
+extension Vault {
+    /// The vault's protectors, as its keyring has them.
+    public func protectors() throws -> [ProtectorInfo] { try state.keys.current().keyring.members.map(\.entry.info) }
+
+    /// Adds another way to open the vault.
+    @discardableResult
+    public func addProtector(_ protector: Protector) throws -> ProtectorInfo {
+        try enrolling(protector) { unlocked, new in try unlocked.keyring.add(new, limits: state.limits) }
+    }
+
+    /// Removes a protector and rotates, so that it cannot read what is written from now on. The last one is refused.
+    ///
+    /// An item in a secret store is left there, because copies of the vault may need it.
+    public func removeProtector(id: String) throws {
+        try state.keys.change { unlocked in
+            // An id that only vault.json has is from a removal that was cut short, and this finishes it.
+            let listed = try Manifest(in: state.folder, limits: state.limits)?.entries ?? []
+            guard (unlocked.keyring.members.map(\.entry) + listed).contains(where: { $0.id == id }) else {
+                throw AtRestError(.notFound, "the vault has no protector \(quoted(id))")
+            }
+            try unlocked.keyring.remove(id: id)
+            guard !unlocked.keyring.members.isEmpty else {
+                throw AtRestError(
+                    .invalidArgument, "the last protector cannot be removed", hint: "add another one first")
+            }
+        }
+        try resealDatabases(job: Job())
+    }
+
+    /// Replaces the passphrase that opened the vault, or else its only one, in a single step, and rotates.
+    public func changePassphrase(to passphrase: Passphrase, workFactor: Int = 18) throws {
+        try enrolling(.passphrase(passphrase, workFactor: workFactor)) { unlocked, new in
+            let all = unlocked.keyring.members.filter { $0.entry.kind == Protector.passphraseKind }
+            let inUse = all.first { $0.recipient == unlocked.identity.recipient }
+            guard let old = inUse ?? (all.count == 1 ? all.first : nil) else {
+                throw AtRestError(
+                    .invalidArgument, "the vault has \(all.count) passphrases, so there is no one to change",
+                    hint: "add and remove protectors instead")
+            }
+            try unlocked.keyring.remove(id: old.entry.id)
+            try unlocked.keyring.add(new, limits: state.limits)
+            if inUse != nil { unlocked.identity = new.identity }
+        }
+        try resealDatabases(job: Job())
+    }
+
+    /// Starts using a new root key, in all processes, and rewrites the catalog and the databases under it.
+    /// Files have keys of their own, and are not rewritten.
+    public func rotate() throws { try rotate(job: Job()) }
+
+    /// Rotates off the cooperative pool. After a cancellation the new key may be in use; rotating again is harmless.
+    public func rotate() async throws { try await Job.run { try self.rotate(job: $0) } }
+
+    private func rotate(job: Job) throws {
+        try state.keys.change { try $0.keyring.rotate() }
+        try resealDatabases(job: job)
+    }
+
+    /// Stretching and prompting come before the keyring's lock.
+    @discardableResult
+    private func enrolling(_ protector: Protector, _ edit: (inout VaultKeys.Unlocked, Enrollment) throws -> Void) throws
+        -> ProtectorInfo
+    {
+        _ = try state.keys.current()
+        let new = try protector.enroll(vaultID: state.keys.vaultID, limits: state.limits)
+        var mayBeInKeyring = false
+        defer { if !mayBeInKeyring { new.undo() } }
+        try state.keys.change {
+            try edit(&$0, new)
+            mayBeInKeyring = true
+        }
+        return new.entry.info
+    }
+
+    /// One damaged database does not keep the others under the old key.
+    private func resealDatabases(job: Job) throws {
+        try state.storeFile.reseal(job: job)
+        let results = try databaseNames().map { name in
+            Result { try databaseFile(named: name, creating: false).reseal(job: job) }
+        }
+        for case .failure(let error as AtRestError) in results {
+            throw AtRestError(
+                error.code, "the new key is in use, but a database is not yet under it: \(error.message)",
+                hint: "rotate again once that is mended")
+        }
+        for result in results { try result.get() }
+    }
+}

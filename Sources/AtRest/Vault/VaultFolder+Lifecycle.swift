@@ -1,0 +1,80 @@
+import Foundation
+
+extension VaultFolder {
+    init(resolving path: String) throws {
+        self.init(path: try FilePaths.resolvedFolder(path))
+    }
+
+    /// Builds the vault beside its place and renames it in, so there is never half of one.
+    func createVault(using protectors: [Protector], limits: Limits) throws -> VaultKeys.Unlocked {
+        try requireVacant()
+        try Keyring.checkProtectorCount(protectors.count, limits: limits)
+        var keyring = try Keyring(vaultID: Crypto.randomData(count: 16))
+        var enrolled: [Enrollment] = []
+        var staged: StagedFolder?
+        defer { if staged?.isInPlace != true { for enrollment in enrolled { enrollment.undo() } } }
+        for protector in protectors {
+            let enrollment = try protector.enroll(vaultID: keyring.vaultID, limits: limits)
+            enrolled.append(enrollment)
+            if keyring.member(for: enrollment.identity) == nil { try keyring.add(enrollment, limits: limits) }
+        }
+        guard let identity = enrolled.first?.identity else {
+            throw AtRestError(.invalidArgument, "a vault needs a protector")
+        }
+
+        let staging = try StagedFolder(becoming: path)
+        staged = staging
+        let draft = VaultFolder(path: staging.path)
+        let unlocked = VaultKeys.Unlocked(
+            identity: identity, keyring: keyring, file: try keyring.sealed(limits: limits))
+        try draft.makeSubfolders()
+        try Manifest(vaultID: keyring.vaultID).write(listing: keyring.members.map(\.entry), in: draft)
+        try draft.replace(.keyring, with: unlocked.file)
+        try VaultState.createStore(in: draft, keys: VaultKeys(unlocked, in: draft, limits: limits))
+        try staging.commit()
+        return unlocked
+    }
+
+    func destroyVault(deletingKeysFrom stores: [any SecretStore]) throws {
+        let doomed = VaultFolder(path: path + ".destroyed")
+        let (names, wasInterrupted) = (try Folders.names(in: path), try doomed.isSurelyVault())
+        if wasInterrupted { try doomed.removeParts() }
+        // A folder that merely has a `files` or `cache` in it is someone else's.
+        guard try isSurelyVault() else {
+            if wasInterrupted { return }
+            throw AtRestError(
+                .notFound, "there is no vault at \(name), so nothing was deleted", underlyingError: POSIXError(.ENOENT))
+        }
+        if !stores.isEmpty, let manifest = try Manifest(in: self, limits: Limits()) {
+            for store in stores { try Protector.deleteKeys(of: manifest, from: store) }
+        }
+        // Moving it away first ends the vault in one step. That is not possible when other things share its folder.
+        let wasMoved =
+            names.allSatisfy(Self.isOurs) && (try? Files.system.rename(path, to: doomed.path, replacing: true)) != nil
+        try (wasMoved ? doomed : self).removeParts()
+        try Folders.sync(FilePaths.folder(of: path))
+    }
+
+    private static func isOurs(_ name: String) -> Bool { Part(rawValue: name) != nil || name.hasPrefix(".atrest-") }
+
+    private func isSurelyVault() throws -> Bool {
+        func starts(_ part: Part, as type: FileType) throws -> Bool {
+            try Files.status(of: self[part])?.kind == .file
+                && FileInspection(of: .file(atPath: self[part])).type == type
+        }
+        guard try Files.status(of: path)?.kind == .folder else { return false }
+        // The store is looked at last, and only when there is no keyring with which anyone could have it open.
+        return try starts(.keyring, as: .age)
+            || readIfPresent(.manifest, limits: Limits()).flatMap(JSONValue.init(parsing:))?["protectors"] != nil
+            || starts(.store, as: .encryptedDatabase)
+    }
+
+    private func removeParts() throws {
+        for name in try Folders.names(in: path) where name.hasPrefix(".atrest-") {
+            try Folders.removeTree(FilePaths.joining(path, name))
+        }
+        for part in Part.allCases { try Folders.removeTree(self[part]) }
+        // It stays when it holds anything else, or is a mount point.
+        try? Files.system.removeFolder(path)
+    }
+}

@@ -1,0 +1,80 @@
+import Foundation
+
+/// The names in a vault's folder.
+struct VaultFolder: Sendable {
+    enum Part: String, CaseIterable {
+        // In the order in which they are destroyed: the keys first, and last what shows that this was a vault.
+        case keyring = "keyring.age"
+        case store = "store.db"
+        case storeJournal = "store.db-journal"
+        case files, cache, databases, inbox
+        case manifest = "vault.json"
+    }
+
+    let path: String
+
+    var name: String { quoted(path) }
+
+    subscript(part: Part) -> String { FilePaths.joining(path, part.rawValue) }
+    subscript(part: Part, name: String) -> String { FilePaths.joining(self[part], name) }
+
+    /// Any one part is enough, so that a vault that has lost the others is never taken for a place to make a new one.
+    func holdsVault() throws -> Bool { try Folders.names(in: path).contains { Part(rawValue: $0) != nil } }
+
+    func requireVault() throws {
+        guard try !holdsVault() else { return }
+        throw AtRestError(.notFound, "there is no vault at \(name)", underlyingError: POSIXError(.ENOENT))
+    }
+
+    func requireVacant() throws {
+        guard case let names = try Folders.names(in: path), !names.isEmpty else { return }
+        throw AtRestError(
+            .alreadyExists, try holdsVault() ? "there is already a vault at \(name)" : "\(name) is not empty")
+    }
+
+    func makeSubfolders() throws {
+        for part in [Part.files, .cache, .databases, .inbox] {
+            try Files.attempt("create \(quoted(self[part]))") { try Files.system.makeFolder(self[part]) }
+        }
+    }
+
+    func readIfPresent(_ part: Part, limits: Limits) throws -> Data? {
+        do {
+            return Data(try ByteInput.file(atPath: self[part]).readKeyFile(limits: limits).buffer)
+        } catch let error as AtRestError where error.code == .notFound {
+            return nil
+        }
+    }
+
+    func readKeyring(limits: Limits) throws -> Data {
+        if let file = try readIfPresent(.keyring, limits: limits) { return file }
+        try requireVault()
+        throw AtRestError(
+            .damaged, "the vault at \(name) has lost its keyring.age", hint: "restore that file from a backup")
+    }
+
+    /// Only under the lock, or in a staging folder.
+    func replace(_ part: Part, with data: Data) throws {
+        let (file, job) = (try AtomicFile(path: self[part], replacing: true), Job())
+        try data.withBuffer { try file.write($0, job: job) }
+        try file.commit(job: job)
+    }
+
+    /// The lock on the keyring and `vault.json`. It is held only briefly, and never during a prompt.
+    func whileLocked<Result>(_ body: () throws -> Result) throws -> Result {
+        let folder = try OpenFile(path, .folder)
+        defer { withExtendedLifetime(folder) {} }
+        try folder.lock()
+        return try body()
+    }
+
+    /// This release knows no optional feature.
+    static func refuse(features: [String]) throws {
+        if let feature = features.first { throw fromLaterRelease("the feature \(quoted(feature))") }
+    }
+
+    static func fromLaterRelease(_ need: String) -> AtRestError {
+        AtRestError(
+            .unsupported, "the vault needs \(need), which this release of AtRest lacks", hint: "use a later release")
+    }
+}

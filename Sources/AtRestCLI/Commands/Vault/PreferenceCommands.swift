@@ -1,0 +1,99 @@
+import AtRest
+import Foundation
+
+extension Option {
+    fileprivate static let valueIsJSON: Option = Option(
+        name: "json", help: "The value is any JSON value, not a string.")
+    fileprivate static let key: Option = Option(
+        name: "key", value: .text("KEY"), repeats: true, help: "Import this member. Without it, all are imported.")
+    fileprivate static let remove: Option = Option(
+        name: "remove", help: "Remove them from the file once they are durable in the vault.")
+}
+
+extension Command {
+    static let preferences: Command = Command(
+        name: "prefs",
+        summary: "Work with a vault's preferences.",
+        forms: ["COMMAND DIR [OPTIONS]"],
+        examples: ["atrest prefs set notes theme dark -i key.txt", "atrest prefs get notes theme -i key.txt"],
+        subcommands: [set, get, remove, list, importList])
+
+    private static let set: Command = .onVault(
+        "set", "Store a string, or any JSON value.", form: "KEY [VALUE] [--json]",
+        details:
+            "Without VALUE it is read from standard input, less one line end. Give secrets that way: others can see arguments.",
+        example: "prefs set notes volume 0.5 --json", options: [.valueIsJSON],
+        operands: [Operand(name: "KEY"), Operand(name: "VALUE", isRequired: false)]
+    ) { arguments in
+        let (name, text) = (arguments.operands[1], try arguments.operand(2) ?? valueFromInput(arguments))
+        let preferences = try arguments.vault().preferences
+        if arguments.has(.valueIsJSON) { return try preferences.setJSON(Data(text.utf8), named: name) }
+        try preferences.set(text, for: PreferenceKey(name))
+    }
+
+    private static let get: Command = .onVault(
+        "get", "Print a value: a string as it is, and anything else as JSON.", form: "KEY [--json]",
+        example: "prefs get notes theme",
+        options: [.json], operands: [Operand(name: "KEY")]
+    ) { arguments in
+        let name = arguments.operands[1]
+        guard let json = try arguments.vault().preferences.json(named: name) else {
+            throw VaultPreferences.notSet(name)
+        }
+        let string = arguments.has(.json) ? nil : try? JSONDecoder().decode(String.self, from: json)
+        // Line ends in JSON are only between its tokens.
+        let lines = (string ?? String(decoding: json, as: UTF8.self)).components(separatedBy: "\n")
+        guard let string else {
+            return try Console.print(
+                lines.map { $0.trimmingCharacters(in: .whitespacesAndNewlines) }.joined().replacingOccurrences(
+                    of: "\t", with: " "
+                ).escapingControlsInJSON)
+        }
+        try Console.print(Terminal.shows(nil) ? lines.map(\.escapingControls).joined(separator: "\n") : string)
+    }
+
+    private static let remove: Command = .onVault(
+        "rm", "Remove preferences: all of them, or none if one is not set.", form: "KEY...",
+        example: "prefs rm notes theme",
+        operands: [Operand(name: "KEY", repeats: true)]
+    ) { try $0.vault().preferences.remove(named: Array($0.operands.dropFirst())) }
+
+    private static let list: Command = .onVault(
+        "ls", "List the keys.", form: "[--json]", example: "prefs ls notes", options: [.json]
+    ) { arguments in
+        let names = try arguments.vault().preferences.names()
+        if arguments.has(.json) { return try Console.printJSON(names) }
+        for name in names { try Console.print(name.escapingControls) }
+    }
+
+    private static let importList: Command = .onVault(
+        "import", "Import from a property list.", form: "PLIST [--key KEY]... [--remove]",
+        details:
+            "A rerun is harmless. A key that the vault has with another value is left in both places, with status 2.",
+        example: "prefs import notes app.plist --key token --remove", options: [.key, .remove],
+        operands: [Operand(name: "PLIST")]
+    ) { arguments in
+        let names = arguments.has(.key) ? arguments.values(of: .key) : nil
+        let result = try arguments.vault().preferences.importPropertyList(
+            atPath: arguments.operands[1], names: names, removing: arguments.has(.remove))
+        func listed(_ names: [String]) -> String { names.map(quoted).joined(separator: ", ") }
+        guard result.conflicts.isEmpty else {
+            throw AtRestError(
+                .alreadyExists,
+                "the vault already has another value for \(listed(result.conflicts)); the rest were imported",
+                hint: "remove the one that is not wanted, and run this again")
+        }
+        guard result.missing.isEmpty else {
+            throw AtRestError(.notFound, "the property list has no \(listed(result.missing)); the rest were imported")
+        }
+    }
+
+    private static func valueFromInput(_ arguments: Arguments) throws -> String {
+        let bytes = try arguments.input(at: 2).readAll(
+            limit: Limits().preferenceBytes, of: "a preference", raise: "preferenceBytes")
+        guard let text = String(data: Data(bytes), encoding: .utf8) else {
+            throw AtRestError(.invalidArgument, "the value is not UTF-8 text", hint: "it must be saved as UTF-8")
+        }
+        return text.last == "\n" || text.last == "\r\n" ? String(text.dropLast()) : text
+    }
+}

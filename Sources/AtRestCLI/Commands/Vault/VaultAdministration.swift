@@ -1,0 +1,159 @@
+import AtRest
+
+extension Option {
+    fileprivate static let recoveryKeyOut: Option = Option(
+        name: "recovery-key-out", value: .path("FILE"), help: "Also make a recovery key, and write it to this new file."
+    )
+    fileprivate static let newIdentity: Option = Option(
+        name: "new-identity", value: .keyFile("FILE"), help: "Add the existing identity in this file.")
+    fileprivate static let yes: Option = Option(name: "yes", help: "Confirm that the data is to be lost.")
+}
+
+extension Command {
+    static let vault: Command = Command(
+        name: "vault",
+        summary: "Keep files, preferences and databases in one encrypted folder.",
+        forms: ["COMMAND DIR [OPTIONS]"],
+        details: "A vault is unlocked by -i FILE or --passphrase-file F. With neither, its passphrase is asked for.",
+        examples: [
+            "atrest vault init notes -p --recovery-key-out recovery.txt", "atrest vault put notes talk.mp4 talk.mp4",
+        ],
+        subcommands: [initVault] + vaultFileCommands + [
+            verify, rotate, backup, protectors, addProtector, removeProtector, changePassphrase, destroy,
+        ])
+
+    private static let initVault: Command = Command(
+        name: "init",
+        summary: "Make a vault, which any one of the given keys opens.",
+        forms: ["DIR (-i FILE | -p | --passphrase-file F)... [--recovery-key-out FILE]"],
+        details: "DIR must be absent or empty. Keep the recovery key somewhere else: -i opens the vault with it.",
+        examples: ["atrest vault init notes -i key.txt --recovery-key-out recovery.txt"],
+        options: [.identity, .askPassphrase, .passphraseFile.repeating, .recoveryKeyOut],
+        operands: [.folder]
+    ) { arguments in
+        guard [.identity, .askPassphrase, .passphraseFile.repeating].contains(where: arguments.has) else {
+            throw arguments.misuse("no key was given", hint: "use -i FILE, -p or --passphrase-file F")
+        }
+        let path = arguments.operands[0]
+        guard try Folders.names(in: path).isEmpty else {
+            throw AtRestError(.alreadyExists, "\(quoted(path)) already exists, and is not empty")
+        }
+        var passphrases = try arguments.values(of: .passphraseFile.repeating).map {
+            try Passphrase.load(from: .argument($0))
+        }
+        if arguments.has(.askPassphrase) { passphrases.append(try PassphrasePrompt.new()) }
+        var protectors =
+            try arguments.identities(from: .identity).map(Protector.identity) + passphrases.map { .passphrase($0) }
+        let keyPath = arguments[.recoveryKeyOut]
+        if let keyPath {
+            // First, so that there is never a vault whose recovery key was not saved.
+            let key = try AgeIdentity.generate()
+            try key.insecureExport(to: keyPath == "-" ? .handle(.standardOutput) : .file(atPath: keyPath))
+            protectors.append(.recoveryKey(key))
+        }
+        do {
+            _ = try Vault.create(atPath: path, using: protectors)
+        } catch let error as AtRestError where keyPath != nil && keyPath != "-" {
+            throw AtRestError(
+                error.code, error.message, hint: "the recovery key was written; delete it if there is no vault for it",
+                underlyingError: error.underlyingError)
+        }
+    }
+
+    private static let verify: Command = .onVault(
+        "verify", "Authenticate everything, and name what is damaged or missing.",
+        details: "The status is 4 when there is damage. Leftovers are listed, and do not count as damage.",
+        example: "vault verify notes"
+    ) { arguments in
+        let vault = try arguments.vault()
+        let report = try ProgressBar.showing { try vault.verify(progress: $0) }
+        for line in report.problems.map({ "damaged: \($0.item): \($0.message)" })
+            + report.leftovers.map({ "leftover: \($0)" })
+        {
+            try Console.print(line.escapingControls)
+        }
+        guard let first = report.problems.first else { return try Console.print("ok") }
+        throw AtRestError(
+            .damaged, "the vault is damaged: \(first.item)\(report.problems.count > 1 ? ", and more" : "")")
+    }
+
+    private static let rotate: Command = .onVault(
+        "rotate", "Start using a new root key.", example: "vault rotate notes"
+    ) {
+        try $0.vault().rotate()
+    }
+
+    private static let backup: Command = .onVault(
+        "backup", "Write a consistent copy, while others may write.", form: "DEST",
+        example: "vault backup notes notes.backup",
+        operands: [Operand(name: "DEST")]
+    ) { arguments in
+        let vault = try arguments.vault()
+        try ProgressBar.showing { try vault.backup(toPath: arguments.operands[1], job: Job(progress: $0)) }
+    }
+
+    private static let protectors: Command = Command(
+        name: "protectors", summary: "List the ways to open a vault. It needs no key.", forms: ["DIR [--json]"],
+        examples: ["atrest vault protectors notes"], options: [.json], operands: [.folder]
+    ) { arguments in
+        let all = try Vault.protectors(atPath: arguments.operands[0])
+        if arguments.has(.json) { return try Console.printJSON(all.map { ["id": $0.id, "kind": $0.kind] }) }
+        for one in all {
+            try Console.print("\(one.id)  \(one.kind)\(one.isRecoveryKey ? " (recovery key)" : "")".escapingControls)
+        }
+    }
+
+    private static let addProtector: Command = .onVault(
+        "add-protector", "Add a way to open a vault, and print its id.",
+        form: "(--new-identity FILE | --new-passphrase-file F)",
+        example: "vault add-protector notes --new-identity laptop.txt", options: [.newIdentity] + newPassphraseOptions
+    ) { arguments in
+        try arguments.allowOne(of: [.newIdentity], newPassphraseOptions)
+        guard ([.newIdentity] + newPassphraseOptions).contains(where: arguments.has) else {
+            throw arguments.misuse(
+                "no new protector was given", hint: "use --new-identity, --new-passphrase-file or --new-passphrase")
+        }
+        let (identities, vault) = (try arguments.identities(from: .newIdentity), try arguments.vault())
+        let new = try identities.isEmpty ? [.passphrase(newPassphrase(arguments))] : identities.map(Protector.identity)
+        for protector in new { try Console.print(vault.addProtector(protector).id) }
+    }
+
+    private static let removeProtector: Command = .onVault(
+        "remove-protector", "Remove a way to open a vault, and rotate.", form: "ID",
+        details: "The last one is refused.",
+        example: "vault remove-protector notes 5f0c2d9a61b3e784", operands: [Operand(name: "ID")]
+    ) { try $0.vault().removeProtector(id: $0.operands[1].lowercased()) }
+
+    private static let changePassphrase: Command = .onVault(
+        "change-passphrase", "Replace a vault's passphrase, and rotate.", form: "[--new-passphrase-file F]",
+        example: "vault change-passphrase notes", options: newPassphraseOptions
+    ) { try $0.vault().changePassphrase(to: newPassphrase($0)) }
+
+    private static let destroy: Command = Command(
+        name: "destroy", summary: "Delete a vault for good. It needs no key.", forms: ["DIR --yes"],
+        details: "Anything in DIR that is not part of the vault stays.", examples: ["atrest vault destroy notes --yes"],
+        options: [.yes], operands: [.folder]
+    ) { arguments in
+        guard arguments.has(.yes) else {
+            throw arguments.misuse("destroying a vault cannot be undone", hint: "add --yes to do it")
+        }
+        try Vault.destroy(atPath: arguments.operands[0], deletingKeysFrom: [])
+    }
+
+    private static let newPassphraseOptions: [Option] = [
+        DatabaseKeyOptions.new.passphraseFile, DatabaseKeyOptions.new.prompt,
+    ]
+
+    private static func newPassphrase(_ arguments: Arguments) throws -> Passphrase {
+        try arguments[DatabaseKeyOptions.new.passphraseFile].map { try Passphrase.load(from: .argument($0)) }
+            ?? PassphrasePrompt.new()
+    }
+}
+
+extension Option {
+    fileprivate var repeating: Option {
+        var copy = self
+        copy.repeats = true
+        return copy
+    }
+}

@@ -1,0 +1,116 @@
+import AtRest
+import Foundation
+
+extension Operand {
+    fileprivate static let name: Operand = Operand(name: "NAME")
+    fileprivate static let otherFolder: Operand = Operand(name: "FOLDER")
+}
+
+extension Command {
+    static let vaultFileCommands: [Command] = [put, get, importFolder, exportFolder, adopt, list, move, remove]
+
+    private static let put: Command = .onVault(
+        "put", "Store a file, replacing any of that name.", form: "NAME [IN]",
+        example: "vault put notes photos/1.heic 1.heic",
+        operands: [.name, .input]
+    ) { arguments in
+        let (input, vault) = (try arguments.input(at: 2), try arguments.vault())
+        try ProgressBar.showing { try vault.files.write(input, named: arguments.operands[1], progress: $0) }
+    }
+
+    private static let get: Command = .onVault(
+        "get", "Read a file, or a range of it.", form: "NAME [--offset N] [--length N] [-o OUT]",
+        example: "vault get notes photos/1.heic -o 1.heic", options: [.offset, .length, .output], operands: [.name]
+    ) { arguments in
+        let (offset, length) = (try arguments.number(.offset) ?? 0, try arguments.number(.length))
+        let (output, vault) = (try arguments.output(), try arguments.vault())
+        try arguments.writePlaintext(to: output) {
+            try vault.files.read(named: arguments.operands[1], to: $0, offset: offset, length: length, progress: $1)
+        }
+    }
+
+    private static let importFolder: Command = .onVault(
+        "import", "Store each file below a folder, named by its relative path.", form: "FOLDER",
+        details: "All of them are stored, or none. Symbolic links are named and passed over.",
+        example: "vault import notes Documents",
+        operands: [.otherFolder]
+    ) { arguments in
+        let vault = try arguments.vault()
+        let skipped = try ProgressBar.showing {
+            try vault.files.importFolder(atPath: arguments.operands[1], job: Job(progress: $0))
+        }
+        for path in skipped {
+            Console.note("atrest: warning: passed over \(quoted(path)), which is not a regular file")
+        }
+    }
+
+    private static let exportFolder: Command = .onVault(
+        "export", "Write every file's plaintext below a folder.", form: "FOLDER",
+        details:
+            "It never writes outside FOLDER, and replaces nothing. A file that cannot be written does not stop the others.",
+        example: "vault export notes Documents", operands: [.otherFolder]
+    ) { arguments in
+        let vault = try arguments.vault()
+        let failures = try ProgressBar.showing {
+            try vault.files.exportFolder(toPath: arguments.operands[1], job: Job(progress: $0))
+        }
+        let statuses = failures.sorted { $0.key < $1.key }.map { name, error in
+            let isNamed = error.message.contains(quoted(name))
+            let message = isNamed ? error.message : "\(quoted(name)): \(error.message)"
+            return Console.report(
+                AtRestError(error.code, message, hint: error.hint, underlyingError: error.underlyingError))
+        }
+        if let worst = statuses.max(by: { $0.rawValue < $1.rawValue }) { throw worst }
+    }
+
+    private static let adopt: Command = .onVault(
+        "adopt", "Take in a Tink file as it is, after verifying it.",
+        form: "NAME IN --keyset F [--context TEXT | --context-hex HEX]",
+        example: "vault adopt notes talk.mp4 talk.tink --keyset server.json",
+        options: [.keyset, .context, .contextHex],
+        operands: [.name, Operand(name: "IN")]
+    ) { arguments in
+        let input = try arguments.input(at: 2)
+        guard let (keyset, context) = try arguments.keyset() else { throw arguments.misuse("--keyset is missing") }
+        let vault = try arguments.vault()
+        try ProgressBar.showing {
+            try vault.files.adopt(
+                input, named: arguments.operands[1], keyset: keyset, associatedData: context, progress: $0)
+        }
+    }
+
+    private static let list: Command = .onVault(
+        "ls", "List files.", form: "[PREFIX] [--json]", example: "vault ls notes photos/", options: [.json],
+        operands: [Operand(name: "PREFIX", isRequired: false)]
+    ) { arguments in
+        let rows = try arguments.vault().files.list(prefix: arguments.operand(1) ?? "").map {
+            ListedFile(name: $0.name, size: $0.size, type: $0.type.name, modified: $0.modified.ISO8601Format())
+        }
+        if arguments.has(.json) { return try Console.printJSON(rows) }
+        if !rows.isEmpty { try Console.print(rows.map(\.line).joined(separator: "\n")) }
+    }
+
+    private static let move: Command = .onVault(
+        "mv", "Rename a file. The new name must be free.", form: "NAME NEW",
+        example: "vault mv notes draft.md final.md",
+        operands: [.name, Operand(name: "NEW")]
+    ) { try $0.vault().files.move($0.operands[1], to: $0.operands[2]) }
+
+    private static let remove: Command = .onVault(
+        "rm", "Delete files: all of them, or none if one is not there.", form: "NAME...",
+        example: "vault rm notes draft.md",
+        operands: [Operand(name: "NAME", repeats: true)]
+    ) { try $0.vault().files.delete(named: Array($0.operands.dropFirst())) }
+}
+
+private struct ListedFile: Encodable {
+    let name: String
+    let size: Int64
+    let type: String
+    let modified: String
+
+    var line: String {
+        let padding = String(repeating: " ", count: max(0, 12 - String(size).count))
+        return "\(padding)\(size)  \(modified)  \(name.escapingControls)"
+    }
+}

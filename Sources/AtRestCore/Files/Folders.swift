@@ -1,0 +1,70 @@
+import Foundation
+
+package enum Folders {
+    /// Durably, with its parents. Does nothing when it is there.
+    package static func make(_ path: String) throws {
+        guard try Files.status(of: path) == nil else { return }
+        let parent = FilePaths.folder(of: path)
+        if parent != path { try make(parent) }
+        do {
+            try Files.attempt("create \(quoted(path))") { try Files.system.makeFolder(path) }
+        } catch let error as AtRestError where error.code == .alreadyExists {}
+        try sync(parent)
+    }
+
+    package static func sync(_ path: String) throws {
+        try Files.attempt("write \(quoted(path))") { try Files.syncFolder(path) }
+    }
+
+    package static func list(_ path: String) throws -> [FolderEntry] {
+        try Files.attempt("list \(quoted(path))") { try Files.system.list(path) }
+    }
+
+    /// Empty when there is no such folder.
+    package static func names(in path: String) throws -> [String] {
+        do {
+            return try list(path).map(\.name)
+        } catch let error as AtRestError where error.code == .notFound {
+            return []
+        }
+    }
+
+    /// Removes a file, or a folder and all in it. A symbolic link is removed, not followed.
+    package static func removeTree(_ path: String) throws {
+        guard try Files.status(of: path, followingLinks: false)?.kind == .folder else { return try Files.remove(path) }
+        for entry in try list(path) {
+            let child = FilePaths.joining(path, entry.name)
+            if entry.kind == .folder { try removeTree(child) } else { try Files.remove(child) }
+        }
+        try Files.attempt("remove \(quoted(path))") { try Files.system.removeFolder(path) }
+    }
+}
+
+/// A folder that appears under its name with all of its content, or not at all.
+package final class StagedFolder {
+    package let path: String
+    private let destination: String
+    package private(set) var isInPlace: Bool = false
+
+    /// `destination` must be absent or an empty folder.
+    package init(becoming destination: String) throws {
+        self.destination = destination
+        path = try TemporaryName.fresh(beside: destination)
+        try Folders.make(path)
+    }
+
+    deinit {
+        if !isInPlace { try? Folders.removeTree(path) }
+    }
+
+    /// Throws `alreadyExists` when someone else's folder got there first.
+    package func commit() throws {
+        try Folders.sync(path)
+        // A rename replaces a folder only when that is empty.
+        try Files.attempt("create \(quoted(destination))") {
+            try Files.system.rename(path, to: destination, replacing: true)
+        }
+        isInPlace = true
+        try Folders.sync(FilePaths.folder(of: destination))
+    }
+}

@@ -1,0 +1,97 @@
+import Foundation
+
+/// Foundation's property lists, behind a check that it does not make itself.
+package enum PropertyList {
+    package static func parse(_ data: Data, named name: String, limits: Limits) throws
+        -> (value: Any, format: PropertyListSerialization.PropertyListFormat)
+    {
+        let malformed = AtRestError(.damaged, "\(name) is not a property list, or is nested too deeply")
+        if data.starts(with: "bplist".utf8) {
+            guard var table = ObjectTable(Array(data), limit: limits.propertyListBytes),
+                let size = table.expandedSize(of: table.top, depth: 0)
+            else { throw malformed }
+            guard size <= limits.propertyListBytes else {
+                throw AtRestError.overLimit(
+                    "\(name) expands to more than the limit of \(limits.propertyListBytes) bytes",
+                    raise: "propertyListBytes")
+            }
+        }
+        var format = PropertyListSerialization.PropertyListFormat.binary
+        // Foundation's message can quote the content.
+        guard let value = try? PropertyListSerialization.propertyList(from: data, format: &format) else {
+            throw malformed
+        }
+        return (value, format)
+    }
+}
+
+/// A binary list names objects by number, so a few hundred bytes can name each twice and expand without bound.
+private struct ObjectTable {
+    private static let deepest: Int = 512
+    /// An object costs memory even when it has no content.
+    private static let smallestObject: Int = 8
+
+    private let bytes: [UInt8]
+    private let limit: Int
+    private var (offsetSize, referenceSize, count, tableStart): (Int, Int, Int, Int) = (0, 0, 0, 0)
+    private(set) var top: Int = 0
+    private var sizes: [Int: Int] = [:]
+
+    init?(_ bytes: [UInt8], limit: Int) {
+        (self.bytes, self.limit) = (bytes, min(limit, Int.max / 4))
+        let trailer = bytes.count - 32
+        guard trailer >= 8, let count = number(at: trailer + 8, size: 8), let top = number(at: trailer + 16, size: 8),
+            let tableStart = number(at: trailer + 24, size: 8), count < bytes.count, tableStart < bytes.count
+        else { return nil }
+        (offsetSize, referenceSize) = (Int(bytes[trailer + 6]), Int(bytes[trailer + 7]))
+        (self.count, self.top, self.tableStart) = (count, top, tableStart)
+    }
+
+    /// Stops counting once over the limit. Nil for a malformed list, which one with a cycle is.
+    mutating func expandedSize(of object: Int, depth: Int) -> Int? {
+        if let size = sizes[object] { return size }
+        guard depth <= Self.deepest, let offset = offset(of: object) else { return nil }
+        let kind = bytes[offset] >> 4
+        // Sets and nulls are in the format but not in property lists, and Foundation traps on some of them.
+        guard [1, 2, 3, 4, 5, 6, 8, 10, 13].contains(kind) || bytes[offset] == 8 || bytes[offset] == 9 else {
+            return nil
+        }
+        var size = Self.smallestObject
+        if (4...6).contains(kind) || kind >= 10 {
+            guard let (length, start) = length(at: offset) else { return nil }
+            let children = kind < 10 ? 0 : kind == 13 ? 2 * length : length
+            size += kind < 10 ? length : 0
+            for child in 0..<children where size <= limit {
+                guard let reference = number(at: start + child * referenceSize, size: referenceSize),
+                    kind != 13 || child >= length || isString(reference),
+                    let childSize = expandedSize(of: reference, depth: depth + 1)
+                else { return nil }
+                size = min(size + childSize, limit + 1)
+            }
+        }
+        sizes[object] = size
+        return size
+    }
+
+    private func offset(of object: Int) -> Int? {
+        guard object < count else { return nil }
+        return number(at: tableStart + object * offsetSize, size: offsetSize).flatMap { $0 < bytes.count ? $0 : nil }
+    }
+
+    private func isString(_ object: Int) -> Bool {
+        offset(of: object).map { (5...6).contains(bytes[$0] >> 4) } ?? false
+    }
+
+    private func length(at offset: Int) -> (length: Int, start: Int)? {
+        guard bytes[offset] & 15 == 15 else { return (Int(bytes[offset] & 15), offset + 1) }
+        guard let marker = number(at: offset + 1, size: 1), case let size = 1 << (marker & 15),
+            let length = number(at: offset + 2, size: size), length < bytes.count
+        else { return nil }
+        return (length, offset + 2 + size)
+    }
+
+    private func number(at offset: Int, size: Int) -> Int? {
+        guard (1...8).contains(size), offset + size <= bytes.count else { return nil }
+        return Int(exactly: bytes[offset..<offset + size].reduce(UInt64(0)) { $0 << 8 | UInt64($1) })
+    }
+}

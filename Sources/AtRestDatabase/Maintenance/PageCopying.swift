@@ -1,0 +1,38 @@
+import AtRestCore
+import Foundation
+
+/// Copies that work on pages, so they keep every rowid and need none of the app's collations or functions.
+extension DatabaseFile {
+    /// Writes every page again under the current key, in place and in one transaction. Open connections carry on.
+    package func reseal(job: Job) throws {
+        // SQLite rewrites pages only from another database, and that copy must be taken while no one else can write.
+        let (writer, copy) = (try connect(creating: false), try Connection.scratch())
+        try copy.execute("PRAGMA page_size = \(writer.integer("PRAGMA page_size")); CREATE TABLE placeholder(x)")
+        guard writer.mainFile?.wal == nil else {
+            let reader = try connect(creating: false)
+            try writer.overwrite(with: copy, job: job) { try copy.overwrite(with: reader, job: job) }
+            // The old pages stay in the main file until a checkpoint.
+            return try writer.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        }
+        // Here the write lock keeps readers out too, so one connection does both steps and holds it in between.
+        try writer.execute("BEGIN EXCLUSIVE; PRAGMA main.locking_mode = EXCLUSIVE; ROLLBACK")
+        try copy.overwrite(with: writer, job: job)
+        let counter = try writer.rawMainFile.map { Data(try $0.bytes(at: 24, count: 4)) }
+        // The lock now lasts to the end of the next transaction, which then deletes its journal as usual.
+        try writer.execute("PRAGMA main.locking_mode = NORMAL")
+        try writer.overwrite(with: copy, job: job) {
+            guard
+                try writer.mainFile?.wal != nil
+                    || writer.rawMainFile.map({ Data(try $0.bytes(at: 24, count: 4)) }) != counter
+            else { return }
+            throw AtRestError(.busy, "\(name) changed while it was being given its new key")
+        }
+    }
+
+    /// Writes one consistent state to a new file in the same format, while others may write.
+    package func copyPages(to newPath: String, job: Job) throws {
+        let source = try connect(creating: false)
+        try DatabaseFile(path: newPath, keys: keys, options: options).connect(creating: true).overwrite(
+            with: source, job: job)
+    }
+}

@@ -1,0 +1,16 @@
+import AtRestCore
+
+/// A place where the system keeps small secrets for an app, such as a keychain.
+///
+/// "Absent" and "cannot look" must stay different answers: taking a locked store for an empty one is how keys get lost.
+public protocol SecretStore: Sendable {
+    /// A short, stable name for this kind of store, which a vault records.
+    var kind: String { get }
+
+    /// Returns nil only when the store is readable and has no such secret. Throw `keyUnavailable` when it is locked.
+    func secret(named name: String) throws -> SecretBytes?
+    /// Stores a new secret durably. It never replaces one: throw `alreadyExists` instead.
+    func addSecret(_ secret: SecretBytes, named name: String) throws
+    /// Does nothing when there is no such secret.
+    func deleteSecret(named name: String) throws
+}

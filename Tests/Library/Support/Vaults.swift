@@ -1,0 +1,56 @@
+import AtRest
+import Foundation
+
+/// A stand-in for a system's secret store, with injected faults.
+final class MemoryStore: SecretStore {
+    let kind = "memory"
+    let items = Locked<[String: SecretBytes]>([:])
+    let readFailure = Locked<(any Error)?>(nil)
+    let writes = Locked(0)
+
+    func secret(named name: String) throws -> SecretBytes? {
+        if let error = readFailure.withValue({ $0 }) { throw error }
+        return items.withValue { $0[name] }
+    }
+
+    func addSecret(_ secret: SecretBytes, named name: String) {
+        writes.withValue { $0 += 1 }
+        items.withValue { $0[name] = secret }
+    }
+
+    func deleteSecret(named name: String) { items.withValue { $0[name] = nil } }
+}
+
+/// A vault's place and its key file.
+struct VaultFixture {
+    let scratch: Scratch
+    let identity: AgeIdentity
+
+    init() throws { (scratch, identity) = (try Scratch(), try AgeIdentity.generate()) }
+
+    var url: URL { scratch["vault"] }
+    var key: [Protector] { [.identity(identity)] }
+
+    func create(_ more: Protector...) throws -> Vault { try Vault.create(at: url, using: key + more) }
+    func open(_ name: String = "vault") throws -> Vault { try Vault.open(at: scratch[name], using: key) }
+
+    func storedFiles() throws -> [String] {
+        try Folders.names(in: scratch["vault/files"].path).sorted().map { "vault/files/" + $0 }
+    }
+
+    func copy(_ name: String, to copy: String) throws {
+        try? FileManager.default.removeItem(at: scratch[copy])
+        try FileManager.default.copyItem(at: scratch[name], to: scratch[copy])
+    }
+
+    /// Every file below the scratch folder.
+    func tree() throws -> [String: Data] {
+        try FileManager.default.subpathsOfDirectory(atPath: scratch.url.path).reduce(into: [:]) {
+            $0[$1] = (try? scratch.read($1)) ?? Data()
+        }
+    }
+}
+
+func quickPassphrase(_ text: String) throws -> Protector { .passphrase(try Passphrase(text), workFactor: 2) }
+
+let token = PreferenceKey<String>("session.token")
