@@ -14,7 +14,7 @@ build:
 demo: build
 	@scripts/demo .build/release/atrest
 
-test: tools
+test: build tools
 	swift build --build-tests $(STRICT)
 	swift test --skip-build --disable-xctest
 	$(UNITTEST)
@@ -22,7 +22,7 @@ test: tools
 test-slow: build tools
 	swift build --build-tests $(STRICT)
 	ATREST_THOROUGH=1 swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests'
-	ATREST_BUILD=release $(UNITTEST) --pattern 'slow_*.py' --verbose
+	$(UNITTEST) --pattern 'slow_*.py' --verbose
 
 lint: tools
 	swift format lint --strict --recursive Package.swift Sources Tests Benchmarks

@@ -12,9 +12,9 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / ".build" / os.environ.get("ATREST_BUILD", "debug")
-ATREST = str(BUILD / "atrest")
-APP = str(BUILD / "AtRestTestApp")
+# The command as it is shipped, since static linking has faults of its own.
+ATREST = str(ROOT / ".build/release/atrest")
+APP = str(ROOT / ".build/debug/AtRestTestApp")
 AGE = str(ROOT / ".tools/age/bin/age")
 AGE_KEYGEN = AGE + "-keygen"
 SEGMENT = 65536

@@ -2,27 +2,32 @@ import Foundation
 
 /// Decoded preferences, which stay good for as long as the store's change counter does.
 final class PreferenceCache: Sendable {
-    private final class Entry<Value> {
-        let value: Value?
-
-        init(_ value: Value?) { self.value = value }
+    /// The type is compared first, because a cast could convert where decoding would not.
+    private struct Entry {
+        let type: Any.Type
+        let value: Any?
     }
 
     private static let capacity: Int = 1024
 
-    private let entries: Locked<(counter: UInt32?, values: [String: AnyObject])> = Locked((nil, [:]))
+    private let entries: Locked<(counter: UInt32?, values: [String: Entry])> = Locked((nil, [:]))
     private let observers: Locked<[UUID: AsyncStream<Void>.Continuation]> = Locked([:])
 
     /// The outer nil means "not cached".
     func value<Value>(for key: PreferenceKey<Value>, counter: UInt32) -> Value?? {
-        entries.withValue { $0.counter == counter ? ($0.values[key.name] as? Entry<Value>).map(\.value) : nil }
+        guard let entry = entry(named: key.name, counter: counter), entry.type == Value.self else { return nil }
+        return .some(entry.value.flatMap { $0 as? Value })
     }
 
     func remember<Value>(_ value: Value?, for key: PreferenceKey<Value>, counter: UInt32?) {
         entries.withValue { entries in
             if entries.counter != counter || entries.values.count >= Self.capacity { entries = (counter, [:]) }
-            entries.values[key.name] = Entry(value)
+            entries.values[key.name] = Entry(type: Value.self, value: value.map { $0 })
         }
+    }
+
+    private func entry(named name: String, counter: UInt32) -> Entry? {
+        entries.withValue { $0.counter == counter ? $0.values[name] : nil }
     }
 
     /// Also wakes the observers.

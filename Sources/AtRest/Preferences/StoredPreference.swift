@@ -70,8 +70,7 @@ extension StoredPreference {
     }
 
     init(propertyList value: Any) throws {
-        guard PropertyListSerialization.propertyList([value], isValidFor: .binary),
-            let list = try? PropertyListSerialization.data(fromPropertyList: [value], format: .binary, options: 0)
+        guard let list = PropertyList.data(from: [value], format: .binary)
         else { throw AtRestError(.invalidArgument, "the value is not of a property list's types") }
         bytes = list
     }

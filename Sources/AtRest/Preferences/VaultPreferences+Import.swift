@@ -43,8 +43,7 @@ extension VaultPreferences {
         let rest = members.filter { !imported.contains($0.key) }
         guard removing, rest.count < members.count else { return result }
         guard
-            let list = try? PropertyListSerialization.data(
-                fromPropertyList: rest, format: format == .binary ? .binary : .xml, options: 0)
+            let list = PropertyList.data(from: rest, format: format == .binary ? .binary : .xml)
         else {
             throw AtRestError(
                 .unsupported, "the preferences were imported, but the rest of \(input.name) cannot be written again")

@@ -10,7 +10,9 @@ package final class Locked<Value>: @unchecked Sendable {
     }
 
     package func withValue<Result>(_ body: (inout Value) throws -> Result) rethrows -> Result {
-        try lock.withLock { try body(&value) }
+        lock.lock()
+        defer { lock.unlock() }
+        return try body(&value)
     }
 
     /// Does nothing when someone, perhaps this very thread, is using the value.

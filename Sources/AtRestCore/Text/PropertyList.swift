@@ -2,6 +2,14 @@ import Foundation
 
 /// Foundation's property lists, behind a check that it does not make itself.
 package enum PropertyList {
+    /// Nil for a value that is not of a property list's types.
+    package static func data(from value: Any, format: PropertyListSerialization.PropertyListFormat) -> Data? {
+        // Foundation finds these conversions only at run time, so a static link drops them unless they are named.
+        withExtendedLifetime([String() as NSString, [Any]() as NSArray, [String: Any]() as NSDictionary]) {
+            try? PropertyListSerialization.data(fromPropertyList: value, format: format, options: 0)
+        }
+    }
+
     package static func parse(_ data: Data, named name: String, limits: Limits) throws
         -> (value: Any, format: PropertyListSerialization.PropertyListFormat)
     {
