@@ -14,6 +14,8 @@ public final class EncryptingWriter: Sendable {
 
     private let state: Locked<State>
     private let job: Job
+    private let reason: Locked<AtRestError> = Locked(
+        AtRestError(.invalidArgument, "the writer has finished, was discarded, or failed earlier"))
 
     package init(_ sink: any ByteSink, job: Job) {
         state = Locked(.open(sink))
@@ -48,6 +50,12 @@ public final class EncryptingWriter: Sendable {
         state.withValueIfFree { if case .open = $0 { $0 = .abandoned } }
     }
 
+    /// Later calls throw `reason`.
+    package func discard(because reason: AtRestError) {
+        self.reason.withValue { $0 = reason }
+        discard()
+    }
+
     package func finishing<Result>(after body: (EncryptingWriter) throws -> Result) throws -> Result {
         defer { discard() }
         let result = try body(self)
@@ -58,7 +66,7 @@ public final class EncryptingWriter: Sendable {
     private func withSink(then next: (any ByteSink) -> State, _ body: (any ByteSink) throws -> Void) throws {
         try state.withValue { state in
             guard case .open(let sink) = state else {
-                throw AtRestError(.invalidArgument, "the writer has finished, was discarded, or failed earlier")
+                throw reason.withValue { $0 }
             }
             // Stays so if `body` throws: carrying on would leave a hole in the plaintext.
             state = .abandoned

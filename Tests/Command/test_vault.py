@@ -68,6 +68,8 @@ class VaultTest(VaultCase):
         other = write("other.txt", self.ok("keygen"))
         self.fails(3, "not one of", "vault", "ls", "v", "-i", other)
         self.fails(3, "no key", "vault", "ls", "v")
+        os.mkdir("empty")
+        self.fails(2, "working directory", "vault", "init", ".", "-i", "../key.txt", cwd="empty")
         self.fails(5, "no vault", "vault", "put", "w", "x", *KEY)
         self.fails(2, "already exists", "vault", "init", "v", *KEY, "--recovery-key-out", "new.txt")
         self.fails(2, "already exists", "vault", "init", "w", *KEY, "--recovery-key-out", "key.txt")
@@ -87,6 +89,8 @@ class VaultTest(VaultCase):
         (stored,) = Path("v/files").iterdir()
         write("v/files/stranger", "?")
         self.assertEqual(self.vault("verify"), b"leftover: files/stranger\nok\n")
+        for part in ("v/keyring.age", "v/store.db", str(stored)):
+            self.fails(2, "part of a vault", "vault", "get", "v", "talk", *KEY, "-o", part)
         stored.unlink()
         self.fails(4, '"talk"', "vault", "verify", "v", *KEY)
 
@@ -98,6 +102,9 @@ class VaultTest(VaultCase):
         self.assertEqual(json.loads(self.prefs("get", "j")), {"a": [None, 12345678901234567890123, "x y"]})
         self.fails(2, "not valid JSON", "prefs", "set", "v", "j", "{", "--json", *KEY)
         self.fails(2, "not valid JSON", "prefs", "set", "v", "j", "--json", *KEY, stdin=b"[" * 100_000)
+        self.fails(2, "trailing comma", "prefs", "set", "v", "j", "[1, ]", "--json", *KEY)
+        self.prefs("set", "j", "--json", stdin=b'\xef\xbb\xbf{\r\n\t"a \\" ,]": "\\\\" \r}\r\n')
+        self.assertEqual(json.loads(self.prefs("get", "j")), {'a " ,]': "\\"})
         self.prefs("rm", "j")
         self.assertEqual(json.loads(self.prefs("ls", "--json")), ["s"])
         self.fails(1, "no preference", "prefs", "get", "v", "j", *KEY)

@@ -36,7 +36,11 @@ public struct VaultFiles: Sendable {
 
     /// A writer for pieces that arrive in callbacks. The file appears at its `finish()`, which must come within three days.
     public func makeWriter(named name: String) throws -> EncryptingWriter {
-        state.track(try FileCommit(names: [name], in: state).makeWriter()) { $0.discard() }
+        state.track(try FileCommit(names: [name], in: state).makeWriter()) {
+            $0.discard(
+                because: AtRestError(
+                    .keyUnavailable, "the vault was locked during the write", hint: "unlock it, and start again"))
+        }
     }
 
     /// Takes in a Tink file as it is, after authenticating all of it. The vault keeps only the key that opens it.

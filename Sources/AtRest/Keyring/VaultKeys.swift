@@ -13,8 +13,15 @@ final class VaultKeys: Sendable {
     private let folder: VaultFolder
     private let limits: Limits
     private let state: Locked<Unlocked?>
+    /// A throwaway vault goes with its keys, which every handle holds.
+    private let isTemporary: Bool
 
-    init(_ unlocked: Unlocked, in folder: VaultFolder, limits: Limits) {
+    deinit {
+        if isTemporary { try? Folders.removeTree(folder.path) }
+    }
+
+    init(_ unlocked: Unlocked, in folder: VaultFolder, limits: Limits, isTemporary: Bool = false) {
+        self.isTemporary = isTemporary
         (vaultID, self.folder, self.limits) = (unlocked.keyring.vaultID, folder, limits)
         state = Locked(unlocked)
     }
@@ -94,6 +101,7 @@ final class VaultKeys: Sendable {
     func change(_ edit: (inout Unlocked) throws -> Void) throws {
         try folder.whileLocked {
             var unlocked = try current()
+            try folder.removeTemporaryFiles()
             let before = unlocked.keyring.members.map(\.entry)
             try edit(&unlocked)
             let after = unlocked.keyring.members.map(\.entry)
@@ -114,8 +122,14 @@ final class VaultKeys: Sendable {
     /// The keys of one database, which no other database's pages can be read with.
     func source(label: String) -> any VersionedKeySource { PurposeKeys(keys: self, label: Data(label.utf8)) }
 
-    private func rootKey(version: UInt32) throws -> SecretBytes? {
-        try state.withValue { $0?.keyring.rootKeys[version] } ?? current().keyring.rootKeys[version]
+    private func rootKey(version: UInt32) throws -> SecretBytes {
+        let key = try state.withValue { $0?.keyring.rootKeys[version] } ?? current().keyring.rootKeys[version]
+        guard let key else {
+            throw AtRestError(
+                .keyMissing, "keyring.age is older than the vault's data, which needs key version \(version)",
+                hint: "restore the whole folder from one backup, not single files")
+        }
+        return key
     }
 
     private func checkSameVault(_ keyring: Keyring) throws {
@@ -133,9 +147,7 @@ final class VaultKeys: Sendable {
         func currentVersion() throws -> UInt32 { try keys.current().keyring.currentVersion }
 
         func key(version: UInt32) throws -> SecretBytes? {
-            try keys.rootKey(version: version).map {
-                try Crypto.hkdf(.sha256, key: $0, salt: keys.vaultID, info: label, count: 32)
-            }
+            try Crypto.hkdf(.sha256, key: keys.rootKey(version: version), salt: keys.vaultID, info: label, count: 32)
         }
     }
 }

@@ -36,16 +36,18 @@ struct StoredPreference: Equatable, Sendable {
     /// Data becomes base64, and a date ISO 8601.
     func json() throws -> Data {
         guard isPropertyList else { return bytes }
-        func plain(_ value: Any) -> Any {
+        func plain(_ value: Any) throws -> Any {
             switch value {
-            case let members as [String: Any]: members.mapValues(plain)
-            case let elements as [Any]: elements.map(plain)
+            case let members as [String: Any]: try members.mapValues(plain)
+            case let elements as [Any]: try elements.map(plain)
             case let data as Data: data.base64EncodedString()
             case let date as Date:
                 date.ISO8601Format(
                     .init(
                         includingFractionalSeconds: date.timeIntervalSince1970.truncatingRemainder(dividingBy: 1) != 0))
-            default: JSONSerialization.isValidJSONObject([value]) ? value : String(describing: value)
+            case _ where JSONSerialization.isValidJSONObject([value]): value
+            case let number as Double: String(number)
+            default: throw AtRestError(.unsupported, "a value is a keyed archive's reference, which is no preference")
             }
         }
         return try JSONSerialization.data(
@@ -75,12 +77,29 @@ extension StoredPreference {
         bytes = list
     }
 
-    /// Kept as it was written, less the spaces around it, so that no number is rounded.
+    /// Kept as it was written, less its spacing, so that no number is rounded.
     init(json: Data) throws {
-        guard let text = String(data: json, encoding: .utf8),
-            case let bytes = Data(text.trimmingCharacters(in: .whitespacesAndNewlines).utf8),
-            JSONValue(parsing: bytes) != nil
-        else { throw AtRestError(.invalidArgument, "the value is not valid JSON in UTF-8") }
+        func invalid(_ cause: String) -> AtRestError {
+            AtRestError(.invalidArgument, "the value is not valid JSON: \(cause)")
+        }
+        guard let text = String(data: json, encoding: .utf8) else { throw invalid("it must be saved as UTF-8") }
+        guard JSONValue(parsing: Data(text.utf8)) != nil else {
+            throw invalid(
+                text.allSatisfy(\.isWhitespace)
+                    ? "it is empty" : "it must be one value, with text in double quotes, finite numbers and no comments"
+            )
+        }
+        var bytes = Data()
+        var (isInString, isEscaped) = (false, false)
+        for byte in text.utf8 where isInString || byte > 0x20 {
+            // Foundation lets this pass, and other readers would not.
+            if !isInString, "]}".utf8.contains(byte), bytes.last == UInt8(ascii: ",") {
+                throw invalid("it has a trailing comma")
+            }
+            if byte == UInt8(ascii: "\""), !isEscaped { isInString.toggle() }
+            isEscaped = byte == UInt8(ascii: "\\") && !isEscaped
+            bytes.append(byte)
+        }
         self.bytes = bytes
     }
 }

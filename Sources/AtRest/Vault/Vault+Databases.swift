@@ -67,12 +67,11 @@ extension Vault {
             throw AtRestError(
                 .invalidArgument, "a database's name cannot have a slash, start with a dot, or be over 200 bytes")
         }
-        try Folders.make(state.folder[.databases])
         let record = try state.write { transaction in
             let all = try transaction.all(DatabaseRecord.self, "SELECT * FROM database")
             if let existing = all.first(where: { $0.name == name }) { return existing }
             let new = DatabaseRecord(name: name, id: try Crypto.randomData(count: 16).hexDigits, isReady: false)
-            guard !all.contains(where: { $0.name.lowercased() == name.lowercased() }),
+            guard !all.contains(where: { $0.isReady && $0.name.lowercased() == name.lowercased() }),
                 try Files.status(of: path(of: new)) == nil
             else {
                 throw AtRestError(
@@ -83,6 +82,7 @@ extension Vault {
             try transaction.execute("INSERT INTO database(name, id, isReady) VALUES (?, ?, 0)", [name, new.id])
             return new
         }
+        try Folders.make(state.folder[.databases])
         try fill(record)
         try Folders.sync(state.folder[.databases])
         try state.write { try $0.execute("UPDATE database SET isReady = 1 WHERE name = ?", [name]) }

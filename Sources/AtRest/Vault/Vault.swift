@@ -110,6 +110,20 @@ public final class Vault: Sendable {
         try VaultFolder(resolving: path).destroyVault(deletingKeysFrom: stores)
     }
 
+    /// Whether replacing the file at `path` would damage some vault.
+    package static func owns(_ path: String) throws -> Bool {
+        let target = try FilePaths.finalTarget(of: path) ?? path
+        guard let file = try Files.status(of: target), let parent = try Files.status(of: FilePaths.folder(of: target))
+        else { return false }
+        return try [".", ".."].contains { step in
+            let folder = VaultFolder(path: FilePaths.joining(FilePaths.folder(of: target), step))
+            guard try Files.status(of: folder[.keyring]) != nil else { return false }
+            return try VaultFolder.Part.allCases.contains {
+                try Files.status(of: folder[$0])?.isSameFile(as: step == "." ? file : parent) == true
+            }
+        }
+    }
+
     package static func protectors(atPath path: String) throws -> [ProtectorInfo] {
         let folder = try VaultFolder(resolving: path)
         try folder.requireVault()

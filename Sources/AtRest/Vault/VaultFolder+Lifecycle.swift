@@ -8,6 +8,10 @@ extension VaultFolder {
     /// Builds the vault beside its place and renames it in, so there is never half of one.
     func createVault(using protectors: [Protector], limits: Limits) throws -> VaultKeys.Unlocked {
         try requireVacant()
+        if let place = try Files.status(of: path), try Files.status(of: ".")?.isSameFile(as: place) == true {
+            throw AtRestError(
+                .invalidArgument, "a new vault replaces its folder, so that cannot be the working directory")
+        }
         try Keyring.checkProtectorCount(protectors.count, limits: limits)
         var keyring = try Keyring(vaultID: Crypto.randomData(count: 16))
         var enrolled: [Enrollment] = []
@@ -36,7 +40,9 @@ extension VaultFolder {
     }
 
     func destroyVault(deletingKeysFrom stores: [any SecretStore]) throws {
-        let doomed = VaultFolder(path: path + ".destroyed")
+        // A fixed name, so that a rerun finishes the job, and one that no one would choose.
+        let tag = try Crypto.sha256(Data(path.utf8)).prefix(8).hexDigits
+        let doomed = VaultFolder(path: FilePaths.joining(FilePaths.folder(of: path), ".atrest-destroyed-" + tag))
         let (names, wasInterrupted) = (try Folders.names(in: path), try doomed.isSurelyVault())
         if wasInterrupted { try doomed.removeParts() }
         // A folder that merely has a `files` or `cache` in it is someone else's.
@@ -45,8 +51,13 @@ extension VaultFolder {
             throw AtRestError(
                 .notFound, "there is no vault at \(name), so nothing was deleted", underlyingError: POSIXError(.ENOENT))
         }
-        if !stores.isEmpty, let manifest = try Manifest(in: self, limits: Limits()) {
-            for store in stores { try Protector.deleteKeys(of: manifest, from: store) }
+        for store in stores {
+            guard let manifest = try Manifest(in: self, limits: Limits()) else {
+                throw AtRestError(
+                    .damaged, "vault.json is missing or damaged, so the vault's keys cannot be found in the store",
+                    hint: "to delete the vault all the same, name no store")
+            }
+            try Protector.deleteKeys(of: manifest, from: store)
         }
         // Moving it away first ends the vault in one step. That is not possible when other things share its folder.
         let wasMoved =
@@ -58,21 +69,14 @@ extension VaultFolder {
     private static func isOurs(_ name: String) -> Bool { Part(rawValue: name) != nil || name.hasPrefix(".atrest-") }
 
     private func isSurelyVault() throws -> Bool {
-        func starts(_ part: Part, as type: FileType) throws -> Bool {
-            try Files.status(of: self[part])?.kind == .file
-                && FileInspection(of: .file(atPath: self[part])).type == type
-        }
         guard try Files.status(of: path)?.kind == .folder else { return false }
-        // The store is looked at last, and only when there is no keyring with which anyone could have it open.
-        return try starts(.keyring, as: .age)
+        return try readIfPresent(.keyring, limits: Limits()).map { FileType(recognizing: $0, fileSize: nil) } == .age
             || readIfPresent(.manifest, limits: Limits()).flatMap(JSONValue.init(parsing:))?["protectors"] != nil
-            || starts(.store, as: .encryptedDatabase)
+            || [Part.files, .cache, .databases, .inbox].allSatisfy { try Files.status(of: self[$0])?.kind == .folder }
     }
 
     private func removeParts() throws {
-        for name in try Folders.names(in: path) where name.hasPrefix(".atrest-") {
-            try Folders.removeTree(FilePaths.joining(path, name))
-        }
+        try removeTemporaryFiles()
         for part in Part.allCases { try Folders.removeTree(self[part]) }
         // It stays when it holds anything else, or is a mount point.
         try? Files.system.removeFolder(path)

@@ -50,7 +50,7 @@ struct VaultFolder: Sendable {
         if let file = try readIfPresent(.keyring, limits: limits) { return file }
         try requireVault()
         throw AtRestError(
-            .damaged, "the vault at \(name) has lost its keyring.age", hint: "restore that file from a backup")
+            .damaged, "the vault at \(name) has lost its keyring.age", hint: "keep the folder, and restore a backup")
     }
 
     /// Only under the lock, or in a staging folder.
@@ -58,6 +58,13 @@ struct VaultFolder: Sendable {
         let (file, job) = (try AtomicFile(path: self[part], replacing: true), Job())
         try data.withBuffer { try file.write($0, job: job) }
         try file.commit(job: job)
+    }
+
+    /// What a kill left of `replace`. Only under the lock, when no one can be writing one.
+    func removeTemporaryFiles() throws {
+        for name in try Folders.names(in: path) where name.hasPrefix(".atrest-") {
+            try Folders.removeTree(FilePaths.joining(path, name))
+        }
     }
 
     /// The lock on the keyring and `vault.json`. It is held only briefly, and never during a prompt.

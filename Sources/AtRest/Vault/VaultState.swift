@@ -30,18 +30,13 @@ final class VaultState: Sendable {
     /// Kept, so that a URI works for as long as the vault does.
     let databaseFiles: Locked<[String: DatabaseFile]> = Locked([:])
     private let handles: Locked<[Handle]> = Locked([])
-    private let isTemporary: Bool
 
     init(_ unlocked: VaultKeys.Unlocked, in folder: VaultFolder, limits: Limits, isTemporary: Bool = false) throws {
-        (self.folder, self.limits, self.isTemporary) = (folder, limits, isTemporary)
-        keys = VaultKeys(unlocked, in: folder, limits: limits)
+        (self.folder, self.limits) = (folder, limits)
+        keys = VaultKeys(unlocked, in: folder, limits: limits, isTemporary: isTemporary)
         storeFile = try Self.storeFile(in: folder, keys: keys)
         store = try storeFile.open()
         try VaultFolder.refuse(features: read { try $0.all(String.self, "SELECT name FROM feature") })
-    }
-
-    deinit {
-        if isTemporary { try? Folders.removeTree(folder.path) }
     }
 
     static func createStore(in folder: VaultFolder, keys: VaultKeys) throws {
@@ -62,12 +57,15 @@ final class VaultState: Sendable {
     }
 
     func read<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result {
-        try usingStore { try store.read(body) }
+        guard !keys.isLocked else { throw VaultKeys.locked }
+        return try store.read(body)
     }
 
     @discardableResult
     func write<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result {
-        try usingStore { try store.write(body) }
+        // Finds out first whether the vault is locked or gone.
+        _ = try keys.current()
+        return try store.write(body)
     }
 
     /// `forgetKeys` is called at each `lock()` for as long as `object` lives.
@@ -98,19 +96,6 @@ final class VaultState: Sendable {
             throw AtRestError.overLimit("the name is over the limit of \(limits.nameBytes) bytes", raise: "nameBytes")
         }
         return stored
-    }
-
-    private func usingStore<Result>(_ body: () throws -> Result) throws -> Result {
-        guard !keys.isLocked else { throw VaultKeys.locked }
-        do {
-            return try body()
-        } catch let error as AtRestError
-            where error.underlyingError is SQLiteError && error.message.hasPrefix("no such table")
-        {
-            // SQLite takes a file that was emptied under it for a new one.
-            guard try Files.status(of: folder[.store])?.size == 0 else { throw error }
-            throw AtRestError(.damaged, "the vault's store.db has been emptied")
-        }
     }
 }
 

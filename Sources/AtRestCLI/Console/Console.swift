@@ -34,4 +34,9 @@ extension String {
         guard unicodeScalars.contains(where: \.steersDisplay) else { return self }
         return unicodeScalars.map { $0.steersDisplay ? String(format: "\\u%04x", $0.value) : String($0) }.joined()
     }
+
+    var escapingControlsExceptLineEnds: String {
+        split(omittingEmptySubsequences: false) { $0 == "\n" || $0 == "\r\n" }.map { String($0).escapingControls }
+            .joined(separator: "\n")
+    }
 }

@@ -16,6 +16,9 @@ package enum FilePaths {
         guard !path.isEmpty else { throw AtRestError(.invalidArgument, "a folder's path is empty") }
         let absolute =
             path.utf8.first == UInt8(ascii: "/") ? path : joining(FileManager.default.currentDirectoryPath, path)
+        guard path.hasPrefix("/") || FileManager.default.currentDirectoryPath.hasPrefix("/") else {
+            throw AtRestError(.notFound, "the working directory is gone", underlyingError: POSIXError(.ENOENT))
+        }
         func tidy(_ path: String) -> String {
             "/" + components(of: path).filter { $0 != "" && $0 != "." }.joined(separator: "/")
         }

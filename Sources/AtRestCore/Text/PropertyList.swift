@@ -13,7 +13,8 @@ package enum PropertyList {
     package static func parse(_ data: Data, named name: String, limits: Limits) throws
         -> (value: Any, format: PropertyListSerialization.PropertyListFormat)
     {
-        let malformed = AtRestError(.damaged, "\(name) is not a property list, or is nested too deeply")
+        let malformed = AtRestError(
+            .damaged, "\(name) is not a valid property list: it is empty, malformed or nested too deeply")
         if data.starts(with: "bplist".utf8) {
             guard var table = ObjectTable(Array(data), limit: limits.propertyListBytes),
                 let size = table.expandedSize(of: table.top, depth: 0)

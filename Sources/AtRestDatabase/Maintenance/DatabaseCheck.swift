@@ -78,7 +78,11 @@ extension DatabaseFile {
             }
             // Or it may have shortened the file.
             if try !isGood && file.size() <= (number - 1) * size { break }
-            if !isGood { report.addDamage(number..<number + 1) }
+            // A checkpoint that a reader held up leaves gaps for the pages that are still in the WAL.
+            let isGap =
+                try !isGood && file.wal?.size() ?? 0 > 0
+                && file.raw.bytes(at: (number - 1) * size, count: page.count).isAllZero
+            if !isGood, !isGap { report.addDamage(number..<number + 1) }
             // The header knows of pages that were cut off, unless they are still in a WAL.
             if number == 1, isGood, try file.wal?.size() ?? 0 == 0 {
                 expectedCount = SQLiteHeader(page)?.pageCount ?? 0

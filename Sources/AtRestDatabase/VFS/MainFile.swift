@@ -16,6 +16,8 @@ final class MainFile: VFSFile {
     private var holdsWALWriteLock: Bool = false
     /// From the last authentic page 1 that went by, in either direction. Pages up to here must exist.
     private var committedPageCount: Int64 = .max
+    /// A database that has had a commit never becomes empty again by itself.
+    private var hasHadPages: Bool = false
     /// The file is known to be at least this long.
     private var knownSize: Int64 = 0
 
@@ -59,7 +61,8 @@ final class MainFile: VFSFile {
         let codec = try codecForWriting(pageSize: page.count)
         guard offset.isMultiple(of: Int64(page.count)) else { throw pageSizeIsFixed(codec) }
         let number = UInt32(truncatingIfNeeded: offset / Int64(page.count) + 1)
-        if offset > knownSize { try fillGap(upTo: offset, with: codec) }
+        // A checkpoint leaves no gap for good, and filling one there would hide a cut.
+        if offset > knownSize, wal == nil { try fillGap(upTo: offset, with: codec) }
         if let image = wal?.takeCheckpointImage(ofPage: number) {
             try raw.write(image, at: offset)
         } else {
@@ -77,6 +80,8 @@ final class MainFile: VFSFile {
 
     override func size() throws -> Int64 {
         let size = try raw.size()
+        // SQLite would take it for a new database, and write a fresh one over the evidence.
+        if size == 0, hasHadPages { throw AtRestError(.damaged, "\(name) has been emptied while it was open") }
         // A first transaction was rolled back. Whoever writes next picks a new salt.
         if size == 0 { (codec, committedPageCount) = (nil, 0) }
         return size
@@ -93,6 +98,7 @@ final class MainFile: VFSFile {
             holdsWALWriteLock = isHeld
             codec?.refreshKey()
         case .committed:
+            hasHadPages = hasHadPages || codec != nil
             codec?.refreshKey()
         case .locksChanged, .checkpoint:
             break
@@ -141,7 +147,7 @@ final class MainFile: VFSFile {
             page.wipe()
             return false
         }
-        if number == 1 { committedPageCount = SQLiteHeader(page)?.pageCount ?? .max }
+        if number == 1 { (committedPageCount, hasHadPages) = (SQLiteHeader(page)?.pageCount ?? .max, true) }
         return true
     }
 

@@ -16,7 +16,7 @@ final class WALFile: VFSFile {
     private var heldOffset: Int64?
     /// The checksum that the frame at this offset continues from.
     private var chain: (offset: Int64, checksum: WALLayout.Checksum)?
-    private var isBigEndian: Bool?
+    private var logHeader: ByteBuffer?
 
     /// Uncommitted frames that have not been written yet. Only the holder of the write lock has any.
     private var batch: ByteBuffer = .empty
@@ -55,7 +55,7 @@ final class WALFile: VFSFile {
             return
         }
         if offset == 0, buffer.count == WALLayout.headerSize {
-            isBigEndian = nil
+            logHeader = nil
             return try raw.write(buffer, at: offset)
         }
         // A transaction overwrites a page that it spilled earlier.
@@ -112,7 +112,7 @@ final class WALFile: VFSFile {
         switch event {
         case .walWriteLock(let isHeld):
             // What is left was rolled back. Written later, it would land on another writer's frames.
-            (batchCount, chain, isBigEndian) = (0, nil, nil)
+            (batchCount, chain, logHeader) = (0, nil, nil)
             holdsWriteLock = isHeld
         case .checkpoint(let isRunning):
             (isCheckpointing, checkpointed) = (isRunning, nil)
@@ -130,10 +130,11 @@ final class WALFile: VFSFile {
         let frame = batch.borrowed[batchCount..<batchCount + size]
         frame.fill(from: heldHeader)
         try main.seal(page, number: heldHeader.bigEndian32(at: 0), into: frame.dropFirst(heldHeader.count))
-        // A blank salt and checksum mean that SQLite will redo this frame's checksum.
-        if heldHeader.dropFirst(8).isAllZero { chain = nil } else { try sign(frame, at: offset) }
+        try sign(frame, at: offset)
 
         let isCommit = heldHeader.bigEndian32(at: 4) != 0
+        // Nothing else in a commit looks at the main file, which may have been emptied.
+        if isCommit { _ = try main.size() }
         guard isCommit || !holdsWriteLock else { return batchCount += size }
         // If this fails, the earlier frames stay for another try, but a failed commit must never be written.
         try raw.write(batch.prefix(batchCount + size), at: batchOffset)
@@ -141,8 +142,12 @@ final class WALFile: VFSFile {
     }
 
     private func sign(_ frame: ByteBuffer, at offset: Int64) throws {
-        let asBigEndian = try isBigEndian ?? (storedBytes(at: 0, count: 4)[3] & 1 == 1)
-        isBigEndian = asBigEndian
+        let header = try logHeader ?? storedBytes(at: 0, count: WALLayout.headerSize)
+        logHeader = header
+        let asBigEndian = header[3] & 1 == 1
+        // SQLite leaves the salt and checksum blank when it means to redo them. Older releases can then skip
+        // some after a savepoint is rolled back, which loses the commit in a crash. So every frame is signed.
+        frame.dropFirst(8).fill(from: header[16..<24])
         var checksum =
             try chain.flatMap { $0.offset == offset ? $0.checksum : nil } ?? storedChecksum(before: offset, frame)
         checksum.add(frame.prefix(8), asBigEndian: asBigEndian)

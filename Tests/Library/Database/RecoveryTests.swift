@@ -70,6 +70,17 @@ import Testing
         try expectRecovered()
     }
 
+    @Test func aCommitAfterASpilledSavepointWasRolledBackSurvives() throws {
+        let file = try scratch.database()
+        try file.openOrCreate().run("PRAGMA journal_mode = WAL; \(fill(1))")
+        let connection = try BareConnection(file)
+        try connection.run(
+            "PRAGMA cache_size = 5; BEGIN; SAVEPOINT s; \(fill(200)) UPDATE t SET body = 1 WHERE id > 99")
+        try connection.run("\(fill(200)) ROLLBACK TO s; \(fill(299)) COMMIT")
+        try scratch.snapshot(as: "crashed")
+        try expectRecovered()
+    }
+
     @Test func rolledBackFramesNeverLandOnAnotherWritersCommit() throws {
         let file = try scratch.database()
         try file.openOrCreate().run("PRAGMA journal_mode = WAL; \(fill(200))")

@@ -86,9 +86,8 @@ import Testing
             if round % 3 == 2, mode != "OFF", mode != "MEMORY" {
                 try scratch.snapshot(as: "crashed")
                 let crashed = try scratch.database("crashed")
-                #expect(
-                    try crashed.check().isIntact && BareConnection(crashed).run(Self.state) == committed, "seed \(seed)"
-                )
+                #expect(try crashed.check().isIntact, "seed \(seed)")
+                #expect(try BareConnection(crashed).run(Self.state) == committed, "seed \(seed)")
             }
             try both(script.canRollBack ? script.pick("COMMIT", "COMMIT", "ROLLBACK") : "COMMIT")
             try ours.run(script.maintenance())

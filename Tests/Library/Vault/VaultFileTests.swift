@@ -135,6 +135,15 @@ import Testing
         #expect(try fixture.tree() == before)
     }
 
+    @Test(arguments: ["DELETE", "WAL"])
+    func aDatabaseEmptiedWhileOpenIsNotTakenForNew(mode: String) throws {
+        let database = try vault.database(named: "d")
+        try database.run("PRAGMA journal_mode = \(mode); \(fill(50)) PRAGMA wal_checkpoint(TRUNCATE)")
+        try FileHandle(forWritingTo: fixture.scratch["vault/databases/d.db"]).truncate(atOffset: 0)
+        #expect(failure { try database.run(fill(1)) }?.code == .damaged)
+        #expect(try vault.verify().problems.map(\.item) == ["database \"d\""])
+    }
+
     @Test func aSweepTakesOnlyWhatHasLongBeenPending() throws {
         try fixture.scratch.write("vault/files/stranger", "?".data)
         let writer = try files.makeWriter(named: "slow")

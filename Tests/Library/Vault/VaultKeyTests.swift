@@ -167,7 +167,7 @@ import Testing
             try vault.unlock(using: fixture.key)
             for use in uses { try use() }
         }
-        #expect(failure { try writer.finish() } != nil)
+        #expect(failure { try writer.finish() }?.code == .keyUnavailable)
     }
 
     @Test func aLaterReleasesMembersAreKeptAndItsFeaturesRefused() throws {
@@ -215,11 +215,31 @@ import Testing
         #expect(try fixture.tree().count == 4)
     }
 
+    @Test func destroyingTouchesNothingElseAndLeavesNoDeadEnd() throws {
+        let vault = try openOrCreate()
+        try vault.backup(to: fixture.scratch["vault.destroyed"])
+        try Vault.destroy(at: fixture.url, deletingKeysFrom: [])
+        #expect(failure { try vault.database(named: "d") }?.code == .notFound)
+        #expect(try fixture.scratch.names() == ["vault.destroyed"])
+
+        _ = try openOrCreate()
+        for part in ["keyring.age", "store.db", "vault.json"] {
+            try Files.remove(fixture.scratch["vault/" + part].path)
+        }
+        #expect(failure { try Vault.destroy(at: fixture.url, deletingKeysFrom: [store]) }?.code == .damaged)
+        try Vault.destroy(at: fixture.url, deletingKeysFrom: [])
+
+        try Folders.make(fixture.scratch["vault/files"].path)
+        try fixture.scratch.database("vault/store.db").openOrCreate().close()
+        #expect(failure { try Vault.destroy(at: fixture.url, deletingKeysFrom: []) }?.code == .notFound)
+    }
+
     @Test func aTemporaryVaultGoesWithItsLastUse() throws {
         var files: VaultFiles? = try Vault.temporary().files
         try files?.write("x".data, named: "f")
         let path = try #require(files?.state.folder.path)
         files = nil
         #expect(try Files.status(of: path) == nil)
+        try Vault.temporary().database(named: "d").run(fill(1))
     }
 }

@@ -38,8 +38,7 @@ final class RowPrinter {
     private func appendText(_ statement: Statement, _ column: Int) {
         guard isTerminal else { return pending.append(statement.bytes(at: column)) }
         if case .blob(let data) = statement.value(at: column) { return append("x'\(data.hexDigits)'") }
-        let lines = String(decoding: Data(statement.bytes(at: column)), as: UTF8.self).components(separatedBy: "\n")
-        append(lines.map(\.escapingControls).joined(separator: "\n"))
+        append(String(decoding: Data(statement.bytes(at: column)), as: UTF8.self).escapingControlsExceptLineEnds)
     }
 
     private func appendJSON(_ value: SQLValue) throws {

@@ -21,7 +21,7 @@ extension Command {
     private static let set: Command = .onVault(
         "set", "Store a string, or any JSON value.", form: "KEY [VALUE] [--json]",
         details:
-            "Without VALUE it is read from standard input, less one line end. Give secrets that way: others can see arguments.",
+            "Without VALUE it is read from standard input, less one line end. Give secrets that way: others can see arguments. A VALUE that starts with a dash goes after --.",
         example: "prefs set notes volume 0.5 --json", options: [.valueIsJSON],
         operands: [Operand(name: "KEY"), Operand(name: "VALUE", isRequired: false)]
     ) { arguments in
@@ -40,16 +40,10 @@ extension Command {
         guard let json = try arguments.vault().preferences.json(named: name) else {
             throw VaultPreferences.notSet(name)
         }
-        let string = arguments.has(.json) ? nil : try? JSONDecoder().decode(String.self, from: json)
-        // Line ends in JSON are only between its tokens.
-        let lines = (string ?? String(decoding: json, as: UTF8.self)).components(separatedBy: "\n")
-        guard let string else {
-            return try Console.print(
-                lines.map { $0.trimmingCharacters(in: .whitespacesAndNewlines) }.joined().replacingOccurrences(
-                    of: "\t", with: " "
-                ).escapingControlsInJSON)
+        guard !arguments.has(.json), let string = try? JSONDecoder().decode(String.self, from: json) else {
+            return try Console.print(String(decoding: json, as: UTF8.self).escapingControlsInJSON)
         }
-        try Console.print(Terminal.shows(nil) ? lines.map(\.escapingControls).joined(separator: "\n") : string)
+        try Console.print(Terminal.shows(nil) ? string.escapingControlsExceptLineEnds : string)
     }
 
     private static let remove: Command = .onVault(
