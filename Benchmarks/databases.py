@@ -29,6 +29,7 @@ from measure import (
 ROWS: int = 1_000_000
 KEY: str = "11" * 32
 TABLE: str = "CREATE TABLE t(id INTEGER PRIMARY KEY, body TEXT)"
+SCATTERED: str = f"1 + i * i * 48271 % 2147483647 % {ROWS}"
 
 
 def counting(limit: int) -> str:
@@ -49,7 +50,7 @@ WORK: dict[str, tuple[str, str, int]] = {
     "Cold scan": ("PRAGMA cache_size = -2000", "SELECT sum(length(body)) FROM t", 200 * ROWS),
     "Point reads, 50-page cache": (
         "PRAGMA cache_size = 50",
-        f"{counting(200_000)} SELECT sum((SELECT length(body) FROM t WHERE id = 1 + i * i * 48271 % 2147483647 % {ROWS})) FROM n",
+        f"{counting(200_000)} SELECT sum((SELECT length(body) FROM t WHERE id = {SCATTERED})) FROM n",
         200 * 200_000,
     ),
 }
