@@ -179,7 +179,8 @@ class CrowdTest(VaultCase):
             for number in range(self.ROUNDS):
                 with subprocess.Popen([ATREST, *self.job(kind, f"{kind}{number}")]) as process:
                     if kills:
-                        time.sleep(generator.random() * 0.3)
+                        # From 5 to 320 ms, so that kills land inside quick and slow commands alike.
+                        time.sleep(0.005 * 64 ** generator.random())
                         process.kill()
                 self.assertIn(process.returncode, (0, -9))
                 done += [f"{kind}{number}"] * (process.returncode == 0)
@@ -199,4 +200,4 @@ class CrowdTest(VaultCase):
         self.assertEqual({len(names) for names in self.crowd(kills=False).values()}, {self.ROUNDS})
 
     def test_kills_lose_nothing_that_was_acknowledged(self):
-        self.crowd(kills=True)
+        self.assertLess(sum(map(len, self.crowd(kills=True).values())), 6 * self.ROUNDS)
