@@ -97,7 +97,7 @@ class FileBench:
                 self.targets.at_least(f"{tool}, {verb}: speed against age", ratio(samples, "age", tool), 1.5)
 
     def disk(self) -> None:
-        report("1 GiB on a disk, every tool's output synced", self.compare(DISK, GIB, 3, "synced"))
+        report("1 GiB on a disk, every tool's output synced", self.compare(DISK, GIB, 5, "synced"))
 
     def pipes(self) -> None:
         report("1 GiB from a pipe to a pipe (cat stands for cp)", self.compare(RAM_DISK, GIB, 3, "pipes"))

@@ -8,7 +8,7 @@ final class Replacement {
     private let path: String
     private let name: String
     private let isInPlace: Bool
-    private let hasOneName: Bool
+    private let existing: FileStatus?
     /// A connection to the file that is being replaced, if there is one. It holds the lock.
     private let old: Connection?
     private var draft: TemporaryName?
@@ -17,6 +17,7 @@ final class Replacement {
     init(of destination: DatabaseFile, source: DatabaseFile, sourceConnection: Connection) throws {
         name = destination.name
         let existing = try Files.status(of: destination.path)
+        self.existing = existing
         guard let target = try FilePaths.finalTarget(of: destination.path), existing?.kind ?? .file == .file else {
             throw AtRestError(.invalidArgument, "a database must be written to a regular file, and \(name) is not one")
         }
@@ -27,8 +28,7 @@ final class Replacement {
                 .invalidArgument, "\(name) belongs to a vault, and is never replaced",
                 hint: "rotate the vault for new keys")
         }
-        hasOneName = existing?.linkCount == 1
-        if isInPlace, !hasOneName {
+        if isInPlace, existing?.linkCount != 1 {
             throw AtRestError(
                 .invalidArgument, "\(name) has other hard links, which would keep its old content",
                 hint: "remove them, or write the result under a new name")
@@ -78,10 +78,14 @@ final class Replacement {
         // SQLite would play an old journal or WAL into the new file, and they may hold plaintext.
         for suffix in Self.sideFiles { try Files.remove(path + suffix) }
         try Folders.sync(FilePaths.folder(of: path))
+        // Looked at again, since someone may have moved or linked the old file meanwhile, to keep it.
+        let losesLastName = try Files.status(of: path).map { $0.linkCount == 1 && existing?.isSameFile(as: $0) == true }
         try draft.move(to: path, replacing: old != nil, named: name)
         // An idle connection that holds no lock cannot be seen. Spoiling the old file, which no
         // longer has a name, makes that connection fail instead of carrying on with a ghost.
-        if hasOneName { try? old?.rawMainFile?.write(ByteBuffer(copying: Data(count: SQLiteHeader.size)), at: 0) }
+        if losesLastName == true {
+            try? old?.rawMainFile?.write(ByteBuffer(copying: Data(count: SQLiteHeader.size)), at: 0)
+        }
     }
 
     /// They would have to be deleted first, and a crash right then would leave neither the old database nor the new.

@@ -81,6 +81,12 @@ import Testing
         #expect(try scratch.database().open().values("SELECT count(*) FROM t") == [[.integer(5)]])
     }
 
+    @Test func anOldFileThatGetsAnotherNameMeanwhileIsNotSpoiled() throws {
+        try makePlain()
+        try plain.convert(to: scratch.database()) { _ in _ = link(scratch["db"].path, scratch["kept"].path) }
+        #expect(try BareConnection(scratch["kept"].path).run("SELECT count(*) FROM t") == ["200"])
+    }
+
     @Test func aSequenceTableThatNothingNeedsIsNoDifference() throws {
         try makePlain("CREATE TABLE a(id INTEGER PRIMARY KEY AUTOINCREMENT); DROP TABLE a; \(fill(1))")
         try plain.convert(to: scratch.database())
