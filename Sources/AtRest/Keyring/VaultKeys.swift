@@ -106,8 +106,7 @@ final class VaultKeys: Sendable {
             try edit(&unlocked)
             let after = unlocked.keyring.members.map(\.entry)
             unlocked.file = try unlocked.keyring.sealed(limits: limits)
-            let found = try Manifest(in: folder, limits: limits)
-            let manifest = found.flatMap { $0.vaultID == vaultID ? $0 : nil } ?? Manifest(vaultID: vaultID)
+            let manifest = try manifestToRewrite()
             // An entry is there for as long as either keyring may be, so a crash locks no one out.
             let added = after.filter { entry in !before.contains { $0.id == entry.id } }
             if !added.isEmpty { try manifest.write(listing: before + added, in: folder) }
@@ -117,6 +116,12 @@ final class VaultKeys: Sendable {
             }
             try manifest.write(listing: after, in: folder)
         }
+    }
+
+    /// The one on disk, for what a later release added to it, or a new one when that is lost or another vault's.
+    func manifestToRewrite() throws -> Manifest {
+        let found = try Manifest(in: folder, limits: limits)
+        return found.flatMap { $0.vaultID == vaultID ? $0 : nil } ?? Manifest(vaultID: vaultID)
     }
 
     /// The keys of one database, which no other database's pages can be read with.

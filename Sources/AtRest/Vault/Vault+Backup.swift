@@ -49,11 +49,7 @@ private struct Backup {
         // Last, so that it has every key that the pages were written under.
         try state.folder.whileLocked {
             let current = try state.keys.current()
-            let manifest = try Manifest(in: state.folder, limits: state.limits).flatMap {
-                $0.vaultID == state.keys.vaultID ? $0 : nil
-            }
-            try (manifest ?? Manifest(vaultID: state.keys.vaultID)).write(
-                listing: current.keyring.members.map(\.entry), in: draft)
+            try state.keys.manifestToRewrite().write(listing: current.keyring.members.map(\.entry), in: draft)
             try draft.replace(.keyring, with: current.file)
         }
         try volume.syncVolume()

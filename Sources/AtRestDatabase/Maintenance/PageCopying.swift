@@ -1,5 +1,4 @@
 import AtRestCore
-import Foundation
 
 /// Copies that work on pages, so they keep every rowid and need none of the app's collations or functions.
 extension DatabaseFile {
@@ -17,13 +16,13 @@ extension DatabaseFile {
         // Here the write lock keeps readers out too, so one connection does both steps and holds it in between.
         try writer.execute("BEGIN EXCLUSIVE; PRAGMA main.locking_mode = EXCLUSIVE; ROLLBACK")
         try copy.overwrite(with: writer, job: job)
-        let counter = try writer.rawMainFile.map { Data(try $0.bytes(at: 24, count: 4)) }
+        let counter = try writer.rawMainFile?.changeCounter()
         // The lock now lasts to the end of the next transaction, which then deletes its journal as usual.
         try writer.execute("PRAGMA main.locking_mode = NORMAL")
         try writer.overwrite(with: copy, job: job) {
             guard
                 try writer.mainFile?.wal != nil
-                    || writer.rawMainFile.map({ Data(try $0.bytes(at: 24, count: 4)) }) != counter
+                    || writer.rawMainFile?.changeCounter() != counter
             else { return }
             throw AtRestError(.busy, "\(name) changed while it was being given its new key")
         }

@@ -9,7 +9,6 @@ final class StatementCache {
     private var idle: [[UInt8]: (statement: Statement, lastUse: Int)] = [:]
     private var uses: Int = 0
     private var file: RawFile?
-    private let word: ByteBuffer = ByteBuffer(count: 4)
 
     init(_ connection: Connection) {
         self.connection = connection
@@ -30,8 +29,7 @@ final class StatementCache {
         idle[Array(sql.utf8)] = (statement, uses)
     }
 
-    /// The four bytes are among those that a native database keeps in the clear, so this costs one small read.
-    func changeCounter() throws -> UInt32? { try file?.read(into: word, at: 24) == 4 ? word.bigEndian32(at: 0) : nil }
+    func changeCounter() throws -> UInt32? { try file?.changeCounter() }
 
     /// Runs one statement that has no arguments.
     func run(_ sql: String) throws {

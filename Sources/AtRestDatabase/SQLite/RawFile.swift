@@ -54,6 +54,13 @@ final class RawFile {
         return buffer.prefix(try read(into: buffer, at: offset))
     }
 
+    /// Its four bytes are among those that a native database keeps in the clear, so this costs one small read.
+    func changeCounter() throws -> UInt32? {
+        var counter: UInt32 = 0
+        let count = try withUnsafeMutableBytes(of: &counter) { try read(into: ByteBuffer(borrowing: $0), at: 24) }
+        return count == 4 ? UInt32(bigEndian: counter) : nil
+    }
+
     func write(_ buffer: ByteBuffer, at offset: Int64) throws {
         // The Unix VFS takes less than 128 KiB in one call.
         for start in stride(from: 0, to: buffer.count, by: 0x1FFFF) {
