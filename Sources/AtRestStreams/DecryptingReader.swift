@@ -6,18 +6,22 @@ import Foundation
 /// A file stays open until the reader is released, so the reader keeps working when the file is replaced or deleted.
 public final class DecryptingReader: ByteRangeSource {
     private enum State {
-        case open(SegmentedFile)
+        case open(any RandomAccessBytes)
         case withoutKey(reopen: @Sendable (Job) throws -> DecryptingReader)
     }
 
     private let state: Locked<State>
     private let admit: @Sendable () throws -> Void
-    /// The length of the plaintext. It is authentic: a file that was cut or extended does not open.
+    /// The length of the plaintext. Where that is authenticated, a file that was cut or extended does not open.
     public let length: Int64
+    /// False only for a legacy format that gives wrong bytes, and no error, when its file has been changed.
+    public let isAuthenticated: Bool
 
     /// `admit` comes before each read.
-    init(_ file: SegmentedFile, admit: @escaping @Sendable () throws -> Void) {
-        self.admit = admit
+    package init(
+        _ file: any RandomAccessBytes, isAuthenticated: Bool = true, admit: @escaping @Sendable () throws -> Void = {}
+    ) {
+        (self.admit, self.isAuthenticated) = (admit, isAuthenticated)
         state = Locked(.open(file))
         length = file.length
     }
@@ -49,7 +53,7 @@ public final class DecryptingReader: ByteRangeSource {
         return try Data(count: range.count) { try file.read(into: $0, at: range.lowerBound, job: job) }
     }
 
-    private func file(job: Job) throws -> SegmentedFile {
+    private func file(job: Job) throws -> any RandomAccessBytes {
         try state.withValue { state in
             switch state {
             case .open(let file): return file
@@ -62,7 +66,7 @@ public final class DecryptingReader: ByteRangeSource {
     }
 }
 
-/// Authenticated plaintext, piece by piece.
+/// A reader's plaintext, piece by piece.
 public struct PlaintextSequence: AsyncSequence, Sendable {
     public typealias Element = Data
 

@@ -129,8 +129,9 @@ public struct Decryptor: Sendable {
         }
         // For armor this is an estimate: 65 characters hold 48 bytes.
         let size = source.randomAccess.map { max(0, (isArmored ? $0.length / 65 * 48 : $0.length) - stream.position) }
-        try SegmentPipeline(
-            .open, scheme: scheme, input: stream, inputSize: size, output: ClippingSink(sink, to: range), job: job
+        try Pipeline(
+            scheme.opening(inputSize: size), input: stream, inputSize: size, output: ClippingSink(sink, to: range),
+            job: job
         ).run()
     }
 

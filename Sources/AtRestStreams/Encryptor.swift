@@ -95,9 +95,9 @@ public struct Encryptor: Sendable {
     package func encrypt(_ input: ByteInput, to output: ByteOutput, job: Job) throws {
         let source = try input.open(job: job)
         let (sink, scheme) = try start(output.open(job: job, input: source))
-        try SegmentPipeline(
-            .seal, scheme: scheme, input: source.stream, inputSize: source.randomAccess?.length, output: sink, job: job
-        ).run()
+        let size = source.randomAccess?.length
+        try Pipeline(scheme.sealing(inputSize: size), input: source.stream, inputSize: size, output: sink, job: job)
+            .run()
     }
 
     private func start(_ output: any ByteSink) throws -> (any ByteSink, SegmentScheme) {

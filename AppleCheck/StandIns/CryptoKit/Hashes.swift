@@ -42,13 +42,17 @@ public struct StandInHash<Algorithm: StandInAlgorithm>: HashFunction {
     }
 }
 
+public enum StandInMD5: StandInAlgorithm { public static let facts = (name: "md5", size: 16, block: 64) }
 public enum StandInSHA1: StandInAlgorithm { public static let facts = (name: "sha1", size: 20, block: 64) }
 public enum StandInSHA256: StandInAlgorithm { public static let facts = (name: "sha256", size: 32, block: 64) }
 public enum StandInSHA512: StandInAlgorithm { public static let facts = (name: "sha512", size: 64, block: 128) }
 
 public typealias SHA256 = StandInHash<StandInSHA256>
 public typealias SHA512 = StandInHash<StandInSHA512>
-public enum Insecure { public typealias SHA1 = StandInHash<StandInSHA1> }
+public enum Insecure {
+    public typealias MD5 = StandInHash<StandInMD5>
+    public typealias SHA1 = StandInHash<StandInSHA1>
+}
 
 public struct HashedAuthenticationCode<H: HashFunction>: ContiguousBytes {
     let digest: H.Digest

@@ -23,6 +23,10 @@ public struct VaultFileInfo: Hashable, Sendable {
         (name, size, modified) = (try row.value(at: 0), try row.value(at: 1), try row.value(at: 3))
         type = FileType(name: try row.value(at: 2))
         (isCache, isAuthenticated) = (try row.value(at: 4), try row.value(at: 5))
-        metadata = try row.value(at: 6, as: String?.self).flatMap { JSONValue(parsing: Data($0.utf8))?.strings } ?? [:]
+        let json = try row.value(at: 6, as: String?.self)
+        guard let metadata = json.map({ JSONValue(parsing: Data($0.utf8))?.strings }) ?? [:] else {
+            throw AtRestError(.damaged, "the metadata of \(quoted(name)) is malformed")
+        }
+        self.metadata = metadata
     }
 }

@@ -7,10 +7,13 @@ package typealias Crypto = OpenSSLBackend
 #endif
 
 package enum HashAlgorithm: Sendable {
+    /// Only for reading what `openssl enc` and CryptoJS wrote.
+    case md5
     case sha1, sha256, sha512
 
     package var byteCount: Int {
         switch self {
+        case .md5: 16
         case .sha1: 20
         case .sha256: 32
         case .sha512: 64
@@ -100,6 +103,8 @@ package protocol MessageAuthenticator: AnyObject {
     init(_ hash: HashAlgorithm, key: SecretBytes) throws
     /// `mac` has the hash's size.
     func authenticate(_ message: ByteBuffer, followedBy suffix: ByteBuffer, into mac: ByteBuffer) throws
+    /// For a message of any size. `next` gives its pieces, and then nil.
+    func authenticate(pieces next: () throws -> ByteBuffer?, into mac: ByteBuffer) throws
 }
 
 /// All the cryptography that AtRest takes from the system.

@@ -9,6 +9,8 @@ public struct Limits: Hashable, Sendable {
     public var ageRecipients: Int = 1024
     /// The base-2 logarithm of scrypt's cost. Deriving a key takes 2^n KiB of memory.
     public var scryptWorkFactor: Int = 20
+    /// The iterations of PBKDF2 for a legacy format.
+    public var pbkdf2Iterations: Int = 10_000_000
     /// The segment size of a Tink key.
     public var tinkSegmentBytes: Int = 16 << 20
     /// The size of a key, identity, recipient, keyset or passphrase file.
@@ -18,7 +20,7 @@ public struct Limits: Hashable, Sendable {
     public var nameBytes: Int = 1024
     /// The size of a preference's value, encoded.
     public var preferenceBytes: Int = 16 << 20
-    /// The size of an ECIES message, which is held in memory.
+    /// The size of what has to be held in memory whole: an ECIES message, a sealed box, or JSON that is checked.
     public var messageBytes: Int = 64 << 20
     /// The size of a field's value.
     public var fieldBytes: Int = 64 << 20

@@ -116,12 +116,18 @@ package enum Files {
 
     /// Makes the names in a folder durable.
     package static func syncFolder(_ path: String, with system: any FileSystem = system) throws {
+        let folder: Int32
         do {
-            let folder = try system.open(path, .folder)
-            defer { try? system.close(folder) }
+            folder = try system.open(path, .folder)
+        } catch let error as POSIXError where [.EACCES, .EPERM].contains(error.code) {
+            // One that is write-only or outside the sandbox cannot be opened.
+            return
+        }
+        defer { try? system.close(folder) }
+        do {
             try system.sync(folder)
-        } catch let error as POSIXError where [.EINVAL, .EACCES, .EPERM].contains(error.code) {
-            // Some file systems cannot sync a folder, and one that is write-only or outside the sandbox cannot be opened.
+        } catch let error as POSIXError where error.code == .EINVAL {
+            // Some file systems cannot sync a folder.
         }
     }
 

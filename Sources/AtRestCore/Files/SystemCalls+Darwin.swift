@@ -63,12 +63,17 @@ package enum SystemCalls {
 
     /// For what was renamed into place or made again, and so did not take the class that it should have.
     package static func protect(_ path: String, like folder: String) throws {
-        let (current, wanted) = (protection(of: path), protection(of: folder))
+        let (current, wanted) = (try protection(of: path), try protection(of: folder))
         if let wanted, wanted != current { try protect(path, with: FileProtectionType(rawValue: wanted)) }
     }
 
-    private static func protection(of path: String) -> String? {
-        (try? FileManager.default.attributesOfItem(atPath: path))?[.protectionKey] as? String
+    private static func protection(of path: String) throws -> String? {
+        do {
+            return try FileManager.default.attributesOfItem(atPath: path)[.protectionKey] as? String
+        } catch {
+            guard try Files.status(of: path) != nil else { return nil }
+            throw AtRestError(.io, "cannot read the protection class of \(quoted(path))", underlyingError: error)
+        }
     }
 
     /// If it fails, a backup is only larger.

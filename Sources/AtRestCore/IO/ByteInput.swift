@@ -61,6 +61,10 @@ public struct ByteInput: Sendable {
         ByteInput(name: file.name) { try OpenInput(file, job: $0) }
     }
 
+    package static func bytes(_ bytes: any RandomAccessBytes, named name: String) -> ByteInput {
+        ByteInput(name: name) { OpenInput(bytes, job: $0) }
+    }
+
     package func open(job: Job) throws -> OpenInput { try opener(job) }
 
     /// Copies the bytes as they are, and advances the job by them.

@@ -7,6 +7,15 @@ package protocol RandomAccessBytes: Sendable {
     func read(into buffer: ByteBuffer, at offset: Int64, job: Job) throws
 }
 
+extension RandomAccessBytes {
+    /// Fewer at the end.
+    package func bytes(at offset: Int64, count: Int, job: Job) throws -> ByteBuffer {
+        let buffer = ByteBuffer(count: Int(max(0, min(Int64(count), length - offset))))
+        if !buffer.isEmpty { try read(into: buffer, at: offset, job: job) }
+        return buffer
+    }
+}
+
 /// A regular file from `start` on.
 struct FileBytes: RandomAccessBytes {
     let file: OpenFile
@@ -29,6 +38,12 @@ struct MemoryBytes: RandomAccessBytes {
     func read(into buffer: ByteBuffer, at offset: Int64, job: Job) {
         data.withBuffer { _ = buffer.fill(from: $0.dropFirst(Int(offset))) }
     }
+}
+
+extension ByteBuffer: RandomAccessBytes {
+    package var length: Int64 { Int64(count) }
+
+    package func read(into buffer: ByteBuffer, at offset: Int64, job: Job) { buffer.fill(from: dropFirst(Int(offset))) }
 }
 
 /// A source that the caller wrote, whose answers are checked.

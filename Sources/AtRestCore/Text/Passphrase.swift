@@ -20,7 +20,7 @@ public struct Passphrase: Sendable, Equatable {
                 hint: "put the passphrase on the first line, with nothing after it")
         }
         guard let first = lines.first, !first.isEmpty else {
-            throw AtRestError(.invalidArgument, "the passphrase in \(input.name) is empty")
+            throw AtRestError(.invalidArgument, "the passphrase or PIN in \(input.name) is empty")
         }
         return try Passphrase(String(first))
     }

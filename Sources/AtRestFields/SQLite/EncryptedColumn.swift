@@ -72,6 +72,21 @@ final class EncryptedColumn {
         }
     }
 
+    /// One that does proves that the column is this field's, whatever has happened to the rest.
+    func opensAnyValue(in sql: SQLTransaction) throws -> Bool {
+        try sql.withStatement("SELECT \(sqlName), \(rowKey.list) FROM \(table.sqlName) WHERE \(sealedCondition())") {
+            select in
+            while try select.step() {
+                do {
+                    _ = try core.open(Data(select.bytes(at: 0)), row: select.rowID(at: 1..<1 + rowKey.count)) { _, _ in
+                    }
+                    return true
+                } catch let error as AtRestError where error.code == .damaged {}
+            }
+            return false
+        }
+    }
+
     /// The rows whose values are not NULL, in order. All their keys are in memory meanwhile.
     func sortedRows(in sql: SQLTransaction, keeping keep: (Collation.Key) -> Bool = { _ in true }) throws -> [RowID] {
         var entries: [(key: Collation.Key, row: RowID)] = []

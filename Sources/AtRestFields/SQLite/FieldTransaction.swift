@@ -40,7 +40,7 @@ public final class FieldTransaction {
                 entry, core: FieldCore(entry.spec, keys: database.keys), table: table.schema, rowKey: key,
                 hasMarker: false)
             guard try field.hasSealedValue(in: connection) else { break }
-            if (try? field.forEachValue(in: connection, body: { _, _, _ in })) != nil { return entry.spec.name }
+            if try field.opensAnyValue(in: connection) { return entry.spec.name }
         }
         var name = table.schema.name + "." + column.name
         while layout.field(named: name) != nil { name += "'" }

@@ -8,12 +8,6 @@ struct SegmentBatch {
     let endsStream: Bool
 }
 
-/// What a batch gave. With a failure, `bytes` is the authentic plaintext in front of it.
-struct BatchResult {
-    let bytes: ByteBuffer
-    var failure: (any Error)?
-}
-
 /// Seals and opens the segments of one file, on one thread at a time.
 final class SegmentCodec {
     enum Role { case middle, last }
@@ -45,7 +39,7 @@ final class SegmentCodec {
         return output.prefix(written)
     }
 
-    func open(_ batch: SegmentBatch, into output: ByteBuffer) throws -> BatchResult {
+    func open(_ batch: SegmentBatch, into output: ByteBuffer) throws -> Pipeline.Product {
         var (index, rest, written) = (batch.firstIndex, batch.bytes, 0)
         repeat {
             let sealed = rest.prefix(layout.sealedSize(from: index))
@@ -55,11 +49,11 @@ final class SegmentCodec {
             if found != nil { written += sealed.count - SegmentLayout.tagSize }
             guard found == expected else {
                 let failure = damage(at: index, size: sealed.count, expected: expected, found: found)
-                return BatchResult(bytes: output.prefix(written), failure: failure)
+                return Pipeline.Product(bytes: output.prefix(written), failure: failure)
             }
             index += 1
         } while !rest.isEmpty
-        return BatchResult(bytes: output.prefix(written))
+        return Pipeline.Product(bytes: output.prefix(written))
     }
 
     /// Returns the role in which the segment is authentic, if any. Trying the other role tells

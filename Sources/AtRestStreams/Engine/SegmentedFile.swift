@@ -2,7 +2,7 @@ import AtRestCore
 import Foundation
 
 /// Random access to the segments of one file, from many threads.
-final class SegmentedFile: Sendable {
+final class SegmentedFile: RandomAccessBytes {
     /// One thread's buffers. The plaintext that it opened last is kept, so that small reads in a row cost little.
     private final class Window {
         let codec: SegmentCodec
@@ -65,10 +65,11 @@ final class SegmentedFile: Sendable {
         let segments = segments(holding: range)
         let sealed = sealedRange(of: segments)
         let start = scheme.layout.plaintextOffset(of: segments.lowerBound)
-        try SegmentPipeline(
-            .open, scheme: scheme, input: RangeStream(source, range: sealed, job: job),
-            inputSize: sealed.upperBound - sealed.lowerBound, firstIndex: segments.lowerBound,
-            inputEndsStream: segments.upperBound == segmentCount,
+        let size = sealed.upperBound - sealed.lowerBound
+        try Pipeline(
+            scheme.opening(
+                inputSize: size, firstIndex: segments.lowerBound, endsStream: segments.upperBound == segmentCount),
+            input: RangeStream(source, range: sealed, job: job), inputSize: size,
             output: ClippingSink(output, to: range.lowerBound - start..<range.upperBound - start), job: job
         ).run()
     }

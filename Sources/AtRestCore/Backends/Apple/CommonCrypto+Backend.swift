@@ -40,6 +40,11 @@ func commonCryptoPBKDF2(_ hash: HashAlgorithm, secret: SecretBytes, salt: Data, 
     let functions: [HashAlgorithm: Int] = [
         .sha1: kCCPRFHmacAlgSHA1, .sha256: kCCPRFHmacAlgSHA256, .sha512: kCCPRFHmacAlgSHA512,
     ]
+    guard let function = functions[hash] else {
+        return try pbkdf2(
+            over: CryptoKitMAC(hash, key: secret), size: hash.byteCount, salt: salt, iterations: iterations,
+            count: count)
+    }
     // It refuses a null pointer even for no bytes, so each has a byte to spare.
     let (password, salted) = (
         SecretBytes(joining: [secret, SecretBytes(Data([0]))]).buffer, ByteBuffer(copying: salt + [0])
@@ -51,10 +56,25 @@ func commonCryptoPBKDF2(_ hash: HashAlgorithm, secret: SecretBytes, salt: Data, 
                 CCPBKDFAlgorithm(kCCPBKDF2), password.memory.baseAddress?.assumingMemoryBound(to: CChar.self),
                 secret.count,
                 salted.memory.baseAddress?.assumingMemoryBound(to: UInt8.self), salt.count,
-                CCPseudoRandomAlgorithm(functions[hash] ?? 0),
+                CCPseudoRandomAlgorithm(function),
                 UInt32(clamping: iterations), key.memory.baseAddress?.assumingMemoryBound(to: UInt8.self), count),
             "run PBKDF2")
     }
+}
+
+/// RFC 8018 over the system's HMAC, for MD5, which CommonCrypto's PBKDF2 lacks.
+private func pbkdf2(over mac: CryptoKitMAC, size: Int, salt: Data, iterations: Int, count: Int) throws -> SecretBytes {
+    let (key, round) = (ByteBuffer(count: (count + size - 1) / size * size), ByteBuffer(count: size))
+    for offset in stride(from: 0, to: count, by: size) {
+        let first = salt + Data(count: 4) { $0.setBigEndian32(UInt32(offset / size + 1), at: 0) }
+        try first.withBuffer { try mac.authenticate($0, followedBy: .empty, into: round) }
+        key.dropFirst(offset).fill(from: round)
+        for _ in 1..<max(1, iterations) {
+            try mac.authenticate(round, followedBy: .empty, into: round)
+            for index in 0..<size { key[offset + index] ^= round[index] }
+        }
+    }
+    return SecretBytes(taking: key.prefix(count))
 }
 
 private func check(_ status: CCCryptorStatus, _ action: String) throws {

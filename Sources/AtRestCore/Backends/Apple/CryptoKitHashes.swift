@@ -3,19 +3,22 @@ internal import CryptoKit
 import Foundation
 
 package final class CryptoKitMAC: MessageAuthenticator {
-    private let compute: (ByteBuffer, ByteBuffer, ByteBuffer) -> Void
+    private typealias Computation = (_ next: () throws -> ByteBuffer?, _ mac: ByteBuffer) throws -> Void
+
+    private let compute: Computation
 
     package init(_ hash: HashAlgorithm, key: SecretBytes) throws {
-        func keyed<Function: HashFunction>(_ function: Function.Type) -> (ByteBuffer, ByteBuffer, ByteBuffer) -> Void {
+        func keyed<Function: HashFunction>(_ function: Function.Type) -> Computation {
             // HMAC pads a key with zeros, so one zero is the same key as none, which CryptoKit may not take.
             let key = (key.count == 0 ? SecretBytes(Data([0])) : key).buffer.lend { SymmetricKey(data: $0) }
-            return { message, suffix, output in
+            return { next, output in
                 var mac = HMAC<Function>(key: key)
-                for part in [message, suffix] where !part.isEmpty { part.lend { mac.update(data: $0) } }
+                while let piece = try next() { if !piece.isEmpty { piece.lend { mac.update(data: $0) } } }
                 output.fill(with: mac.finalize())
             }
         }
         switch hash {
+        case .md5: compute = keyed(Insecure.MD5.self)
         case .sha1: compute = keyed(Insecure.SHA1.self)
         case .sha256: compute = keyed(SHA256.self)
         case .sha512: compute = keyed(SHA512.self)
@@ -23,7 +26,12 @@ package final class CryptoKitMAC: MessageAuthenticator {
     }
 
     package func authenticate(_ message: ByteBuffer, followedBy suffix: ByteBuffer, into mac: ByteBuffer) throws {
-        compute(message, suffix, mac)
+        var pieces = [message, suffix].makeIterator()
+        try compute({ pieces.next() }, mac)
+    }
+
+    package func authenticate(pieces next: () throws -> ByteBuffer?, into mac: ByteBuffer) throws {
+        try compute(next, mac)
     }
 }
 
@@ -32,6 +40,7 @@ package final class CryptoKitHash: StreamingHash {
 
     package init(_ hash: HashAlgorithm) throws {
         switch hash {
+        case .md5: function = Insecure.MD5()
         case .sha1: function = Insecure.SHA1()
         case .sha256: function = SHA256()
         case .sha512: function = SHA512()

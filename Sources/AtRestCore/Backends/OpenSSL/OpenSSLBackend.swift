@@ -102,6 +102,7 @@ package enum OpenSSLBackend: CryptoBackend {
 
     static func digest(_ hash: HashAlgorithm) -> OpaquePointer? {
         switch hash {
+        case .md5: EVP_md5()
         case .sha1: EVP_sha1()
         case .sha256: EVP_sha256()
         case .sha512: EVP_sha512()

@@ -26,13 +26,25 @@ package final class OpenSSLMAC: MessageAuthenticator {
     deinit { EVP_MAC_CTX_free(context) }
 
     package func authenticate(_ message: ByteBuffer, followedBy suffix: ByteBuffer, into mac: ByteBuffer) throws {
+        try compute(mac) { update(message) && update(suffix) }
+    }
+
+    package func authenticate(pieces next: () throws -> ByteBuffer?, into mac: ByteBuffer) throws {
+        try compute(mac) {
+            while let piece = try next() { guard update(piece) else { return false } }
+            return true
+        }
+    }
+
+    private func update(_ piece: ByteBuffer) -> Bool {
+        piece.withPointer { EVP_MAC_update(context, $0, piece.count) == 1 }
+    }
+
+    private func compute(_ mac: ByteBuffer, feeding feed: () throws -> Bool) throws {
         precondition(mac.count == size)
-        defer { withExtendedLifetime((message, suffix, mac)) {} }
         var written = 0
-        guard EVP_MAC_init(context, key.buffer.bytes, key.count, nil) == 1,
-            EVP_MAC_update(context, message.bytes, message.count) == 1,
-            EVP_MAC_update(context, suffix.bytes, suffix.count) == 1,
-            EVP_MAC_final(context, mac.bytes, &written, size) == 1
+        guard EVP_MAC_init(context, key.buffer.bytes, key.count, nil) == 1, try feed(),
+            mac.withPointer({ EVP_MAC_final(context, $0, &written, size) }) == 1
         else { throw OpenSSLBackend.failure("compute an HMAC") }
     }
 }

@@ -1,0 +1,34 @@
+import AtRestCore
+
+extension SegmentScheme {
+    func sealing(inputSize: Int64?) -> Pipeline.Stage {
+        stage(inputSize: inputSize, firstIndex: 0, endsStream: true, size: layout.plaintextSize(from:count:)) {
+            Pipeline.Product(bytes: try $0.seal($1, into: $2))
+        }
+    }
+
+    /// To open only a part of a file, give the index of its first segment, and whether it runs to the file's end.
+    func opening(inputSize: Int64?, firstIndex: Int64 = 0, endsStream: Bool = true) -> Pipeline.Stage {
+        stage(
+            inputSize: inputSize, firstIndex: firstIndex, endsStream: endsStream, size: layout.sealedSize(from:count:)
+        ) {
+            try $0.open($1, into: $2)
+        }
+    }
+
+    private func stage(
+        inputSize: Int64?, firstIndex: Int64, endsStream: Bool, size: @escaping (Int64, Int) -> Int,
+        transform: @escaping (SegmentCodec, SegmentBatch, ByteBuffer) throws -> Pipeline.Product
+    ) -> Pipeline.Stage {
+        let count = layout.batchCount(inputSize: inputSize)
+        func index(of batch: Int) -> Int64 { firstIndex + Int64(batch) * Int64(count) }
+        return Pipeline.Stage(capacity: count * layout.sealedCapacity, batchSize: { size(index(of: $0), count) }) {
+            let codec = try SegmentCodec(self)
+            return { batch, target in
+                let segments = SegmentBatch(
+                    firstIndex: index(of: batch.number), bytes: batch.bytes, endsStream: batch.isLast && endsStream)
+                return try transform(codec, segments, target)
+            }
+        }
+    }
+}
