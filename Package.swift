@@ -23,6 +23,7 @@ let package: Package = Package(
     products: [
         .library(name: "AtRest", targets: ["AtRest"]),
         .library(name: "AtRestApple", targets: ["AtRestApple"]),
+        .library(name: "AtRestLegacy", targets: ["AtRestLegacy"]),
         .executable(name: "atrest", targets: ["AtRestCLI"]),
     ],
     targets: [
@@ -41,13 +42,15 @@ let package: Package = Package(
             dependencies: ["AtRestCore", "AtRestKeys", "AtRestStreams", "AtRestDatabase", "AtRestFields"],
             swiftSettings: apple),
         .target(name: "AtRestApple", dependencies: ["AtRest"], swiftSettings: apple),
-        .executableTarget(name: "AtRestCLI", dependencies: ["AtRest"], swiftSettings: apple),
+        .target(name: "AtRestLegacy", dependencies: ["AtRest"], swiftSettings: apple),
+        .executableTarget(name: "AtRestCLI", dependencies: ["AtRest", "AtRestLegacy"], swiftSettings: apple),
         .executableTarget(
-            name: "AtRestBenchmarks", dependencies: ["AtRest", "CSQLite"], path: "Benchmarks/Library",
+            name: "AtRestBenchmarks", dependencies: ["AtRest", "AtRestLegacy", "CSQLite"], path: "Benchmarks/Library",
             swiftSettings: apple),
-        .executableTarget(name: "AtRestTestApp", dependencies: ["AtRest"], path: "Tests/App"),
+        .executableTarget(name: "AtRestTestApp", dependencies: ["AtRest", "AtRestLegacy"], path: "Tests/App"),
         .testTarget(
-            name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "CSQLite"], path: "Tests/Library",
+            name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "AtRestLegacy", "CSQLite"],
+            path: "Tests/Library",
             swiftSettings: apple),
     ],
     swiftLanguageModes: [.v6]

@@ -36,9 +36,10 @@ let package: Package = Package(
         real("AtRestFields", "AtRestCore", "AtRestDatabase"),
         real("AtRest", "AtRestCore", "AtRestKeys", "AtRestStreams", "AtRestDatabase", "AtRestFields"),
         real("AtRestApple", "AtRest", "AVFoundation", "CoreData", "CoreGraphics", "SwiftUI"),
-        .executableTarget(name: "AtRestCLI", dependencies: ["AtRest"], swiftSettings: apple),
+        real("AtRestLegacy", "AtRest"),
+        .executableTarget(name: "AtRestCLI", dependencies: ["AtRest", "AtRestLegacy"], swiftSettings: apple),
         .testTarget(
-            name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "_Testing_CoreGraphics"],
+            name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "AtRestLegacy", "_Testing_CoreGraphics"],
             path: "Tests/Library", swiftSettings: apple),
     ],
     swiftLanguageModes: [.v6]

@@ -8,6 +8,7 @@ from pathlib import Path
 from databases import DatabaseBench
 from fields import FieldBench
 from files import FileBench
+from legacy import LegacyBench
 from measure import Targets, describe_machine
 from phone import PhoneBench
 from vaults import VaultBench
@@ -41,6 +42,8 @@ def main(names: list[str]) -> int:
             "field-sorting": FieldBench(vaults).sorting,
             "field-searching": FieldBench(vaults).searching,
             "field-migration": FieldBench(vaults).migration,
+            "legacy": LegacyBench(files).decrypting,
+            "legacy-migration": LegacyBench(files).migrating,
         }
         if not set(names) <= set(parts):
             sys.exit(f"the parts are: {' '.join(parts)}")

@@ -12,6 +12,7 @@ case ("phone", 5):
         arguments[1])
 case ("fields", 6):
     try FieldBenchmark(path: arguments[1], keyPath: arguments[2]).run(arguments[3], arguments[4], arguments[5])
+case ("migrate", 4): try MigrationBenchmark.run(folder: arguments[1], vaultPath: arguments[2], keyPath: arguments[3])
 case ("devices", 2): try DeviceBenchmark.run(in: URL(fileURLWithPath: arguments[1]))
 case ("scrypt", 2): try ScryptBenchmark.run(ours: arguments[1] == "ours")
 default: throw AtRestError(.invalidArgument, "run the benchmarks with `make bench`")

@@ -3,7 +3,7 @@ import AtRestCore
 /// One change to a store's fields. A list of them takes a store of any earlier version to the newest.
 public struct FieldMigrationStep: Sendable {
     package enum Action: Sendable {
-        case encrypt(table: String, column: String, idColumn: String?, FieldSpec)
+        case encrypt(table: String, column: String, idColumn: String?, FieldSpec, from: ColumnImport? = nil)
         case reindex(FieldSpec)
         case rotate
         case decrypt(fieldName: String)
@@ -14,7 +14,7 @@ public struct FieldMigrationStep: Sendable {
     /// Nil when it is for all of them.
     package var fieldName: String? {
         switch action {
-        case .encrypt(_, _, _, let spec), .reindex(let spec): spec.name
+        case .encrypt(_, _, _, let spec, _), .reindex(let spec): spec.name
         case .decrypt(let name): name
         case .rotate: nil
         }
@@ -31,6 +31,19 @@ public struct FieldMigrationStep: Sendable {
         -> FieldMigrationStep
     {
         FieldMigrationStep(.encrypt(table: table, column: column, idColumn: idColumn, field.core.spec))
+    }
+
+    /// The same for a column that the app has encrypted in some way of its own. Nothing changes unless all of it opens.
+    ///
+    /// - Parameter columns: The old hash and order columns. They are emptied last, so they work until then.
+    public static func encrypt<Value>(
+        table: String, column: String, as field: Field<Value>, from source: FieldImport<Value>,
+        clearing columns: [String] = [],
+        idColumn: String? = nil
+    ) -> FieldMigrationStep {
+        let source = ColumnImport(source, codec: field.codec, clearing: columns)
+        return FieldMigrationStep(
+            .encrypt(table: table, column: column, idColumn: idColumn, field.core.spec, from: source))
     }
 
     /// Adds and drops tokens and ranks, until the stored field of that name has those of this one.

@@ -53,7 +53,7 @@ public final class DecryptingReader: ByteRangeSource {
         return try Data(count: range.count) { try file.read(into: $0, at: range.lowerBound, job: job) }
     }
 
-    private func file(job: Job) throws -> any RandomAccessBytes {
+    package func file(job: Job) throws -> any RandomAccessBytes {
         try state.withValue { state in
             switch state {
             case .open(let file): return file

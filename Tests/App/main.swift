@@ -7,5 +7,6 @@ switch arguments.first {
 case "many-files": try await manyFiles(in: URL(fileURLWithPath: arguments[1]))
 case "vault", "light":
     try useVault(at: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2], lightly: arguments[0] == "light")
+case "sample": try migrateSampleApp(in: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2])
 default: exit(2)
 }

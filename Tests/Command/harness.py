@@ -10,6 +10,7 @@ import tempfile
 import time
 import unittest
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parents[2]
 # The command as it is shipped, since static linking has faults of its own.
@@ -90,6 +91,20 @@ class Case(unittest.TestCase):
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process
+
+
+class DeviceCase(Case):
+    def setUp(self):
+        super().setUp()
+        self.enterContext(mock.patch.dict(os.environ, self.start_services()))
+
+    def start_services(self):
+        """Returns the environment that reaches a new TPM and keyring."""
+        command = [ROOT / "scripts/with-services", "sh", "-c", "env | grep -E '^(DBUS|TPM2|XDG)' | paste -s; cat"]
+        services = self.enterContext(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        listing = services.stdout.readline().decode()
+        self.assertIn("TPM2OPENSSL_TCTI", listing)
+        return dict(line.split("=", 1) for line in listing.strip().split("\t"))
 
 
 class DatabaseCase(Case):

@@ -5,14 +5,13 @@ import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from unittest import mock
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.x963kdf import X963KDF
-from harness import AGE, AGE_KEYGEN, ATREST, ROOT, Case, Terminal, noise, peer, read, wait_until, write
+from harness import AGE, AGE_KEYGEN, ATREST, DeviceCase, Terminal, noise, peer, read, wait_until, write
 
 PEM = serialization.Encoding.PEM
 SECRETS = ("--session", "-d", "org.freedesktop.secrets", "-o", "/org/freedesktop/secrets", "-m")
@@ -26,20 +25,6 @@ def derive(private, public, info, length):
 def ecies_cipher(private, public, share, is_zero):
     derived = derive(private, public, share, 32)
     return AESGCM(derived[:16]), bytes(16) if is_zero else derived[16:]
-
-
-class DeviceCase(Case):
-    def setUp(self):
-        super().setUp()
-        self.enterContext(mock.patch.dict(os.environ, self.start_services()))
-
-    def start_services(self):
-        """Returns the environment that reaches a new TPM and keyring."""
-        command = [ROOT / "scripts/with-services", "sh", "-c", "env | grep -E '^(DBUS|TPM2|XDG)' | paste -s; cat"]
-        services = self.enterContext(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-        listing = services.stdout.readline().decode()
-        self.assertIn("TPM2OPENSSL_TCTI", listing)
-        return dict(line.split("=", 1) for line in listing.strip().split("\t"))
 
 
 class KeyTest(DeviceCase):

@@ -45,6 +45,10 @@ open class NSCompoundPredicate: NSPredicate {
     public init(andPredicateWithSubpredicates parts: [NSPredicate]) {
         super.init { lookup in parts.allSatisfy { $0.test(lookup) } }
     }
+
+    public init(orPredicateWithSubpredicates parts: [NSPredicate]) {
+        super.init { lookup in parts.contains { $0.test(lookup) } }
+    }
 }
 
 open class NSSortDescriptor: NSObject {

@@ -85,13 +85,27 @@ final class FileCommit: Sendable {
         files.withValue { $0 = [file] }
     }
 
-    func commit() throws {
+    /// The file at `index` as it is in its folder, before the commit.
+    func readBack(at index: Int, job: Job) throws -> DecryptingReader? {
+        try files.withValue { $0.first { $0.record.id == ids[index] } }?.record.decrypting {
+            try $0.reader(for: .file(atPath: path(at: index)), job: job)
+        }
+    }
+
+    func commit() throws { try commit { _, _ in true } }
+
+    /// Files that were not written, or that `admits` refuses, are discarded.
+    func commit(admitting admits: (NewFile, SQLTransaction) throws -> Bool) throws {
         try state.gate.admit()
         if ids.count > Self.mostSingleSyncs { try folder.syncVolume() } else { try Folders.sync(state.folder[part]) }
         let files = files.withValue { $0 }.sorted { $0.record.id < $1.record.id }
-        let replacesAny = try state.write { transaction in
+        let leavesAny = try state.write { transaction in
             defer { mayBeCommitted.withValue { $0 = true } }
-            return try files.reduce(false) { replacesAny, file in
+            let admitted = try files.filter { try admits($0, transaction) }
+            for id in admitted.count < ids.count ? Set(ids).subtracting(admitted.map(\.record.id)) : [] {
+                try transaction.execute("UPDATE pending SET isDeleted = 1 WHERE id = ?", [id])
+            }
+            return try admitted.reduce(admitted.count < ids.count) { leavesAny, file in
                 guard
                     try transaction.execute("DELETE FROM pending WHERE id = ? AND NOT isDeleted", [file.record.id]) == 1
                 else {
@@ -99,12 +113,12 @@ final class FileCommit: Sendable {
                         .busy, "writing \(quoted(file.record.name)) took so long that it was swept away",
                         hint: "write it again")
                 }
-                return try file.save(in: transaction) || replacesAny
+                return try file.save(in: transaction) || leavesAny
             }
         }
         isCommitted.withValue { $0 = true }
         // The write has happened. Whatever this leaves, the next sweep takes.
-        if replacesAny { try? Sweeper(state: state).sweep() }
+        if leavesAny { try? Sweeper(state: state).sweep() }
     }
 
     private func path(at index: Int) -> String { state.folder[part, ids[index]] }

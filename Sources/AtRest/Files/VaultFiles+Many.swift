@@ -28,7 +28,14 @@ extension VaultFiles {
     }
 
     package func importFolder(atPath path: String, prefix: String = "", job: Job) throws -> [String] {
-        var (files, skipped): ([(name: String, input: ByteInput)], [String]) = ([], [])
+        let (files, skipped) = try regularFiles(below: path)
+        try write(files.map { (prefix + $0, .file(atPath: FilePaths.joining(path, $0))) }, job: job)
+        return skipped
+    }
+
+    /// As relative paths, with what was passed over.
+    package func regularFiles(below path: String) throws -> (files: [String], skipped: [String]) {
+        var (files, skipped): ([String], [String]) = ([], [])
         let vault = try Files.status(of: state.folder.path)
         var folders = [""]
         while let folder = folders.popLast() {
@@ -42,14 +49,13 @@ extension VaultFiles {
                 switch entry.kind {
                 case .file where relative.hasBytesThatAreNotText:
                     throw AtRestError(.invalidArgument, "the name \(quoted(relative)) is not UTF-8", hint: "rename it")
-                case .file: files.append((prefix + relative, .file(atPath: FilePaths.joining(path, relative))))
+                case .file: files.append(relative)
                 case .folder: folders.append(relative)
                 default: skipped.append(relative)
                 }
             }
         }
-        try write(files, job: job)
-        return skipped.sorted()
+        return (files, skipped.sorted())
     }
 
     package func exportFolder(toPath path: String, job: Job) throws -> [String: AtRestError] {

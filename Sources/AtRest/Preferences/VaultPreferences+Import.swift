@@ -52,12 +52,24 @@ extension VaultPreferences {
         return result
     }
 
-    /// Remembers what was imported, so that a rerun neither brings back a removed value nor overwrites a newer one.
+    /// For a migration, in which nil is a value that its source no longer has.
+    package func take(_ values: [String: (some Encodable & Sendable)?]) throws -> PreferenceImport {
+        try take(values.sorted { $0.key < $1.key }.map { ($0, try $1.map(StoredPreference.init(encoding:))) })
+    }
+
+    /// Whether that is what the vault has now.
+    package func holds(_ value: some Encodable, named name: String) throws -> Bool {
+        try stored(name.inNFC).map { try SecretBytes($0.json()) }
+            == SecretBytes(StoredPreference(encoding: value).json())
+    }
+
     private func take(_ names: [String], from source: (String) -> Any?) throws -> PreferenceImport {
-        let offered = try Set(names).sorted().map { name in
-            (name, try source(name).map(StoredPreference.init(propertyList:)))
-        }
-        return try writing { transaction in
+        try take(Set(names).sorted().map { ($0, try source($0).map(StoredPreference.init(propertyList:))) })
+    }
+
+    /// Remembers what was imported, so that a rerun neither brings back a removed value nor overwrites a newer one.
+    private func take(_ offered: [(String, StoredPreference?)]) throws -> PreferenceImport {
+        try writing { transaction in
             var result = PreferenceImport()
             for (name, value) in offered {
                 let current = try Self.stored(name.inNFC, in: transaction).map { try Crypto.sha256($0.json()) }

@@ -17,6 +17,7 @@ final class VaultState: Sendable {
         CREATE TABLE receipt(id TEXT PRIMARY KEY) WITHOUT ROWID;
         CREATE TABLE database(name TEXT PRIMARY KEY, id TEXT NOT NULL, isReady INTEGER NOT NULL) WITHOUT ROWID;
         CREATE TABLE preference(name TEXT PRIMARY KEY, value BLOB NOT NULL);
+        CREATE TABLE importedFile(name TEXT PRIMARY KEY, origin TEXT NOT NULL, stamp BLOB NOT NULL) WITHOUT ROWID;
         CREATE TABLE importedPreference(name TEXT PRIMARY KEY, digest BLOB NOT NULL) WITHOUT ROWID;
         """
 

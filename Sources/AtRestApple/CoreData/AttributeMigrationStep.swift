@@ -13,23 +13,43 @@ public struct AttributeMigrationStep: @unchecked Sendable {
     let target: String
     /// Whether the step sets that to nil.
     let emptiesSource: Bool
+    /// The app's own hash and order attributes, which it sets to nil.
+    let cleared: [String]
     let convert: (_ value: Any, _ object: NSManagedObject) throws -> Void
     let finish: (NSManagedObjectContext) throws -> Void
     let fieldName: String
     let rankSignature: () throws -> String?
+    /// The attributes that the field itself needs.
+    let reserved: [String?]
 
     /// Encrypts the values of a plaintext attribute, and builds the tokens and ranks. It fills in missing UUIDs.
     public static func encrypt<Value>(_ plaintext: String, into attribute: EncryptedAttribute<Value>)
         -> AttributeMigrationStep
     {
         AttributeMigrationStep(attribute, source: plaintext, emptiesSource: true) { value, object in
-            // A rerun could not tell its own ciphertext from data that is still to be encrypted.
-            guard plaintext != attribute.name || !(value is Data) else {
-                throw AtRestError(.invalidArgument, "the ciphertext needs another attribute than \(quoted(plaintext))")
-            }
+            try attribute.requireApart(from: plaintext, holding: value)
             attribute.write(
                 try attribute.field.seal(attribute.field.cast(value), row: attribute.assignedID(of: object)), to: object
             )
+        }
+    }
+
+    /// The same for an attribute, of text or data, that the app has encrypted in some way of its own.
+    ///
+    /// - Parameter attributes: The old hash and order attributes, which must be optional.
+    public static func encrypt<Value>(
+        _ old: String, into attribute: EncryptedAttribute<Value>, from source: FieldImport<Value>,
+        clearing attributes: [String] = []
+    ) -> AttributeMigrationStep {
+        AttributeMigrationStep(attribute, source: old, emptiesSource: true, cleared: attributes) { value, object in
+            try attribute.requireApart(from: old, holding: value)
+            guard let stored = value as? Data ?? (value as? String).map({ Data($0.utf8) }) else {
+                throw AtRestError(.invalidArgument, "the attribute \(quoted(old)) holds neither text nor data")
+            }
+            let (decoded, row) = (try source.decode(stored), try attribute.assignedID(of: object))
+            attribute.write(try attribute.field.seal(decoded, row: row), to: object)
+            // Before the save, which takes the old value away.
+            _ = try attribute.value(of: object)
         }
     }
 
@@ -56,6 +76,20 @@ public struct AttributeMigrationStep: @unchecked Sendable {
         }
     }
 
+    func requireClearable(where isThere: (String) -> Bool) throws {
+        if let name = ([source] + cleared).first(where: { !isThere($0) }) { throw Self.missing(name, in: entity) }
+        if let name = cleared.first(where: reserved.contains) {
+            throw AtRestError(
+                .invalidArgument, "the attribute \(quoted(name)) is the field's own, so it cannot be cleared")
+        }
+    }
+
+    /// Those of the step's old attributes that `object` has.
+    func emptyOldAttributes(of object: NSManagedObject) {
+        let names = cleared + (emptiesSource && source != target ? [source] : [])
+        for name in names where object.entity.attributesByName[name] != nil { object.setValue(nil, forKey: name) }
+    }
+
     static func missing(_ attribute: String, in entity: String) -> AtRestError {
         AtRestError(.invalidArgument, "the entity \(quoted(entity)) needs an optional attribute \(quoted(attribute))")
     }
@@ -63,17 +97,18 @@ public struct AttributeMigrationStep: @unchecked Sendable {
 
 extension AttributeMigrationStep {
     fileprivate init<Value>(
-        _ attribute: EncryptedAttribute<Value>, source: String, emptiesSource: Bool,
+        _ attribute: EncryptedAttribute<Value>, source: String, emptiesSource: Bool, cleared: [String] = [],
         convert: @escaping (Any, NSManagedObject) throws -> Void
     ) {
         self.init(
             entity: attribute.entity, keys: attribute.field.core.keys, source: source, target: attribute.name,
-            emptiesSource: emptiesSource, convert: convert,
+            emptiesSource: emptiesSource, cleared: cleared, convert: convert,
             finish: {
                 try attribute.requireNoDuplicates(in: $0)
                 try attribute.buildRanks(in: $0)
             }, fieldName: attribute.field.name,
-            rankSignature: { try attribute.rankName.map { _ in try attribute.field.rankSignature } })
+            rankSignature: { try attribute.rankName.map { _ in try attribute.field.rankSignature } },
+            reserved: [attribute.name, attribute.rowID, attribute.exactName, attribute.prefixName, attribute.rankName])
     }
 }
 
@@ -88,6 +123,12 @@ extension EncryptedAttribute {
         for object in try context.fetch(empty) { object.setValue(nil, forKey: rankName) }
         let ranks = try field.ranks(forAll: all.map(stored(in:)).map { ($0.ciphertext, $0.row ?? UUID()) })
         for (object, rank) in zip(all, ranks) { object.setValue(rank, forKey: rankName) }
+    }
+
+    /// A rerun could not tell its own ciphertext from data that is still to be encrypted.
+    fileprivate func requireApart(from source: String, holding value: Any) throws {
+        guard source == name, value is Data else { return }
+        throw AtRestError(.invalidArgument, "the ciphertext needs another attribute than \(quoted(source))")
     }
 
     fileprivate func requireNoDuplicates(in context: NSManagedObjectContext) throws {

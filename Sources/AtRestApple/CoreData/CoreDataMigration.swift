@@ -83,14 +83,14 @@ private final class Run: @unchecked Sendable {
     }
 
     private func convertAll(_ step: AttributeMigrationStep) throws {
-        guard
-            NSEntityDescription.entity(forEntityName: step.entity, in: context)?.attributesByName[step.source]?
-                .isOptional == true
-        else { throw AttributeMigrationStep.missing(step.source, in: step.entity) }
-        let request = NSFetchRequest<NSManagedObjectID>(entityName: step.entity)
-        (request.resultType, request.predicate) = (
-            .managedObjectIDResultType, NSPredicate(format: "%K != nil", argumentArray: [step.source])
+        let attributes = NSEntityDescription.entity(forEntityName: step.entity, in: context)?.attributesByName
+        try step.requireClearable { attributes?[$0]?.isOptional == true }
+        let (request, names) = (
+            NSFetchRequest<NSManagedObjectID>(entityName: step.entity), [step.source] + step.cleared
         )
+        request.resultType = .managedObjectIDResultType
+        request.predicate = NSCompoundPredicate(
+            orPredicateWithSubpredicates: names.map { NSPredicate(format: "%K != nil", argumentArray: [$0]) })
         let ids = try context.fetch(request)
         try job.begin(totalBytes: Int64(ids.count))
         for start in stride(from: 0, to: ids.count, by: Self.batchSize) {
@@ -99,7 +99,7 @@ private final class Run: @unchecked Sendable {
                 for object in try batch.map(context.existingObject(with:)) {
                     if let value = object.value(forKey: step.source) { try step.convert(value, object) }
                     // In the same save, so that each object shows whether it has been done.
-                    if step.emptiesSource, step.source != step.target { object.setValue(nil, forKey: step.source) }
+                    step.emptyOldAttributes(of: object)
                 }
                 try save()
             }

@@ -19,14 +19,10 @@ open class EncryptingMigrationPolicy: NSEntityMigrationPolicy {
         try super.createDestinationInstances(forSource: source, in: mapping, manager: manager)
         for object in manager.destinationInstances(forEntityMappingName: mapping.name, sourceInstances: [source]) {
             for step in try cachedSteps() {
-                guard source.entity.attributesByName[step.source] != nil else {
-                    throw AttributeMigrationStep.missing(step.source, in: step.entity)
-                }
+                try step.requireClearable { source.entity.attributesByName[$0] != nil }
                 if let value = source.value(forKey: step.source) { try step.convert(value, object) }
                 // The mapping may have copied the plaintext across.
-                if step.emptiesSource, step.source != step.target, object.entity.attributesByName[step.source] != nil {
-                    object.setValue(nil, forKey: step.source)
-                }
+                step.emptyOldAttributes(of: object)
             }
         }
     }

@@ -49,12 +49,15 @@ extension Arguments {
         return .file(atPath: path)
     }
 
+    func readsKey(from path: String) throws -> Bool {
+        guard let status = try Files.status(of: path) else { return false }
+        return try keyFilePaths.contains { try Self.status(ofInput: $0)?.isSameFile(as: status) == true }
+    }
+
     /// Whether this command reads its keys from the file, or the file holds a secret key.
     private func isKeyFile(_ path: String) throws -> Bool {
         guard let status = try Files.status(of: path), status.kind == .file else { return false }
-        if try keyFilePaths.contains(where: { try Self.status(ofInput: $0)?.isSameFile(as: status) == true }) {
-            return true
-        }
+        if try readsKey(from: path) { return true }
         guard status.size <= 64 << 10 else { return false }
         let content = try ByteInput.file(atPath: path).readKeyFile(limits: Limits()).insecureExport()
         let identity = #"(?mi)^\W*(AGE-(SECRET-KEY|PLUGIN)-[A-Z0-9-]{50}|BEGIN [A-Z0-9 ]*PRIVATE KEY-----)"#

@@ -17,7 +17,8 @@ extension Command {
         ],
         options: [.version],
         subcommands: [
-            .vault, .preferences, .keygen, .encrypt, .decrypt, .inspect, .database, .fields, .key, .completions,
+            .vault, .preferences, .keygen, .encrypt, .decrypt, .inspect, .database, .fields, .key, .legacy,
+            .completions,
             .manual,
         ])
 

@@ -12,9 +12,9 @@ extension Option {
     static let keyset: Option = Option(
         name: "keyset", value: .keyFile("F"), help: "Use Tink's format, with this cleartext keyset, JSON or binary.")
     static let context: Option = Option(
-        name: "context", value: .text("TEXT"), help: "Tink's associated data, as text. Empty by default.")
+        name: "context", value: .text("TEXT"), help: "Associated data, as text. Empty by default.")
     static let contextHex: Option = Option(
-        name: "context-hex", value: .text("HEX"), help: "Tink's associated data, as hex digits.")
+        name: "context-hex", value: .text("HEX"), help: "Associated data, as hex digits.")
     static let offset: Option = Option(name: "offset", value: .text("N"), help: "Start at this plaintext byte.")
     static let length: Option = Option(name: "length", value: .text("N"), help: "Write at most this many bytes.")
     static let json: Option = Option(name: "json", help: "Print JSON.")
@@ -31,11 +31,20 @@ extension Arguments {
 
     func keyset() throws -> (keyset: TinkKeyset, associatedData: Data)? {
         try require(.keyset, for: .context, .contextHex)
+        let context = try associatedData()
+        return try self[.keyset].map { (try TinkKeyset.load(from: .argument($0)), context) }
+    }
+
+    func associatedData() throws -> Data {
         try allowOne(of: [.context], [.contextHex])
-        guard let path = self[.keyset] else { return nil }
-        guard let context = self[.contextHex].map(Data.init(hexDigits:)) ?? Data((self[.context] ?? "").utf8) else {
-            throw misuse("--context-hex takes an even number of hex digits")
+        return try hex(.contextHex) ?? Data((self[.context] ?? "").utf8)
+    }
+
+    func hex(_ option: Option) throws -> Data? {
+        guard let text = self[option] else { return nil }
+        guard let bytes = Data(hexDigits: text) else {
+            throw misuse("\(option.spelling) takes an even number of hex digits")
         }
-        return (try TinkKeyset.load(from: .argument(path)), context)
+        return bytes
     }
 }

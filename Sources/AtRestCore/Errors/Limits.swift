@@ -9,8 +9,8 @@ public struct Limits: Hashable, Sendable {
     public var ageRecipients: Int = 1024
     /// The base-2 logarithm of scrypt's cost. Deriving a key takes 2^n KiB of memory.
     public var scryptWorkFactor: Int = 20
-    /// The iterations of PBKDF2 for a legacy format.
-    public var pbkdf2Iterations: Int = 10_000_000
+    /// The iterations of a legacy format's PBKDF2 or search hash.
+    public var legacyIterations: Int = 10_000_000
     /// The segment size of a Tink key.
     public var tinkSegmentBytes: Int = 16 << 20
     /// The size of a key, identity, recipient, keyset or passphrase file.

@@ -11,7 +11,7 @@ package struct POSIXFileSystem: FileSystem {
             case .read: O_RDONLY | O_NONBLOCK
             case .append: O_WRONLY | O_APPEND
             case .truncate: O_WRONLY | O_TRUNC | O_NOFOLLOW | O_NONBLOCK
-            case .create: O_WRONLY | O_CREAT | O_EXCL
+            case .create: O_RDWR | O_CREAT | O_EXCL
             case .unnamed: O_WRONLY | (try SystemCalls.unnamedFileFlag())
             case .folder: O_RDONLY | O_DIRECTORY
             }
@@ -166,11 +166,12 @@ extension FileStatus {
             case S_IFIFO: .pipe
             default: .other
             }
+        let (modified, changed) = SystemCalls.times(of: record)
         self.init(
             kind: kind, size: Int64(record.st_size), linkCount: Int(record.st_nlink),
-            modified: Date(timeIntervalSince1970: Double(SystemCalls.times(of: record).modified.tv_sec)),
-            changed: Int64(SystemCalls.times(of: record).changed.tv_sec) &* 1_000_000_000
-                &+ Int64(SystemCalls.times(of: record).changed.tv_nsec),
+            modified: Date(timeIntervalSince1970: Double(modified.tv_sec) + Double(modified.tv_nsec) / 1e9),
+            changed: Int64(changed.tv_sec) &* 1_000_000_000
+                &+ Int64(changed.tv_nsec),
             device: UInt64(truncatingIfNeeded: record.st_dev),
             inode: UInt64(record.st_ino))
     }

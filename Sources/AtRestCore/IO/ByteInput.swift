@@ -25,8 +25,10 @@ public struct ByteInput: Sendable {
     }
 
     /// Bytes in memory.
-    public static func data(_ data: Data) -> ByteInput {
-        ByteInput(name: "the data") { OpenInput(MemoryBytes(data: data), job: $0) }
+    public static func data(_ data: Data) -> ByteInput { .data(data, named: "the data") }
+
+    package static func data(_ data: Data, named name: String) -> ByteInput {
+        bytes(MemoryBytes(data: data), named: name)
     }
 
     /// Your own source of byte ranges.

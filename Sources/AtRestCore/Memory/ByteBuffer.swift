@@ -10,8 +10,7 @@ package struct ByteBuffer: @unchecked Sendable {
         let memory: UnsafeMutableRawBufferPointer
 
         init(count: Int) {
-            // The allocator's own alignment is several times as quick to get, and enough for a few bytes.
-            memory = .allocate(byteCount: max(count, 1), alignment: count < 1024 ? 16 : 64)
+            memory = .allocate(byteCount: max(count, 1), alignment: 16)
         }
 
         deinit {
@@ -32,8 +31,13 @@ package struct ByteBuffer: @unchecked Sendable {
 
     /// New memory with undefined content, wiped when the last slice of it is released.
     package init(count: Int) {
-        let allocation = Allocation(count: count)
-        self.init(owner: allocation, memory: UnsafeMutableRawBufferPointer(rebasing: allocation.memory[..<count]))
+        // Large ones start at a cache line. Asking the allocator for that is slow, and fragments glibc's heap.
+        let slack = count < 1024 ? 0 : 48
+        let allocation = Allocation(count: count + slack)
+        let start = -Int(bitPattern: allocation.memory.baseAddress) & slack
+        self.init(
+            owner: allocation, memory: UnsafeMutableRawBufferPointer(rebasing: allocation.memory[start..<start + count])
+        )
     }
 
     package init(copying bytes: some DataProtocol) {

@@ -17,6 +17,7 @@ final class EncryptedColumn {
     /// False when someone has made the table again without our index and columns.
     let isWhole: Bool
     let hasMarker: Bool
+    var imports: ColumnImports?
     private(set) lazy var collation: Collation = Collation(entry.spec.order)
 
     init(_ entry: Ledger.Entry, core: FieldCore, table: TableSchema, rowKey: RowKey, hasMarker: Bool) throws {
@@ -35,19 +36,39 @@ final class EncryptedColumn {
             && entry.spec.order.map { try Collation.signature(of: $0) == entry.ranks } ?? false
     }
 
+    /// Nil unless the phase is `importing`, in which the old values must never pass for plaintext.
+    func currentImport() throws -> ColumnImport? {
+        guard entry.phase == .importing else { return nil }
+        guard let source = imports?.withValue({ $0[entry.spec.name] }) else {
+            throw AtRestError(
+                .invalidArgument, "\(quoted(entry.spec.name)) is partly still in the app's old format",
+                hint: "run the step that imports it")
+        }
+        return source
+    }
+
     /// Plaintext passes only while a migration is under way.
     func open(_ stored: Plain, row: ByteBuffer, with cipher: FieldCipher) throws -> Plain {
-        do {
-            if try entry.phase != .encrypted && (stored.kind != .blob || !cipher.isSealed(stored.bytes)) {
-                return stored
+        if try entry.phase != .encrypted && (stored.kind != .blob || !cipher.isSealed(stored.bytes)) {
+            guard let source = try currentImport() else { return stored }
+            do {
+                return try source.decode(
+                    stored.isNumber ? ByteBuffer(copying: Array(stored.digits.utf8)) : stored.bytes)
+            } catch let error as AtRestError {
+                throw AtRestError(error.code, place(of: row) + error.message, hint: error.hint)
             }
+        }
+        do {
             guard stored.kind == .blob else { throw cipher.damage("it is not encrypted") }
             return try cipher.open(stored.bytes, row: row)
         } catch let error as AtRestError where error.code == .damaged || error.code == .wrongKey {
             // The ledger has opened, so the keys are the right ones.
-            throw AtRestError(
-                .damaged, "in row \(RowID(bytes: [UInt8](row)).label) of \(quoted(table.name)), \(error.message)")
+            throw AtRestError(.damaged, place(of: row) + error.message)
         }
+    }
+
+    private func place(of row: ByteBuffer) -> String {
+        "in row \(RowID(bytes: [UInt8](row)).label) of \(quoted(table.name)), "
     }
 
     /// Calls `body` with each value that is not NULL.

@@ -13,6 +13,7 @@ public final class FieldDatabase: @unchecked Sendable {
     let connection: EncryptedDatabase
     let keys: FieldKeys
     let ledgerField: Field<Data>
+    let imports: ColumnImports = Locked([:])
     /// The version is SQLite's count of other connections' commits.
     var cached: (layout: Layout, version: Int64)?
 

@@ -42,15 +42,16 @@ final class Layout {
     private let ledgerField: Field<Data>
     private var tables: [[UInt8]: FieldTable] = [:]
 
-    init(in sql: SQLTransaction, keys: FieldKeys, ledgerField: Field<Data>) throws {
+    init(in sql: SQLTransaction, of database: FieldDatabase) throws {
         let coreData = "SELECT 1 FROM sqlite_master WHERE name IN ('Z_METADATA', 'Z_PRIMARYKEY')"
         guard try sql.first(Int.self, coreData) == nil else {
             throw AtRestError(
                 .invalidArgument, "the database is a Core Data store, which only Core Data may write",
                 hint: "encrypt its attributes from inside the app")
         }
-        (ledger, self.ledgerField) = (try Ledger.load(in: sql, with: ledgerField), ledgerField)
-        fields = try ledger.fields.compactMap { try Self.locate($0, in: sql, keys: keys) }
+        (ledger, ledgerField) = (try Ledger.load(in: sql, with: database.ledgerField), database.ledgerField)
+        fields = try ledger.fields.compactMap { try Self.locate($0, in: sql, keys: database.keys) }
+        for field in fields { field.imports = database.imports }
         lost = ledger.fields.filter { entry in !fields.contains { $0.entry.id == entry.id } }
         hasNewNames = fields.contains { !ledger.fields.contains($0.entry) }
         ledger.fields = fields.map(\.entry) + lost

@@ -5,7 +5,7 @@ import Foundation
 /// What a database records of its fields and their migration. It is one sealed value, so no part can be changed or left out.
 struct Ledger: Codable {
     struct Entry: Codable, Equatable {
-        enum Phase: String, Codable { case encrypting, encrypted, decrypting }
+        enum Phase: String, Codable { case importing, encrypting, encrypted, decrypting }
 
         /// In the names of its columns, indexes and trigger.
         let id: String

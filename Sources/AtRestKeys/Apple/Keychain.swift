@@ -64,7 +64,7 @@ public struct Keychain: SecretStore {
                 hint: "use the PIN or the recovery key, and then replace the protector",
                 underlyingError: KeychainError(status: status))
         }
-        return try isFound(status) ? SecretBytes(data ?? Data()) : nil
+        return try KeychainError.isFound(status) ? SecretBytes(data ?? Data()) : nil
     }
 
     public func addSecret(_ secret: SecretBytes, named name: String) throws {
@@ -79,7 +79,7 @@ public struct Keychain: SecretStore {
         // Never by deleting and adding, between which a crash would lose it.
         func update() throws -> Bool {
             try [plain, prompting].contains {
-                try isFound(
+                try KeychainError.isFound(
                     $0.update(
                         name, to: secret.insecureExport(),
                         context: KeyPrompt.context(for: access.prompt, mayPrompt: mayPrompt)))
@@ -94,13 +94,13 @@ public struct Keychain: SecretStore {
     }
 
     public func deleteSecret(named name: String) throws {
-        for items in [plain, prompting, markers] { _ = try isFound(items.delete(name)) }
+        for items in [plain, prompting, markers] { _ = try KeychainError.isFound(items.delete(name)) }
     }
 
     public func names(withPrefix prefix: String) throws -> [String] {
         try [plain, markers].flatMap { items in
             let (status, accounts) = items.accounts()
-            return try isFound(status) ? accounts.filter { $0.utf8.starts(with: prefix.utf8) } : []
+            return try KeychainError.isFound(status) ? accounts.filter { $0.utf8.starts(with: prefix.utf8) } : []
         }
     }
 
@@ -111,10 +111,11 @@ public struct Keychain: SecretStore {
     }
 
     private func add(_ secret: SecretBytes, named name: String) throws {
-        try require((access.prompt == nil ? plain : prompting).add(secret.insecureExport(), as: name, access: access))
+        try KeychainError.require(
+            (access.prompt == nil ? plain : prompting).add(secret.insecureExport(), as: name, access: access))
         guard let prompt = access.prompt else { return }
-        _ = try isFound(markers.delete(name))
-        try require(
+        _ = try KeychainError.isFound(markers.delete(name))
+        try KeychainError.require(
             markers.add(
                 prompt.endsWithEnrollment ? Data([1]) + (KeyPrompt.enrollment() ?? Data()) : Data([0]), as: name,
                 access: .thisDeviceOnly()))
@@ -122,17 +123,7 @@ public struct Keychain: SecretStore {
 
     private func read(_ name: String, in items: KeychainItems) throws -> Data? {
         let (status, data) = items.read(name, context: KeyPrompt.context(for: nil, mayPrompt: false))
-        return try isFound(status) ? data ?? Data() : nil
-    }
-
-    private func isFound(_ status: Int32) throws -> Bool {
-        guard status != KeychainError.notFound else { return false }
-        try require(status)
-        return true
-    }
-
-    private func require(_ status: Int32) throws {
-        guard status == KeychainError.success else { throw KeychainError(status: status).explained }
+        return try KeychainError.isFound(status) ? data ?? Data() : nil
     }
 }
 #endif

@@ -8,6 +8,10 @@ internal import Security
 struct KeychainItems {
     let service: String
     let accessGroup: String?
+    /// Nil for both kinds.
+    var isSynchronized: Bool?
+    /// The older kind of keychain that macOS has too.
+    var isInFile: Bool = false
 
     func read(_ account: String, context: LAContext) -> (status: Int32, data: Data?) {
         var (query, result): ([String: Any], CFTypeRef?) = (matching(account), nil)
@@ -17,12 +21,12 @@ struct KeychainItems {
         return (SecItemCopyMatching(query as CFDictionary, &result), result as? Data)
     }
 
-    func accounts() -> (status: Int32, accounts: [String]) {
-        var (query, result): ([String: Any], CFTypeRef?) = (matching(nil), nil)
+    func accounts(named account: String? = nil) -> (status: Int32, accounts: [String]) {
+        var (query, result): ([String: Any], CFTypeRef?) = (matching(account), nil)
         query[kSecReturnAttributes as String] = true
         query[kSecMatchLimit as String] = kSecMatchLimitAll
         let status = SecItemCopyMatching(query as CFDictionary, &result)
-        return (status, (result as? [[String: Any]] ?? []).compactMap { $0[kSecAttrAccount as String] as? String })
+        return (status, (result as? [[String: Any]] ?? []).map { $0[kSecAttrAccount as String] as? String ?? "" })
     }
 
     func add(_ data: Data, as account: String, access: Keychain.Access) throws -> Int32 {
@@ -49,8 +53,10 @@ struct KeychainItems {
     private func matching(_ account: String?) -> [String: Any] {
         var query: [String: Any] = [
             kSecClass as String: kSecClassGenericPassword, kSecAttrService as String: service,
-            kSecAttrSynchronizable as String: kSecAttrSynchronizableAny, kSecUseDataProtectionKeychain as String: true,
+            kSecAttrSynchronizable as String: kSecAttrSynchronizableAny,
+            kSecUseDataProtectionKeychain as String: !isInFile,
         ]
+        if let isSynchronized { query[kSecAttrSynchronizable as String] = isSynchronized }
         if let account { query[kSecAttrAccount as String] = account }
         if let accessGroup { query[kSecAttrAccessGroup as String] = accessGroup }
         return query

@@ -53,6 +53,17 @@ public struct SecretService: SecretStore {
         }
     }
 
+    /// Lends the items that any program has stored with these attributes.
+    func withItems<Result>(matching attributes: [String: String], _ body: ([LibSecret.Item]) throws -> Result) throws
+        -> Result
+    {
+        try connected { service in
+            let items = try readable(service.search(attributes))
+            if items.isEmpty { try requireUnlocked(service) }
+            return try body(items)
+        }
+    }
+
     private func connected<Result>(_ body: (LibSecret) throws -> Result) throws -> Result {
         for attempt in 1..<10 {
             do {

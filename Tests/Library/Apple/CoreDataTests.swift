@@ -1,5 +1,6 @@
 #if APPLE
 import AtRestApple
+import AtRestLegacy
 import CoreData
 import Testing
 
@@ -26,7 +27,7 @@ import Testing
         let types: [String: NSAttributeType] = [
             "uuid": .UUIDAttributeType, "plain": .stringAttributeType, "name": .binaryDataAttributeType,
             "nameExact": .integer32AttributeType, "namePrefix": .integer32AttributeType,
-            "nameRank": .integer64AttributeType,
+            "nameRank": .integer64AttributeType, "oldHash": .stringAttributeType,
         ]
         entity.name = "User"
         entity.properties = types.map { key, type in
@@ -167,6 +168,32 @@ import Testing
         try CoreDataMigration.run([.encrypt("plain", into: name)], on: coordinator)
     }
     #endif
+
+    @Test func aLegacyAttributeIsImportedAndItsHashCleared() throws {
+        let (old, values) = (OldApp(), [nil] + (0..<510).map { "name \(1000 + $0)" })
+        let context = try open()
+        for value in values {
+            let object = insert(into: context)
+            object.setValue(try value.map { try old.encrypt($0.data).base64EncodedString() }, forKey: "plain")
+            object.setValue("hash", forKey: "oldHash")
+        }
+        try context.save()
+        context.reset()
+        func migrate(_ format: LegacyFormat, clearing: String = "oldHash", progress: ProgressHandler? = nil) throws {
+            try CoreDataMigration.run(
+                [.encrypt("plain", into: name, from: .legacy(format.checking(.utf8), as: .text), clearing: [clearing])],
+                on: #require(context.persistentStoreCoordinator), progress: progress)
+        }
+        #expect(failure { try migrate(.cbc(key: SecretBytes(Data(count: 32)), iv: old.iv)) }?.code == .wrongKey)
+        for wrong in ["typo", "nameExact"] {
+            #expect(failure { try migrate(old.format, clearing: wrong) }?.code == .invalidArgument)
+        }
+        #expect(throws: Stop.self) { try migrate(old.format) { if $0.completedBytes > 0 { throw Stop() } } }
+        try migrate(old.format)
+        #expect(try names(in: context) == values)
+        #expect(
+            try context.fetch(request()).allSatisfy { $0.value(forKey: "plain") ?? $0.value(forKey: "oldHash") == nil })
+    }
 
     @Test func migratingInBatchesResumesAndPurges() throws {
         let values: [String?] = [nil] + (0..<600).map { "canary \(1000 + $0 * 7 % 600)" }

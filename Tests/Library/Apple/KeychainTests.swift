@@ -15,6 +15,7 @@ import Testing
 
 #if STAND_INS
 @testable import AtRestDatabase
+import AtRestLegacy
 import Darwin
 import LocalAuthentication
 import Security
@@ -28,6 +29,36 @@ import Security
     func phone() -> StandInDevice {
         Thread.current.threadDictionary.removeAllObjects()
         return StandInDevice.current
+    }
+
+    @Test func anAppsOwnItemsAreMigrated() throws {
+        let (device, vault) = (phone(), try fixture.create())
+        device.accessGroups = ["a", "b"]
+        for (account, group, syncs) in [
+            ("token", "a", false), ("token", "a", true), ("twice", "a", false), ("twice", "b", false),
+        ] {
+            let item: [String: Any] = [
+                "class": "genp", "svce": "app", "acct": account, "agrp": group, "sync": syncs, "nleg": true,
+                "v_Data": "\(group) \(syncs)".data,
+            ]
+            #expect(SecItemAdd(item as CFDictionary, nil) == 0)
+        }
+        func migrate(_ items: LegacyItems) throws -> LegacyReport {
+            try LegacyMigration(into: vault, removingOriginals: true).migrateItems(
+                items.accounts(), from: items, prefix: "old.", as: .text)
+        }
+        device.state = .locked
+        #expect(failure { try migrate(LegacyItems(service: "app")) }?.code == .keyUnavailable)
+        device.state = .unlocked
+        let report = try migrate(LegacyItems(service: "app"))
+        #expect(report.migrated == ["old.token"] && report.failures["old.twice"]?.hint == "name the access group")
+        #expect(
+            try migrate(LegacyItems(service: "app", accessGroup: "b")).migrated == ["old.twice"]
+                && device.items.count == 2)
+        #expect(
+            try ["old.token", "old.twice"].map { try vault.preferences.value(for: VaultPreferenceKey<String>($0)) } == [
+                "a false", "b false",
+            ])
     }
 
     func open(_ protector: Protector) -> AtRestError.Code? {

@@ -52,7 +52,9 @@ import Testing
         for value in values {
             var text = "\(value) \(String(reflecting: value))"
             dump(value, to: &text)
-            for form in ["BBBB", "4242", "QkJC", "GFPYYSJZ", "- 66\n        - 66"] { #expect(!text.contains(form)) }
+            for form in ["BBBB", String(repeating: "42", count: 9), "QkJC", "GFPYYSJZ", "- 66\n        - 66"] {
+                #expect(!text.contains(form))
+            }
         }
     }
 

@@ -90,3 +90,13 @@ struct VaultFixture {
 func quickPassphrase(_ text: String) throws -> Protector { .passphrase(try Passphrase(text), workFactor: 2) }
 
 let token = VaultPreferenceKey<String>("session.token")
+
+/// Keeps the tests out of the user's own defaults.
+final class MemoryDefaults: UserDefaults {
+    var values: [String: Any] = [:]
+
+    override func object(forKey key: String) -> Any? { values[key] }
+    override func set(_ value: Any?, forKey key: String) { values[key] = value }
+    override func removeObject(forKey key: String) { values[key] = nil }
+    override func synchronize() -> Bool { true }
+}

@@ -75,13 +75,8 @@ import Testing
     }
 
     @Test func movingInFromUserDefaults() throws {
-        final class Defaults: UserDefaults {
-            var values: [String: Any] = ["session.token": "abc", "count": 3, "other": true]
-            override func object(forKey key: String) -> Any? { values[key] }
-            override func removeObject(forKey key: String) { values[key] = nil }
-            override func synchronize() -> Bool { true }
-        }
-        let defaults = try #require(Defaults(suiteName: "atrest-test"))
+        let defaults = try #require(MemoryDefaults(suiteName: "atrest-test"))
+        defaults.values = ["session.token": "abc", "count": 3, "other": true]
         try fixture.copy("vault", to: "copy")
         let full = FaultyFileSystem { call, _ in if call == "sqlite sync" { throw POSIXError(.EIO) } }
         #expect(

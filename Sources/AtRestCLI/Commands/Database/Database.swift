@@ -116,7 +116,7 @@ extension Arguments {
     fileprivate func databaseVault() throws -> Vault? {
         let own = DatabaseKeyOptions.current
         try allowOne(of: [.vault], [own.keyFile, own.format, own.pragma])
-        return try self[.vault].map(vault(at:))
+        return try self[.vault].map { try vault(at: $0) }
     }
 
     fileprivate func databaseOutput() throws -> String? {

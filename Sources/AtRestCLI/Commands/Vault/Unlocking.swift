@@ -31,17 +31,18 @@ extension Command {
 extension Arguments {
     func vault() throws -> Vault { try vault(at: operands[0]) }
 
-    func vault(at path: String) throws -> Vault {
-        let given = try passphraseFromFile()
+    func vault(at path: String, passphraseFrom option: Option = .passphraseFile) throws -> Vault {
+        let given = try self[option].map { try Passphrase.load(from: .argument($0)) }
         let protectors =
             try identities(from: .identity, passphrase: given).map(Protector.identity)
             + (given.map { [.passphrase($0)] } ?? [])
             + (self[.pinFile].map { [try .hardware(pin: .load(from: .argument($0)))] } ?? [])
-        return try protectors.isEmpty ? Self.vaultWithoutOptions(at: path) : Vault.open(atPath: path, using: protectors)
+        return try protectors.isEmpty
+            ? Self.vaultWithoutOptions(at: path, passphraseFrom: option) : Vault.open(atPath: path, using: protectors)
     }
 
     /// Tries what needs no typing, and then asks.
-    private static func vaultWithoutOptions(at path: String) throws -> Vault {
+    private static func vaultWithoutOptions(at path: String, passphraseFrom option: Option) throws -> Vault {
         let listed = try Vault.protectors(atPath: path)
         let (hasPIN, hasPassphrase) = (
             listed.contains { $0.needsPIN && $0.kind == Platform.hardware.kind },
@@ -61,7 +62,7 @@ extension Arguments {
         }
         let secret = try PassphrasePrompt.existing(
             hasPIN ? (hasPassphrase ? "PIN or passphrase" : "PIN") : "passphrase", for: "the vault " + quoted(path),
-            otherwise: "put it in a file, and use " + (hasPIN ? "--pin-file" : "--passphrase-file"))
+            otherwise: "put it in a file, and use " + (hasPIN ? Option.pinFile : option).spelling)
         return try Vault.open(atPath: path, using: [.hardware(pin: secret), .passphrase(secret)])
     }
 

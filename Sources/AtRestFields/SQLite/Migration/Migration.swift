@@ -31,13 +31,17 @@ struct Migration {
     }
 
     private func perform(_ step: FieldMigrationStep, number: Int?) throws {
+        if case .encrypt(_, _, _, let spec, let source?) = step.action {
+            database.imports.withValue { $0[spec.name] = source }
+        }
         try write { transaction in
             let layout = try transaction.layout()
             // Another process may have gone on to later steps, which this one must not undo.
             guard number ?? layout.ledger.stepsDone == layout.ledger.stepsDone else { return }
             switch step.action {
-            case .encrypt(let table, let column, let idColumn, let spec):
-                try transaction.beginEncrypting(table: table, column: column, idColumn: idColumn, as: spec)
+            case .encrypt(let table, let column, let idColumn, let spec, let source):
+                try transaction.beginEncrypting(
+                    table: table, column: column, idColumn: idColumn, as: spec, from: source)
             case .reindex(let spec):
                 guard let field = layout.field(named: spec.name) else {
                     throw AtRestError(.notFound, "the database has no field \(quoted(spec.name))")

@@ -42,6 +42,7 @@ struct RowRewriter {
     {
         let (key, tokens, idColumns) = (try cipher.currentKey(), tokens, 1..<1 + field.rowKey.count)
         let locatorColumns = idColumns.upperBound..<idColumns.upperBound + locator.count
+        let isImporting = field.entry.phase == .importing
         var (rows, bytes, id, kept) = (0, 0, [UInt8](), ScratchBuffer())
         while try select.step() {
             guard !idColumns.contains(where: { select.storage(at: $0) == .null }) else {
@@ -50,6 +51,7 @@ struct RowRewriter {
             id.removeAll(keepingCapacity: true)
             select.appendRowID(at: idColumns, to: &id)
             update.reset()
+            var written: Plain?
             try select.withPlain(at: 0) { stored in
                 guard let stored else { return }
                 bytes += stored.bytes.count
@@ -61,7 +63,9 @@ struct RowRewriter {
                         try update.bind((token == .exact ? exact : prefix).sqlValue, to: index + 2)
                     }
                     // Sealing uses the memory that an opened value is in.
-                    try update.bind(cipher.seal(value.copied(to: &kept), row: row, under: key), asText: false, to: 1)
+                    let copy = value.copied(to: &kept)
+                    try update.bind(cipher.seal(copy, row: row, under: key), asText: false, to: 1)
+                    if isImporting { written = copy }
                 }
             }
             for (index, column) in locatorColumns.enumerated() {
@@ -70,6 +74,7 @@ struct RowRewriter {
             rows += 1
             let cursor = rows == Self.mostRows || bytes >= Self.mostBytes ? select.rowID(at: locatorColumns) : nil
             _ = try update.step()
+            if let written { try readBack(written, from: RowID(bytes: id), with: cipher) }
             if cursor != nil {
                 try job.advance(by: rows)
                 return cursor
@@ -77,6 +82,20 @@ struct RowRewriter {
         }
         try job.advance(by: rows)
         return nil
+    }
+
+    /// Before the commit, which takes the old value away.
+    private func readBack(_ value: Plain, from row: RowID, with cipher: FieldCipher) throws {
+        try sql.withStatement(
+            "SELECT \(field.sqlName) FROM \(field.table.sqlName) WHERE \(field.rowKey.equals(from: 1))"
+        ) { select in
+            try select.bind(row, from: 1)
+            guard try select.step(),
+                try row.bytes.withBuffer({
+                    try Crypto.constantTimeEquals(cipher.open(select.bytes(at: 0), row: $0).bytes, value.bytes)
+                })
+            else { throw AtRestError(.io, "the new value of row \(row.label) did not read back") }
+        }
     }
 
     private func isPending() throws -> String {

@@ -4,7 +4,9 @@ import Foundation
 
 /// The start of each step: its checks, and then the ledger and the schema, in one transaction. The rows follow in batches.
 extension FieldTransaction {
-    func beginEncrypting(table name: String, column: String, idColumn: String?, as spec: FieldSpec) throws {
+    func beginEncrypting(
+        table name: String, column: String, idColumn: String?, as spec: FieldSpec, from source: ColumnImport?
+    ) throws {
         let layout = try layout()
         let table = try layout.uncheckedTable(named: name, in: connection)
         let (column, existing) = try table.column(named: column)
@@ -18,10 +20,12 @@ extension FieldTransaction {
         try table.schema.requireNothingDepends(on: column, boundTo: key, in: connection)
         let entry = Ledger.Entry(
             id: try Crypto.randomData(count: 4).hexDigits, spec: spec, table: table.schema.name, column: column.name,
-            rowColumns: key.names, phase: .encrypting)
+            rowColumns: key.names, phase: source == nil ? .encrypting : .importing)
         let field = try EncryptedColumn(
             entry, core: FieldCore(spec, keys: database.keys), table: table.schema, rowKey: key, hasMarker: false)
+        field.imports = database.imports
         try requireNoMixture(in: field)
+        try prepareImport(into: field)
         if spec.options.isUnique { try requireUnique(field, folding: spec.options.folding) }
         var ledger = layout.ledger
         ledger.fields = ledger.fields.filter { $0.spec.name != spec.name } + [entry]
@@ -56,6 +60,10 @@ extension FieldTransaction {
 
     func beginDecrypting(_ field: EncryptedColumn) throws {
         guard field.entry.phase != .decrypting else { return }
+        guard field.entry.phase != .importing else {
+            throw AtRestError(
+                .invalidArgument, "\(quoted(field.entry.spec.name)) is half imported", hint: "finish that step first")
+        }
         if try field.hasStartedOver(in: connection) { return try finishDecrypting(field) }
         // Afterwards, a damaged value would pass for plaintext.
         try field.forEachValue(in: connection, body: { _, _, _ in })
@@ -73,6 +81,7 @@ extension FieldTransaction {
 
     /// The indexes are made last, which is several times as quick as keeping them up.
     func finishEncrypting(_ field: EncryptedColumn) throws {
+        try finishImport(into: field)
         for name in field.attributes.filter({ $0 != .rank }).map(field.entry.name) {
             try connection.execute("CREATE INDEX IF NOT EXISTS \(name) ON \(field.table.sqlName)(\(name))")
         }

@@ -1,0 +1,29 @@
+import Foundation
+
+/// All of a stream, kept so that it can be read twice. Only for ciphertext, since much of it goes to a temporary file.
+package struct Spool: RandomAccessBytes {
+    private static let pieceSize: Int = 256 << 10
+
+    private let file: OpenFile
+
+    package var length: Int64 { file.written }
+
+    package static func copy(_ stream: any ByteStream, job: Job) throws -> any RandomAccessBytes {
+        let stream = LookaheadStream(stream)
+        let start = try stream.peek(pieceSize)
+        guard start.count == pieceSize else { return start }
+        let path = try TemporaryName.fresh(
+            beside: FilePaths.joining(FileManager.default.temporaryDirectory.path, "spool"))
+        let (file, buffer) = (try OpenFile(path, .create, named: "a temporary file"), ByteBuffer(count: pieceSize))
+        try Files.remove(path)
+        while case let count = try stream.fill(buffer), count > 0 {
+            try job.checkCancellation()
+            try file.write(buffer.prefix(count), job: job)
+        }
+        return Spool(file: file)
+    }
+
+    package func read(into buffer: ByteBuffer, at offset: Int64, job: Job) throws {
+        try FileBytes(file: file, start: 0).read(into: buffer, at: offset, job: job)
+    }
+}

@@ -1,0 +1,63 @@
+import Foundation
+
+/// The plaintext of AES blocks, at any offset and from many threads.
+struct BlockFile: RandomAccessBytes {
+    private static let blockSize: Int64 = Int64(BlockKey.blockSize)
+    private static let largestFetch: Int = 256 << 10
+
+    private let source: any RandomAccessBytes
+    private let blocks: Range<Int64>
+    private let key: BlockKey
+    /// Without the padding.
+    private(set) var length: Int64
+
+    /// Nil when the padding shows that the key is wrong.
+    init?(_ source: any RandomAccessBytes, blocks: Range<Int64>, key: BlockKey, of input: LegacyInput) throws {
+        (self.source, self.blocks, self.key, length) = (source, blocks, key, blocks.upperBound - blocks.lowerBound)
+        try key.check(size: length, of: input.name)
+        guard key.isPadded else { return }
+        let last = try bytes(at: length - Self.blockSize, count: BlockKey.blockSize, job: input.job)
+        guard let padding = key.padding(of: last) else { return nil }
+        length -= Int64(padding)
+    }
+
+    func read(into buffer: ByteBuffer, at offset: Int64, job: Job) throws {
+        let (cipher, range) = (try Crypto.CBC(key: key.key), aligned(offset..<offset + Int64(buffer.count)))
+        let (lead, size) = (BlockKey.blockSize, min(range.count, Self.largestFetch))
+        let (window, plaintext) = (ByteBuffer(count: lead + size), ByteBuffer(count: size))
+        for start in stride(from: range.lowerBound, to: range.upperBound, by: Self.largestFetch) {
+            try job.checkCancellation()
+            // The block in front comes in the same request.
+            let (count, known) = (
+                min(size, Int(range.upperBound - start)), start == 0 ? key.start.withBuffer(window.fill(from:)) : 0
+            )
+            try source.read(
+                into: window[known..<lead + count], at: blocks.lowerBound + start - Int64(lead - known), job: job)
+            try key.decrypt(
+                window[lead..<lead + count], after: window.prefix(lead), with: cipher, into: plaintext.prefix(count))
+            buffer.dropFirst(Int(max(0, start - offset))).fill(
+                from: plaintext.prefix(count).dropFirst(Int(max(0, offset - start))))
+        }
+    }
+
+    /// Streams a range that lies inside `length`, on several threads, and finishes the output.
+    func copy(_ wanted: Range<Int64>, to output: any ByteSink, job: Job) throws {
+        let range = aligned(wanted)
+        let (start, size) = (blocks.lowerBound + range.lowerBound, range.upperBound - range.lowerBound)
+        let preceding =
+            range.lowerBound == 0
+            ? key.start : Data(try source.bytes(at: start - Self.blockSize, count: BlockKey.blockSize, job: job))
+        try Pipeline(
+            key.decrypting(size: size, after: preceding),
+            input: RangeStream(source, range: start..<start + size, job: job),
+            inputSize: size,
+            output: ClippingSink(
+                output, to: wanted.lowerBound - range.lowerBound..<wanted.upperBound - range.lowerBound), job: job
+        ).run()
+    }
+
+    private func aligned(_ range: Range<Int64>) -> Range<Int64> {
+        let size = Self.blockSize
+        return range.lowerBound / size * size..<(range.upperBound + size - 1) / size * size
+    }
+}

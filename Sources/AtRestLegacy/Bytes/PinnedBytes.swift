@@ -1,0 +1,40 @@
+import Foundation
+
+/// A source that refuses to give other bytes the second time. What one pass has authenticated, the next can then trust,
+/// though someone writes the file in between.
+final class PinnedBytes: RandomAccessBytes {
+    private static let chunkSize: Int = 128 << 10
+    private static let tagSize: Int = AEADAlgorithm.tagSize
+
+    private let source: any RandomAccessBytes
+    private let name: String
+    /// For GMAC, which is several times as quick as a hash.
+    private let key: SecretBytes
+    /// Of each chunk that has been read. The first pass is in order.
+    private let tags: Locked<Data> = Locked(Data())
+
+    var length: Int64 { source.length }
+
+    init(_ source: any RandomAccessBytes, named name: String) throws {
+        (self.source, self.name, key) = (source, name, try .random())
+    }
+
+    func read(into buffer: ByteBuffer, at offset: Int64, job: Job) throws {
+        let (cipher, size) = (try Crypto.Cipher(.aesGCM, key: key), Int64(Self.chunkSize))
+        var done = 0
+        while done < buffer.count {
+            let (number, skipped) = (offset + Int64(done)).quotientAndRemainder(dividingBy: size)
+            let chunk = try source.bytes(at: number * size, count: Self.chunkSize, job: job)
+            let nonce = Data(count: AEADAlgorithm.nonceSize) { $0.setBigEndian64(UInt64(number), at: 0) }
+            let tag = try Data(count: Self.tagSize) { tag in
+                try nonce.withBuffer { try cipher.seal(.empty, nonce: $0, authenticating: chunk, into: tag) }
+            }
+            let isSame = tags.withValue { tags in
+                if tags.count == Int(number) * Self.tagSize { tags += tag }
+                return SecretBytes(tags.dropFirst(Int(number) * Self.tagSize).prefix(Self.tagSize)) == SecretBytes(tag)
+            }
+            guard isSame else { throw AtRestError(.damaged, "\(name) has changed since it was authenticated") }
+            done += buffer.dropFirst(done).fill(from: chunk.dropFirst(Int(skipped)))
+        }
+    }
+}

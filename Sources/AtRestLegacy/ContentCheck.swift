@@ -1,0 +1,66 @@
+import Foundation
+
+/// What the plaintext must be like. Valid padding does not prove a key: about one wrong key in 255 passes it.
+public struct ContentCheck: Sendable {
+    /// What the content is not, when it fails.
+    let expectation: String
+    let passes: @Sendable (any RandomAccessBytes, Limits, Job) throws -> Bool
+
+    private init(
+        expecting expectation: String, passes: @escaping @Sendable (any RandomAccessBytes, Limits, Job) throws -> Bool
+    ) {
+        (self.expectation, self.passes) = (expectation, passes)
+    }
+
+    /// A check of your own. It should look at the first 16 bytes, which are all that a wrong IV spoils.
+    public init(_ isValid: @escaping @Sendable (DecryptingReader) throws -> Bool) {
+        self.init(expecting: "what the check expects") { bytes, _, _ in
+            try isValid(DecryptingReader(bytes, isAuthenticated: false))
+        }
+    }
+
+    /// It starts as one of the types of file does, or with none named, as any that `FileType` knows by a signature.
+    public static func signature(of types: FileType...) -> ContentCheck {
+        let names = types.map(\.description).joined(separator: " or ")
+        return ContentCheck(expecting: types.isEmpty ? "a file with a known signature" : "of the type \(names)") {
+            bytes, _, job in
+            let type = FileType(
+                recognizing: Data(try bytes.bytes(at: 0, count: FileType.sampleSize, job: job)), fileSize: bytes.length)
+            // Chance makes these too often.
+            return types.isEmpty ? ![.unknown, .text, .rnCryptor].contains(type) : types.contains(type)
+        }
+    }
+
+    /// All of it is UTF-8, and its first 16 bytes hold no control character, which is what text under a wrong IV gives.
+    public static let utf8: ContentCheck = ContentCheck(expecting: "UTF-8 text") { bytes, _, job in
+        let start = [UInt8](try bytes.bytes(at: 0, count: BlockKey.blockSize, job: job))
+        guard !start.contains(where: { $0 < 0x20 && !"\t\n\r\u{1B}".utf8.contains($0) }) else { return false }
+        var offset: Int64 = 0
+        while offset < bytes.length {
+            try job.checkCancellation()
+            let piece = Data(try bytes.bytes(at: offset, count: 256 << 10, job: job))
+            let whole = offset + Int64(piece.count) == bytes.length ? piece : piece.dropLast(piece.unfinishedUTF8Count)
+            guard SystemCalls.releasingTemporaries({ String(data: whole, encoding: .utf8) != nil }) else {
+                return false
+            }
+            offset += Int64(whole.count)
+        }
+        return true
+    }
+
+    /// It is one JSON value. It is held in memory for that.
+    public static let json: ContentCheck = ContentCheck(expecting: "JSON") { bytes, limits, job in
+        guard bytes.length <= limits.messageBytes else {
+            throw AtRestError.overLimit(
+                "the plaintext is over the limit of \(limits.messageBytes) bytes for JSON", raise: "messageBytes")
+        }
+        let text = Data(try bytes.bytes(at: 0, count: Int(bytes.length), job: job))
+        // The decoder would not look inside a string that no one asks for.
+        return try utf8.passes(bytes, limits, job) && (try? JSONDecoder().decode(AnyJSON.self, from: text)) != nil
+    }
+}
+
+/// Lets the decoder parse, and keeps nothing.
+private struct AnyJSON: Decodable {
+    init(from decoder: any Decoder) {}
+}

@@ -1,0 +1,160 @@
+import Foundation
+
+/// A way in which apps have stored data before, with its key. It takes base64 wherever it takes bytes.
+///
+///     let old = try LegacyFormat.cbc(key: key, iv: iv).checking(.signature(of: .mp4))
+///     let bytes = try old.reader(for: .file(video)).read(at: 3_000_000_000, count: 65_536)
+///
+/// Most of these formats are not authenticated: a wrong key, or a changed file, can give wrong bytes and no error.
+public struct LegacyFormat: Sendable {
+    let recipe: any Recipe
+    private var check: ContentCheck?
+    /// The caps on what an input may cost.
+    public var limits: Limits = Limits()
+
+    init(_ recipe: some Recipe) {
+        self.recipe = recipe
+    }
+
+    /// Whether a wrong key or a changed byte is always noticed.
+    public var isAuthenticated: Bool { recipe.provesContent && !(recipe is Unencrypted) }
+
+    /// The same format, which takes a plaintext that fails `check` for a wrong key. That also chooses between variants.
+    public func checking(_ check: ContentCheck) -> LegacyFormat {
+        var copy = self
+        copy.check = check
+        return copy
+    }
+
+    /// Decrypts bytes in memory.
+    ///
+    /// - Throws: `wrongKey` when nothing fits, and `invalidArgument` when several variants do.
+    public func decrypt(_ stored: Data) throws -> Data { try decrypt(stored, named: "the data") }
+
+    /// Decrypts `input`, or the `length` plaintext bytes from `offset` on, clipped at the end.
+    public func decrypt(
+        _ input: ByteInput, to output: ByteOutput, offset: Int64 = 0, length: Int64? = nil,
+        progress: ProgressHandler? = nil
+    ) throws {
+        try decrypt(input, to: output, range: Range(offset: offset, length: length), job: Job(progress: progress))
+    }
+
+    /// Decrypts off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func decrypt(
+        _ input: ByteInput, to output: ByteOutput, offset: Int64 = 0, length: Int64? = nil,
+        progress: ProgressHandler? = nil
+    ) async throws {
+        let range = try Range(offset: offset, length: length)
+        try await Job.run(progress: progress) { try decrypt(input, to: output, range: range, job: $0) }
+    }
+
+    /// Opens `input` for reading at any offset, as a player does. Base64 or a pipe is first copied, still encrypted.
+    public func reader(for input: ByteInput) throws -> DecryptingReader {
+        DecryptingReader(try plaintext(of: input, job: Job()), isAuthenticated: isAuthenticated)
+    }
+
+    /// Opens a reader off the cooperative pool.
+    public func reader(for input: ByteInput) async throws -> DecryptingReader {
+        try await Job.run { DecryptingReader(try plaintext(of: input, job: $0), isAuthenticated: isAuthenticated) }
+    }
+
+    /// Writes the old format, for as long as an old version of the app must read it. Not for OpenSSL, RNCryptor or ECB.
+    public func insecureEncrypt(_ plaintext: Data) throws -> Data {
+        try ByteOutput.collecting(capacity: plaintext.count + 32) { try insecureEncrypt(.data(plaintext), to: $0) }
+    }
+
+    /// The same, from an input to an output, and perhaps as one line of base64.
+    public func insecureEncrypt(
+        _ input: ByteInput, to output: ByteOutput, inBase64: Bool = false, progress: ProgressHandler? = nil
+    ) throws {
+        let source = try LegacyInput(input, decodingIf: { _ in false }, limits: limits, job: Job(progress: progress))
+        let opened = try output.open(job: source.job, input: source.opened)
+        let sink = inBase64 ? Base64Sink(opened) : opened
+        try source.job.begin(totalBytes: source.size)
+        try recipe.encrypt(source, to: sink)
+        try source.job.end()
+        try sink.finish()
+    }
+
+    /// Throws unless what it decrypts is certain enough for the original to go.
+    func requireProof() throws {
+        guard !recipe.provesContent, check == nil else { return }
+        throw AtRestError(
+            .invalidArgument,
+            "the format is not authenticated, so an original can go only after a check of its content",
+            hint: "give a check: about one wrong key in 255 passes the padding")
+    }
+
+    func decrypt(_ stored: Data, named name: String) throws -> Data {
+        let bytes = try plaintext(of: .data(stored, named: name), job: Job())
+        return try Data(count: Int(bytes.length)) { if !$0.isEmpty { try bytes.read(into: $0, at: 0, job: Job()) } }
+    }
+
+    func plaintext(of input: ByteInput, job: Job) throws -> any RandomAccessBytes {
+        let source = try LegacyInput(input, decodingIf: recipe.isBase64, limits: limits, job: job)
+        return try choose(from: recipe.readings(of: source), of: source)
+    }
+
+    private func decrypt(_ input: ByteInput, to output: ByteOutput, range: Range<Int64>, job: Job) throws {
+        let source = try LegacyInput(input, decodingIf: recipe.isBase64, limits: limits, job: job)
+        let sink = try output.open(job: job, input: source.opened)
+        let keys = try (recipe as? any BlockRecipe)?.keys(for: source)
+        if let keys, let key = keys.only, source.seekable == nil, check == nil {
+            source.stream.skip(keys.headerSize)
+            return try stream(source, with: key, to: ClippingSink(sink, to: range))
+        }
+        let bytes = try choose(
+            from: keys?.readings(of: source.whole(), from: source) ?? recipe.readings(of: source), of: source)
+        let range = range.clamped(to: 0..<bytes.length)
+        if let blocks = bytes as? BlockFile { return try blocks.copy(range, to: sink, job: job) }
+        try job.begin(totalBytes: range.upperBound - range.lowerBound)
+        try bytes.forEachPiece(in: range, job: job) {
+            try sink.write($0)
+            try job.advance(by: $0.count)
+        }
+        try job.end()
+        try sink.finish()
+    }
+
+    /// With nothing to choose between, one pass does, and the padding is seen last.
+    private func stream(_ source: LegacyInput, with key: BlockKey, to sink: any ByteSink) throws {
+        let (name, noFit) = (source.name, noFit(source))
+        let stage = key.decrypting(size: source.size, after: key.start) { size, plaintext in
+            try key.check(size: size, of: name)
+            guard let padding = key.padding(of: plaintext) else { throw noFit }
+            return plaintext.prefix(plaintext.count - padding)
+        }
+        try Pipeline(stage, input: source.stream, inputSize: source.size, output: sink, job: source.job).run()
+    }
+
+    private func choose(from groups: [[Reading]], of input: LegacyInput) throws -> any RandomAccessBytes {
+        for group in groups {
+            let fits = try group.filter { try check?.passes($0.bytes, limits, input.job) ?? true }
+            guard let first = fits.first else { continue }
+            guard
+                try fits.dropFirst().allSatisfy({
+                    try $0.bytes.hasSameContent(as: first.bytes, job: Job(parent: input.job))
+                })
+            else {
+                throw AtRestError(
+                    .invalidArgument,
+                    "\(input.name) is ambiguous: \(fits.map(\.label).joined(separator: " and ")) fit, with different results",
+                    hint: recipe.hints.manyFits)
+            }
+            return first.bytes
+        }
+        guard let check, !groups.joined().isEmpty else { throw noFit(input) }
+        let cause =
+            recipe.provesContent ? "" : ": the key or the IV is wrong, or the data is damaged or of another kind"
+        throw AtRestError(
+            recipe.provesContent ? .damaged : .wrongKey,
+            "the plaintext of \(input.name) is not \(check.expectation)\(cause)",
+            hint: recipe.provesContent ? nil : recipe.hints.noFit)
+    }
+
+    private func noFit(_ input: LegacyInput) -> AtRestError {
+        AtRestError(
+            .wrongKey, "the key or passphrase is wrong, or \(input.name) is damaged or truncated",
+            hint: recipe.hints.noFit)
+    }
+}

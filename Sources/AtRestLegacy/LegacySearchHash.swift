@@ -1,0 +1,27 @@
+import Foundation
+
+/// The salted and stretched SHA-256 that apps keep beside an encrypted column, for finding rows not yet migrated.
+public struct LegacySearchHash: Sendable {
+    private let salt: SecretBytes
+    private let rounds: Int
+
+    /// - Parameter stretchingCount: As the app's code has it. The recipe hashes once more than that.
+    public init(salt: String, stretchingCount: Int, limits: Limits = Limits()) throws {
+        guard stretchingCount >= 0 else {
+            throw AtRestError(.invalidArgument, "the stretching count cannot be negative")
+        }
+        try limits.check(iterations: stretchingCount)
+        (self.salt, rounds) = (SecretBytes(utf8Of: salt), stretchingCount + 1)
+    }
+
+    /// 64 hex digits in lower case. The value is hashed as it is, in whichever Unicode form.
+    public func hash(of value: String) throws -> String {
+        var state = SecretBytes(joining: [SecretBytes(utf8Of: value), salt])
+        for _ in 0..<rounds {
+            let hash = try Crypto.Hash(.sha256)
+            try hash.update(state.buffer)
+            state = try hash.finish()
+        }
+        return state.insecureExport().hexDigits
+    }
+}

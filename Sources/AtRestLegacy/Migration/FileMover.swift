@@ -1,0 +1,133 @@
+import Foundation
+
+/// One run over files. The order for each is: write, read back, commit, and only then remove the original.
+final class FileMover {
+    struct Source {
+        /// Nil for standard input.
+        let path: String?
+        let format: LegacyFormat
+        let name: String
+    }
+
+    /// Small files share a commit. They are open meanwhile, and a phone has few descriptors.
+    private static let (mostFiles, mostBytes): (Int, Int64) = (32, 4 << 20)
+
+    private let vault: Vault
+    private let removes: Bool
+    private let restoresDeleted: Bool
+    private let job: Job
+    private var report: LegacyReport = LegacyReport()
+    private var waiting: [OriginalFile] = []
+
+    init(_ migration: LegacyMigration, restoresDeleted: Bool, job: Job) throws {
+        (vault, removes, self.restoresDeleted) = (migration.vault, migration.removesOriginals, restoresDeleted)
+        self.job = try vault.guarding(job)
+    }
+
+    func move(_ sources: [Source]) throws -> LegacyReport {
+        if removes { for source in sources { try source.format.requireProof() } }
+        // A file that cannot be looked at is reported when it is opened.
+        let sizes = sources.map { $0.path.flatMap { try? Files.status(of: $0) }?.size ?? 0 }
+        try job.begin(totalBytes: sizes.reduce(0, +))
+        for source in sources {
+            // The second of two with one name is then compared with the first.
+            if waiting.contains(where: { $0.name == source.name }) { try flush() }
+            try SystemCalls.releasingTemporaries {
+                if let original = try report.attempt(source.name, { try open(source, into: &$0) }) {
+                    waiting.append(original)
+                }
+            }
+            if waiting.count == Self.mostFiles || waiting.reduce(0, { $0 + $1.plaintext.length }) >= Self.mostBytes {
+                try flush()
+            }
+        }
+        try flush()
+        try job.end()
+        return report
+    }
+
+    /// Nil when there is nothing to write.
+    private func open(_ source: Source, into report: inout LegacyReport) throws -> OriginalFile? {
+        let name = try vault.newName(source.name)
+        let (earlier, present) = (try vault.importRecord(for: name), try vault.files.info(named: name))
+        guard let original = try OriginalFile(source, named: name, toRemove: removes, job: Job(parent: job)) else {
+            let wasMigrated =
+                earlier?.origin == OriginalFile.origin(of: source.path) && (present != nil || !restoresDeleted)
+            if wasMigrated { report.migrated.append(name) } else { report.missing.append(name) }
+            return nil
+        }
+        let isKnown = earlier == original.record && !restoresDeleted
+        guard present != nil || isKnown else { return original }
+        // An original that stays is not read again at each launch.
+        if isKnown, present == nil || !removes {
+            if present?.size == original.plaintext.length {
+                report.migrated.append(name)
+            } else {
+                report.superseded.append(name)
+            }
+            try job.advance(by: Int(clamping: original.size))
+        } else if try matches(vault.files.reader(named: name), original, share: 1) {
+            if earlier != original.record { try vault.save(original.record, for: name) }
+            try finish(original, into: &report)
+        } else {
+            guard isKnown else { throw LegacyReport.conflict(name) }
+            report.superseded.append(name)
+        }
+        return nil
+    }
+
+    private func flush() throws {
+        guard !waiting.isEmpty else { return }
+        defer { waiting = [] }
+        let intake = try FileIntake(names: waiting.map(\.name), into: vault.files)
+        let written = try waiting.enumerated().compactMap { index, original in
+            try report.attempt(original.name) { _ in
+                let input = ByteInput.bytes(original.plaintext, named: quoted(original.name))
+                guard let copy = try intake.write(input, at: index, job: part(of: original, share: 0.5)),
+                    try matches(copy, original, share: 0.5)
+                else {
+                    throw AtRestError(
+                        .io,
+                        "the new copy of \(quoted(original.name)) differs from the original, which may have changed")
+                }
+                intake.accept(original.name, as: original.record)
+                return original
+            }
+        }
+        let added = try intake.commit()
+        for original in written {
+            try report.attempt(original.name) { report in
+                // Another process may have been doing the same.
+                guard
+                    try added.contains(original.name)
+                        || matches(vault.files.reader(named: original.name), original, share: 0)
+                else { throw LegacyReport.conflict(original.name) }
+                try finish(original, into: &report)
+            }
+        }
+    }
+
+    private func finish(_ original: OriginalFile, into report: inout LegacyReport) throws {
+        if removes { try original.remove() }
+        report.migrated.append(original.name)
+    }
+
+    private func matches(_ copy: DecryptingReader, _ original: OriginalFile, share: Double) throws -> Bool {
+        let part = part(of: original, share: share)
+        try part.begin(totalBytes: original.plaintext.length)
+        return try copy.file(job: part).hasSameContent(as: original.plaintext, job: part)
+    }
+
+    /// One pass over a file, which stands for `share` of its size in the whole run's progress.
+    private func part(of original: OriginalFile, share: Double) -> Job {
+        let (job, size, counted) = (job, Double(original.size) * share, Locked(0))
+        return Job(
+            progress: { progress in
+                let reached = Int(size * (progress.fractionCompleted ?? 0))
+                try counted.withValue {
+                    try job.advance(by: reached - $0)
+                    $0 = reached
+                }
+            }, parent: job)
+    }
+}

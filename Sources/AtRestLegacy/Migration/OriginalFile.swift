@@ -1,0 +1,49 @@
+import Foundation
+
+/// A file that is being migrated, open and with its key tried.
+struct OriginalFile {
+    private static let stampedBytes: Int = 4096
+
+    let name: String
+    let plaintext: any RandomAccessBytes
+    let record: ImportRecord
+    private let path: String?
+    private let file: OpenFile
+
+    /// What it counts for in the progress.
+    var size: Int64 { file.status.kind == .file ? file.status.size : 0 }
+
+    static func origin(of path: String?) -> String { path.flatMap { FilePaths.components(of: $0).last } ?? "" }
+
+    /// Nil when there is no such file.
+    init?(_ source: FileMover.Source, named name: String, toRemove: Bool, job: Job) throws {
+        if let path = source.path, try Vault.owns(path) {
+            throw AtRestError(.invalidArgument, "\(quoted(path)) is part of a vault")
+        }
+        guard
+            let file = try source.path.map({ try OpenFile.readingIfPresent($0) })
+                ?? OpenFile(.standardInput, named: "standard input")
+        else { return nil }
+        guard !toRemove || (source.path != nil && file.status.kind == .file) else {
+            throw AtRestError(.invalidArgument, "\(file.name) cannot be removed: only a regular file can, by its path")
+        }
+        (self.name, self.file, path) = (name, file, source.path)
+        plaintext = try source.format.plaintext(of: .opened(file), job: job)
+        // Both ends, since a wrong IV shows only at the start. It spares a rerun from reading everything again.
+        var stamp = Data("\(plaintext.length) \(file.status.modified.timeIntervalSince1970) ".utf8)
+        for offset in [0, max(0, plaintext.length - Int64(Self.stampedBytes))] {
+            stamp.append(try plaintext.bytes(at: offset, count: Self.stampedBytes, job: job))
+        }
+        defer { stamp.wipe() }
+        record = ImportRecord(origin: Self.origin(of: path), stamp: try Crypto.sha256(stamp))
+    }
+
+    /// A power cut can undo it, and the next run then does it again.
+    func remove() throws {
+        guard let path, let now = try Files.status(of: path) else { return }
+        guard now.isSameFile(as: file.status), now.size == file.status.size, now.modified == file.status.modified else {
+            throw AtRestError(.io, "\(file.name) changed while it was being migrated, so it is kept")
+        }
+        try Files.remove(path)
+    }
+}

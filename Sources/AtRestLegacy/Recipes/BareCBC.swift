@@ -1,0 +1,54 @@
+import Foundation
+
+extension LegacyFormat {
+    /// AES-CBC and nothing else, as `CCCrypt` or `openssl enc -K` writes it. The key has 16, 24 or 32 bytes.
+    public static func cbc(key: SecretBytes, iv: Data, isPadded: Bool = true) throws -> LegacyFormat {
+        let key = try BlockKey(key: key, iv: iv, isPadded: isPadded)
+        return LegacyFormat(
+            BareBlocks(hints: (noFit: "check the key, and whether the data was padded", nil)) { _ in [[key]] })
+    }
+
+    /// Padded AES-CBC under a key from PBKDF2, with the salt and IV kept somewhere else.
+    public static func pbkdf2CBC(
+        passphrase: Passphrase, salt: Data, iv: Data, digest: LegacyDigest = .sha256, iterations: Int = 10_000,
+        keyBits: Int = 256
+    ) throws -> LegacyFormat {
+        let (derivation, size) = (
+            try KeyDerivation(digest: digest, iterations: iterations), try KeyDerivation.keySize(bits: keyBits)
+        )
+        try BlockKey.check(iv: iv)
+        // A column has many values under one salt.
+        let derived = Locked<[[BlockKey]]?>(nil)
+        return LegacyFormat(
+            BareBlocks(hints: (noFit: "check the salt, the digest and the iteration count too", nil)) { limits in
+                try derived.withValue { known in
+                    let keys =
+                        try known
+                        ?? passphrase.spellings.map {
+                            [
+                                try BlockKey(
+                                    key: derivation.derive(from: $0, salt: salt, count: size, limits: limits), iv: iv)
+                            ]
+                        }
+                    known = keys
+                    return keys
+                }
+            })
+    }
+}
+
+/// Blocks with no header.
+struct BareBlocks: BlockRecipe {
+    let hints: (noFit: String?, manyFits: String?)
+    let groups: @Sendable (Limits) throws -> [[BlockKey]]
+
+    func keys(for input: LegacyInput) throws -> BlockKeys { BlockKeys(groups: try groups(input.limits)) }
+
+    func encrypt(_ input: LegacyInput, to output: any ByteSink) throws {
+        guard let keys = try groups(input.limits).first, let key = keys.first, keys.count == 1 else {
+            throw AtRestError(
+                .invalidArgument, "the format allows several keys, so it cannot be written", hint: hints.manyFits)
+        }
+        try key.encrypt(input.stream, to: output.write, job: input.job)
+    }
+}

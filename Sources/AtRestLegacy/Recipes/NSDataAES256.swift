@@ -1,0 +1,124 @@
+import Foundation
+
+/// What `getCString` left in its buffer for a string that was too long.
+public struct CStringOverflow: Hashable, Sendable {
+    fileprivate let name: String
+
+    /// Nothing but zeros.
+    public static let allZeros: CStringOverflow = CStringOverflow(name: "allZeros")
+    /// The characters that fit, with the first byte made zero.
+    public static let firstByteZeroed: CStringOverflow = CStringOverflow(name: "firstByteZeroed")
+    /// The first bytes as they are. So too for an IV of up to 32 bytes in a buffer of 33.
+    public static let truncated: CStringOverflow = CStringOverflow(name: "truncated")
+
+    /// What the string may have become, with a label where that is in doubt.
+    fileprivate static func buffers(for text: String, size: Int, as overflow: CStringOverflow?, role: String) -> [(
+        SecretBytes, String?
+    )] {
+        func padded(_ bytes: some Sequence<UInt8>) -> SecretBytes {
+            SecretBytes(count: size) { buffer in
+                buffer.wipe()
+                for (index, byte) in bytes.prefix(size).enumerated() { buffer[index] = byte }
+            }
+        }
+        guard text.utf8.count > size else { return [(padded(text.utf8), nil)] }
+        var end = text.utf8.index(text.startIndex, offsetBy: size)
+        while UTF8.isContinuation(text.utf8[end]) { end = text.utf8.index(before: end) }
+        let all: [(CStringOverflow, SecretBytes)] = [
+            (.allZeros, padded([])), (.firstByteZeroed, padded([0] + text.utf8[..<end].dropFirst())),
+            (.truncated, padded(text.utf8)),
+        ]
+        return all.filter { overflow ?? $0.0 == $0.0 }.map { ($1, "the \(role) \($0.name)") }
+    }
+}
+
+extension LegacyFormat {
+    /// The `NSData (AES256)` categories, such as `AES256EncryptWithKey:`: strings, padded with zeros, as key and IV.
+    ///
+    /// - Parameters:
+    ///   - keyBits: How much of the key's 32 bytes the cipher was given.
+    ///   - keyOverflow: For a key of over 32 bytes. Nil tries each.
+    ///   - ivOverflow: For an IV of over 16 bytes. Nil tries each, and then only a check can tell them apart.
+    public static func nsDataAES256(
+        key: String, iv: String? = nil, mode: LegacyMode = .cbc, keyBits: Int = 256,
+        keyOverflow: CStringOverflow? = nil,
+        ivOverflow: CStringOverflow? = nil
+    ) throws -> LegacyFormat {
+        let size = try KeyDerivation.keySize(bits: keyBits)
+        let keys = CStringOverflow.buffers(for: key, size: 32, as: keyOverflow, role: "key")
+        return try nsData(
+            keys: keys.map { (SecretBytes(taking: $0.buffer.prefix(size)), $1) }, iv: iv, mode: mode,
+            ivOverflow: ivOverflow)
+    }
+
+    /// The variant of those categories whose key is written in base64.
+    public static func nsDataAES256(base64Key: String, iv: String? = nil, ivOverflow: CStringOverflow? = nil) throws
+        -> LegacyFormat
+    {
+        guard var key = Data(base64Encoded: base64Key.trimmingCharacters(in: .whitespacesAndNewlines)) else {
+            throw AtRestError(.invalidArgument, "the key is not base64")
+        }
+        defer { key.wipe() }
+        return try nsData(keys: [(SecretBytes(key), nil)], iv: iv, mode: .cbc, ivOverflow: ivOverflow)
+    }
+
+    /// The recipe that makes such a category's key string from an agreement between two device keys.
+    ///
+    /// - Parameters:
+    ///   - pairs: Every pair that may have been used. The recipe makes new keys under the same labels at each run.
+    ///   - sharedInfo: In the recipe, the bundle identifier.
+    ///   - iv: In the recipe, `identifierForVendor`.
+    ///   - agreement: X9.63 with SHA-256, as `DeviceKey.deriveKey` does it. It is called once for each pair, now.
+    public static func nsDataAES256<Pair>(
+        agreeingBetween pairs: [Pair], sharedInfo: String, iv: String?, keyOverflow: CStringOverflow? = nil,
+        ivOverflow: CStringOverflow? = nil,
+        agreement: (_ pair: Pair, _ sharedInfo: Data, _ count: Int) throws -> SecretBytes
+    ) throws -> LegacyFormat {
+        guard !pairs.isEmpty else { throw AtRestError(.keyMissing, "there is no pair of device keys to try") }
+        let keys = try pairs.enumerated().flatMap { number, pair in
+            let text = validText(in: try agreement(pair, Data(sharedInfo.utf8), sharedInfo.utf8.count))
+            // Whether a NUL ended the string depends on how the app made it.
+            return [text, String(text.unicodeScalars.prefix { $0 != "\0" })].flatMap {
+                CStringOverflow.buffers(for: $0, size: 32, as: keyOverflow, role: "key")
+            }.map { ($0, ["pair \(number + 1)", $1].compactMap { $0 }.joined(separator: " with ") as String?) }
+        }
+        return try nsData(keys: keys, iv: iv, mode: .cbc, ivOverflow: ivOverflow)
+    }
+
+    private static func nsData(
+        keys: [(SecretBytes, String?)], iv: String?, mode: LegacyMode, ivOverflow: CStringOverflow?
+    ) throws
+        -> LegacyFormat
+    {
+        let ivs = CStringOverflow.buffers(
+            for: mode == .ecb ? "" : iv ?? "", size: BlockKey.blockSize, as: ivOverflow, role: "IV")
+        var all: [BlockKey] = []
+        for (key, keyLabel) in keys {
+            for (iv, ivLabel) in ivs {
+                let (iv, label) = (
+                    mode == .ecb ? nil : iv.insecureExport(),
+                    [keyLabel, ivLabel].compactMap { $0 }.joined(separator: " with ")
+                )
+                if !all.contains(where: { $0.key == key && $0.iv == iv }) {
+                    all.append(try BlockKey(key: key, iv: iv, label: label))
+                }
+            }
+        }
+        let hints = (
+            "check the mode and the key's size too", "name the overflow or the pair, or give a check of the content"
+        )
+        return LegacyFormat(BareBlocks(hints: hints) { [all] _ in [all] })
+    }
+
+    /// What is left when all that is not UTF-8 has been discarded.
+    private static func validText(in bytes: SecretBytes) -> String {
+        var (text, decoder, iterator) = (String.UnicodeScalarView(), UTF8(), [UInt8](bytes.buffer).makeIterator())
+        while true {
+            switch decoder.decode(&iterator) {
+            case .scalarValue(let scalar): text.append(scalar)
+            case .error: continue
+            case .emptyInput: return String(text)
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+import Foundation
+
+/// Where the salt of `openssl enc` is.
+public struct OpenSSLSalt: Hashable, Sendable {
+    fileprivate let given: Data?
+    fileprivate let length: Int
+
+    /// After `Salted__` at the start, which is the default. Another length is `-saltlen`.
+    public static func inHeader(length: Int = 8) -> OpenSSLSalt { OpenSSLSalt(given: nil, length: length) }
+    /// `-nosalt`.
+    public static let unsalted: OpenSSLSalt = given(Data())
+    /// `-S`, for which OpenSSL 3 writes no header, and earlier versions do.
+    public static func given(_ salt: Data) -> OpenSSLSalt { OpenSSLSalt(given: salt, length: salt.count) }
+}
+
+extension LegacyFormat {
+    /// AES-CBC from `openssl enc` with a passphrase. The file records none of these choices.
+    ///
+    /// - Parameters:
+    ///   - digest: MD5 up to OpenSSL 1.0.2, and SHA-256 since.
+    ///   - pbkdf2Iterations: 10,000 for `-pbkdf2`, the count for `-iter`, and nil for neither.
+    public static func openSSL(
+        passphrase: Passphrase, digest: LegacyDigest = .sha256, pbkdf2Iterations: Int? = nil, keyBits: Int = 256,
+        salt: OpenSSLSalt = .inHeader()
+    ) throws -> LegacyFormat {
+        guard salt.given != nil || (1...64).contains(salt.length) else {
+            throw AtRestError(.invalidArgument, "a salt has from 1 to 64 bytes")
+        }
+        return LegacyFormat(
+            OpenSSLEnc(
+                passphrase: passphrase, derivation: try KeyDerivation(digest: digest, iterations: pbkdf2Iterations),
+                keySize: try KeyDerivation.keySize(bits: keyBits), salt: salt))
+    }
+
+    /// What `CryptoJS.AES.encrypt(message, "passphrase")` gives.
+    public static func cryptoJS(passphrase: Passphrase) throws -> LegacyFormat {
+        try openSSL(passphrase: passphrase, digest: .md5)
+    }
+}
+
+private struct OpenSSLEnc: BlockRecipe {
+    private static let magic: Data = Data("Salted__".utf8)
+
+    let passphrase: Passphrase
+    let derivation: KeyDerivation
+    let keySize: Int
+    let salt: OpenSSLSalt
+
+    var hints: (noFit: String?, manyFits: String?) {
+        let digest =
+            derivation.digest == .md5
+            ? "--md sha256 (OpenSSL 1.1 and later)" : "--md md5 (CryptoJS, and OpenSSL before 1.1)"
+        let other = derivation.iterations == nil ? "with --pbkdf2" : "with another --iter, or without --pbkdf2"
+        return ("the file does not say how its key was derived: try the digest \(digest), or \(other)", nil)
+    }
+
+    func keys(for input: LegacyInput) throws -> BlockKeys {
+        let header = Data(try input.stream.peek(Self.magic.count + salt.length))
+        if salt.given == nil {
+            guard header.starts(with: Self.magic) || Self.magic.starts(with: header) else {
+                throw AtRestError(
+                    .damaged, "\(input.name) does not start with \"Salted__\"",
+                    hint: "openssl writes no header for -nosalt (--nosalt), -S (--salt) or -K (the format cbc)")
+            }
+            guard header.count == Self.magic.count + salt.length else {
+                throw input.truncated("its header is cut short")
+            }
+        } else if header.starts(with: Self.magic), salt.length == 0 || header.dropFirst(Self.magic.count) != salt.given
+        {
+            throw AtRestError(
+                .invalidArgument, "\(input.name) has a salt of its own", hint: "leave out --salt and --nosalt")
+        }
+        let groups = try passphrase.spellings.map { spelling in
+            let both = try derivation.derive(
+                from: spelling, salt: salt.given ?? header.dropFirst(Self.magic.count),
+                count: keySize + BlockKey.blockSize,
+                limits: input.limits
+            ).buffer
+            return [try BlockKey(key: SecretBytes(taking: both.prefix(keySize)), iv: Data(both.dropFirst(keySize)))]
+        }
+        return BlockKeys(groups: groups, headerSize: header.starts(with: Self.magic) ? header.count : 0)
+    }
+}

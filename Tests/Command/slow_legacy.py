@@ -1,0 +1,5 @@
+import test_legacy
+
+
+class ManyKillsTest(test_legacy.AppTest):
+    ROUNDS = 25
