@@ -1,6 +1,8 @@
 import Foundation
 
 /// What the plaintext must be like. Valid padding does not prove a key: about one wrong key in 255 passes it.
+///
+/// An IV that is nearly right changes only a few bits of the first 16 bytes, and can pass any of the ready checks.
 public struct ContentCheck: Sendable {
     /// What the content is not, when it fails.
     let expectation: String
@@ -31,7 +33,7 @@ public struct ContentCheck: Sendable {
         }
     }
 
-    /// All of it is UTF-8, and its first 16 bytes hold no control character, which is what text under a wrong IV gives.
+    /// All of it is UTF-8, and its first 16 bytes hold no control character, as text under a wrong IV often does.
     public static let utf8: ContentCheck = ContentCheck(expecting: "UTF-8 text") { bytes, _, job in
         let start = [UInt8](try bytes.bytes(at: 0, count: BlockKey.blockSize, job: job))
         guard !start.contains(where: { $0 < 0x20 && !"\t\n\r\u{1B}".utf8.contains($0) }) else { return false }

@@ -16,8 +16,10 @@ public struct LegacyFormat: Sendable {
         self.recipe = recipe
     }
 
-    /// Whether a wrong key or a changed byte is always noticed.
-    public var isAuthenticated: Bool { recipe.provesContent && !(recipe is Unencrypted) }
+    /// Whether a changed byte is always noticed.
+    public var isAuthenticated: Bool { recipe.isAuthenticated }
+    /// Whether a wrong key could still go unnoticed, so that no original may be removed.
+    public var needsCheck: Bool { !recipe.provesContent && check == nil }
 
     /// The same format, which takes a plaintext that fails `check` for a wrong key. That also chooses between variants.
     public func checking(_ check: ContentCheck) -> LegacyFormat {
@@ -78,10 +80,10 @@ public struct LegacyFormat: Sendable {
 
     /// Throws unless what it decrypts is certain enough for the original to go.
     func requireProof() throws {
-        guard !recipe.provesContent, check == nil else { return }
+        guard needsCheck else { return }
         throw AtRestError(
             .invalidArgument,
-            "the format is not authenticated, so an original can go only after a check of its content",
+            "the format does not prove its key, so an original can go only after a check of its content",
             hint: "give a check: about one wrong key in 255 passes the padding")
     }
 

@@ -108,7 +108,11 @@ class LegacyTest(Case):
         for _ in range(2):
             self.ok(*command, "--check=signature", "--remove")
             self.assertFalse(Path("in").exists())
-        self.fails(5, "typo", *command[:-1], "typo")
+        self.fails(5, "typo", *command[:-1], "typo/in")
+        os.symlink("other", "link")
+        self.fails(2, "regular file", *command[:-1], "--check=signature", "--remove", "link")
+        keys = ("--format=rncryptor", "--key-file=aes.key", "--hmac-key-file=aes.key")
+        self.fails(2, "--remove needs --check", "legacy", "migrate", *keys, "--vault=v", "--name=b", "--remove", "other")
         self.ok(*command[:-1], "-", stdin=aes(photo))
         self.assertEqual(self.ok("vault", "get", "v", "a", "-i", "key.txt"), photo)
 
@@ -161,6 +165,7 @@ class AppTest(DeviceCase):
         rows = json.loads(self.ok("fields", "list", app.database, "user", "--json", "--vault", vault, *app.unlock))
         self.assertEqual(rows, [{**user, "name_hash": None, "name_order": None} for user in USERS])
         self.ok("vault", "verify", vault, *app.unlock)
+        self.assertEqual(len(os.listdir(vault / "files")), len(app.files))
         self.assertEqual([path for path in (app.root / "Documents").rglob("*") if path.is_file()], [])
         self.assertEqual(plistlib.loads(app.defaults.read_bytes()), {"theme": "dark"})
         self.assertEqual(peer("secret-tool", "search", "--all", "service", "sample").count(b"secret = "), 1)

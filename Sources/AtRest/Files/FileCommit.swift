@@ -16,7 +16,8 @@ final class FileCommit: Sendable {
     private let mayBeCommitted: Locked<Bool> = Locked(false)
     private let isCommitted: Locked<Bool> = Locked(false)
 
-    init(names: [String], isCache: Bool, in state: VaultState) throws {
+    /// With `isImport`, it drops earlier tries at the same names, so that kills cannot fill the disk.
+    init(names: [String], isCache: Bool, isImport: Bool = false, in state: VaultState) throws {
         (self.state, part) = (state, isCache ? .cache : .files)
         self.names = try names.map { try state.storedName($0, isNew: true) }
         var seen: Set<String> = []
@@ -26,12 +27,18 @@ final class FileCommit: Sendable {
         let random = try Crypto.randomData(count: 16 * names.count)
         let ids = stride(from: 0, to: random.count, by: 16).map { random[$0..<$0 + 16].hexDigits }.sorted()
         let now = Date()
-        try state.write {
-            for id in ids {
-                try $0.execute(
-                    "INSERT INTO pending(id, since, isDeleted, isCache) VALUES (?, ?, 0, ?)", [id, now, isCache])
+        let dropped = try state.write { [names = self.names] transaction in
+            try zip(ids, names).reduce(0) { dropped, file in
+                let earlier =
+                    isImport
+                    ? try transaction.execute("UPDATE pending SET isDeleted = 1 WHERE importedAs = ?", [file.1]) : 0
+                try transaction.execute(
+                    "INSERT INTO pending(id, since, isDeleted, isCache, importedAs) VALUES (?, ?, 0, ?, ?)",
+                    [file.0, now, isCache, isImport ? file.1 : nil])
+                return dropped + earlier
             }
         }
+        if dropped > 0 { try Sweeper(state: state).sweep() }
         try state.folder.ensure(part)
         (self.ids, folder) = (ids, try OpenFile(state.folder[part], .folder))
     }
@@ -110,7 +117,8 @@ final class FileCommit: Sendable {
                     try transaction.execute("DELETE FROM pending WHERE id = ? AND NOT isDeleted", [file.record.id]) == 1
                 else {
                     throw AtRestError(
-                        .busy, "writing \(quoted(file.record.name)) took so long that it was swept away",
+                        .busy,
+                        "writing \(quoted(file.record.name)) took so long that it was swept away, or another migration began it",
                         hint: "write it again")
                 }
                 return try file.save(in: transaction) || leavesAny

@@ -2,7 +2,7 @@ import Foundation
 
 /// What a vault remembers of a file that a migration brought in, so that a rerun can tell what has been done.
 package struct ImportRecord: Equatable, Sendable {
-    /// The original's file name.
+    /// The end of the original's path.
     package let origin: String
     /// Changes with the original, and with the key that it is read under.
     package let stamp: Data
@@ -24,13 +24,17 @@ package final class FileIntake {
 
     /// The names are in NFC.
     package init(names: [String], into destination: VaultFiles) throws {
-        files = try FileCommit(names: names, isCache: destination.isCache, in: destination.state)
+        files = try FileCommit(names: names, isCache: destination.isCache, isImport: true, in: destination.state)
     }
 
     /// Returns a reader of what was written.
     package func write(_ input: ByteInput, at index: Int, job: Job) throws -> DecryptingReader? {
         try files.write(input, at: index, job: job)
-        return try files.readBack(at: index, job: job)
+        do {
+            return try files.readBack(at: index, job: job)
+        } catch let error as AtRestError where error.code == .notFound {
+            throw AtRestError(.busy, "another migration has begun the same file", hint: "run it again")
+        }
     }
 
     package func accept(_ name: String, as record: ImportRecord) { accepted[name] = record }

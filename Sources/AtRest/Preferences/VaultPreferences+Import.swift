@@ -16,7 +16,7 @@ extension VaultPreferences {
     /// Call it at every launch: a rerun never undoes a later change in the vault.
     @discardableResult
     public func moveIn(_ names: [String], from defaults: UserDefaults) throws -> PreferenceImport {
-        let result = try take(names) { defaults.object(forKey: $0) }
+        let result = try take(names, from: defaults.storedObject)
         for name in result.imported where defaults.object(forKey: name) != nil { defaults.removeObject(forKey: name) }
         _ = defaults.synchronize()
         return result
@@ -80,7 +80,8 @@ extension VaultPreferences {
                     if isNowhere { result.missing.append(name) } else { result.imported.append(name) }
                     continue
                 }
-                guard current == nil || current == digest || current == earlier else {
+                // Not even what an earlier import brought, since that may be its only copy now.
+                guard current == nil || current == digest else {
                     result.conflicts.append(name)
                     continue
                 }
@@ -91,5 +92,15 @@ extension VaultPreferences {
             }
             return result
         }
+    }
+}
+
+extension UserDefaults {
+    /// Not the registered default, which shows through once the stored value has been removed.
+    package func storedObject(forKey key: String) -> Any? {
+        guard let value = object(forKey: key) else { return nil }
+        guard let registered = volatileDomain(forName: UserDefaults.registrationDomain)[key] else { return value }
+        return PropertyList.data(from: [value], format: .xml) == PropertyList.data(from: [registered], format: .xml)
+            ? nil : value
     }
 }

@@ -13,7 +13,8 @@ final class VaultState: Sendable {
             lastUse REAL, isAuthenticated INTEGER NOT NULL, metadata TEXT) WITHOUT ROWID;
         CREATE INDEX cacheByUse ON file(lastUse) WHERE lastUse NOT NULL;
         CREATE TABLE pending(
-            id TEXT PRIMARY KEY, since REAL NOT NULL, isDeleted INTEGER NOT NULL, isCache INTEGER NOT NULL) WITHOUT ROWID;
+            id TEXT PRIMARY KEY, since REAL NOT NULL, isDeleted INTEGER NOT NULL, isCache INTEGER NOT NULL,
+            importedAs TEXT) WITHOUT ROWID;
         CREATE TABLE receipt(id TEXT PRIMARY KEY) WITHOUT ROWID;
         CREATE TABLE database(name TEXT PRIMARY KEY, id TEXT NOT NULL, isReady INTEGER NOT NULL) WITHOUT ROWID;
         CREATE TABLE preference(name TEXT PRIMARY KEY, value BLOB NOT NULL);

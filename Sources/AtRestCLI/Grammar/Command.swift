@@ -59,7 +59,11 @@ struct Option: Hashable, Sendable {
     /// As users usually type it.
     var spelling: String { letter.map { "-\($0)" } ?? "--\(name)" }
     var spellings: [String] { (letter.map { ["-\($0)"] } ?? []) + ["--\(name)"] }
-    var synopsis: String { spellings.joined(separator: ", ") + (value.map { " " + $0.label } ?? "") }
+    /// A long list of choices would squeeze the help beside it.
+    var synopsis: String {
+        spellings.joined(separator: ", ")
+            + (value.map { " " + ($0.label.count > 60 ? name.uppercased() : $0.label) } ?? "")
+    }
 }
 
 struct Operand: Sendable {

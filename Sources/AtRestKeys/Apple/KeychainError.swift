@@ -64,3 +64,15 @@ public struct KeychainError: Error, Hashable, Sendable {
         }
     }
 }
+
+extension KeychainError {
+    static func isFound(_ status: Int32) throws -> Bool {
+        guard status != notFound else { return false }
+        try require(status)
+        return true
+    }
+
+    static func require(_ status: Int32) throws {
+        guard status == success else { throw KeychainError(status: status).explained }
+    }
+}

@@ -26,7 +26,7 @@ final class Base64Stream: ByteStream {
             bytes = bytes.dropFirst(2).filter { $0 != 0 }
         }
         let fitting = bytes.count { isDigit[Int($0)] || "= \t\r\n".utf8.contains($0) }
-        return bytes.count >= 24 && fitting * 100 >= bytes.count * 85
+        return bytes.count > BlockKey.blockSize && fitting * 100 >= bytes.count * 85
     }
 
     init(_ text: LookaheadStream, named name: String) throws {

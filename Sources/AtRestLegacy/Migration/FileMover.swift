@@ -52,7 +52,7 @@ final class FileMover {
         let (earlier, present) = (try vault.importRecord(for: name), try vault.files.info(named: name))
         guard let original = try OriginalFile(source, named: name, toRemove: removes, job: Job(parent: job)) else {
             let wasMigrated =
-                earlier?.origin == OriginalFile.origin(of: source.path) && (present != nil || !restoresDeleted)
+                try earlier?.origin == OriginalFile.origin(of: source.path) && (present != nil || !restoresDeleted)
             if wasMigrated { report.migrated.append(name) } else { report.missing.append(name) }
             return nil
         }

@@ -11,7 +11,7 @@ extension LegacyMigration {
         defer { _ = defaults.synchronize() }
         return try migrate(names, prefix: "", format: format, decoder: decoder, remove: defaults.removeObject(forKey:))
         { name in
-            switch defaults.object(forKey: name) {
+            switch defaults.storedObject(forKey: name) {
             case nil: return nil
             case let data as Data: return data
             case let text as String: return Data(text.utf8)

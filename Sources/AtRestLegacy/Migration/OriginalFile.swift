@@ -13,7 +13,14 @@ struct OriginalFile {
     /// What it counts for in the progress.
     var size: Int64 { file.status.kind == .file ? file.status.size : 0 }
 
-    static func origin(of path: String?) -> String { path.flatMap { FilePaths.components(of: $0).last } ?? "" }
+    /// With its folder's name and no more, since a container's own path changes.
+    static func origin(of path: String?) throws -> String {
+        try path.map {
+            try [FilePaths.resolvedFolder(FilePaths.folder(of: $0)), $0].compactMap {
+                FilePaths.components(of: $0).last
+            }.joined(separator: "/")
+        } ?? ""
+    }
 
     /// Nil when there is no such file.
     init?(_ source: FileMover.Source, named name: String, toRemove: Bool, job: Job) throws {
@@ -24,8 +31,10 @@ struct OriginalFile {
             let file = try source.path.map({ try OpenFile.readingIfPresent($0) })
                 ?? OpenFile(.standardInput, named: "standard input")
         else { return nil }
-        guard !toRemove || (source.path != nil && file.status.kind == .file) else {
-            throw AtRestError(.invalidArgument, "\(file.name) cannot be removed: only a regular file can, by its path")
+        guard try !toRemove || source.path.flatMap({ try Files.status(of: $0, followingLinks: false) })?.kind == .file
+        else {
+            throw AtRestError(
+                .invalidArgument, "\(file.name) cannot be removed: only a regular file can, by its own path")
         }
         (self.name, self.file, path) = (name, file, source.path)
         plaintext = try source.format.plaintext(of: .opened(file), job: job)
@@ -35,7 +44,7 @@ struct OriginalFile {
             stamp.append(try plaintext.bytes(at: offset, count: Self.stampedBytes, job: job))
         }
         defer { stamp.wipe() }
-        record = ImportRecord(origin: Self.origin(of: path), stamp: try Crypto.sha256(stamp))
+        record = ImportRecord(origin: try Self.origin(of: path), stamp: try Crypto.sha256(stamp))
     }
 
     /// A power cut can undo it, and the next run then does it again.

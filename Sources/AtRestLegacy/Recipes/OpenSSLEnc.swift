@@ -51,7 +51,10 @@ private struct OpenSSLEnc: BlockRecipe {
             derivation.digest == .md5
             ? "--md sha256 (OpenSSL 1.1 and later)" : "--md md5 (CryptoJS, and OpenSSL before 1.1)"
         let other = derivation.iterations == nil ? "with --pbkdf2" : "with another --iter, or without --pbkdf2"
-        return ("the file does not say how its key was derived: try the digest \(digest), or \(other)", nil)
+        return (
+            "the file does not say how its key was derived: try the digest \(digest), or \(other); spaces in the passphrase count",
+            nil
+        )
     }
 
     func keys(for input: LegacyInput) throws -> BlockKeys {

@@ -6,7 +6,7 @@ extension LegacyFormat {
         LegacyFormat(RNCryptor(secret: .passphrase(passphrase)))
     }
 
-    /// RNCryptor 2 or 3, with two keys of 32 bytes.
+    /// RNCryptor 2 or 3, with two keys of 32 bytes. Only padding tests `key`, so removing an original needs a check.
     public static func rnCryptor(key: SecretBytes, hmacKey: SecretBytes) throws -> LegacyFormat {
         guard key.count == 32, hmacKey.count == 32 else {
             throw AtRestError(
@@ -26,7 +26,9 @@ struct RNCryptor: Recipe {
 
     let secret: Secret
 
-    var provesContent: Bool { true }
+    var isAuthenticated: Bool { true }
+    /// With two keys, the HMAC says nothing of the one that encrypts.
+    var provesContent: Bool { if case .passphrase = secret { true } else { false } }
 
     /// Version 2 took as many bytes of the UTF-8 as the password had units of UTF-16.
     static func key(from password: SecretBytes, salt: Data, version: UInt8) throws -> SecretBytes {

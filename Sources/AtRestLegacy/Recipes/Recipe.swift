@@ -9,6 +9,7 @@ struct Reading {
 
 /// How one family of formats is read.
 protocol Recipe: Sendable {
+    var isAuthenticated: Bool { get }
     /// Whether a reading is known to be what was stored.
     var provesContent: Bool { get }
 
@@ -24,7 +25,8 @@ protocol Recipe: Sendable {
 }
 
 extension Recipe {
-    var provesContent: Bool { false }
+    var isAuthenticated: Bool { false }
+    var provesContent: Bool { isAuthenticated }
 
     var hints: (noFit: String?, manyFits: String?) { (nil, nil) }
 

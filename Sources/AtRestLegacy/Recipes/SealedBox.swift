@@ -28,7 +28,7 @@ private struct SealedBox: Recipe {
     let algorithm: AEADAlgorithm
     let context: Data
 
-    var provesContent: Bool { true }
+    var isAuthenticated: Bool { true }
     var hints: (noFit: String?, manyFits: String?) { ("check the cipher and the associated data too", nil) }
 
     func readings(of input: LegacyInput) throws -> [[Reading]] {

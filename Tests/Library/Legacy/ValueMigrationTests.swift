@@ -97,12 +97,15 @@ import Testing
 
     @Test func aColumnIsUntouchedUnlessAllOfItOpens() throws {
         try fill(9)
-        try sql("UPDATE t SET name = substr(name, 5) WHERE id = 8")
+        try sql(
+            "UPDATE t SET name = substr(name, 5) WHERE id = 8; ALTER TABLE t ADD COLUMN strict NOT NULL DEFAULT 1 CHECK (strict = 1)"
+        )
         let before = try fixture.scratch.read("db")
         #expect(failure { try open().migrate([step()]) }?.message.hasPrefix("in row 8 of") == true)
         for column in ["id", "NAME", "typo"] {
             #expect(failure { try open().migrate([step(clearing: [column])]) }?.message.contains("column") == true)
         }
+        #expect(failure { try open().migrate([step(clearing: ["strict"])]) }?.code == .constraintViolated)
         #expect(failure { try FieldImport<String>.legacy(old.format, as: .text) }?.code == .invalidArgument)
         #expect(try fixture.scratch.read("db") == before)
     }

@@ -95,7 +95,10 @@ let token = VaultPreferenceKey<String>("session.token")
 final class MemoryDefaults: UserDefaults {
     var values: [String: Any] = [:]
 
-    override func object(forKey key: String) -> Any? { values[key] }
+    var registered: [String: Any] = [:]
+
+    override func object(forKey key: String) -> Any? { values[key] ?? registered[key] }
+    override func volatileDomain(forName name: String) -> [String: Any] { registered }
     override func set(_ value: Any?, forKey key: String) { values[key] = value }
     override func removeObject(forKey key: String) { values[key] = nil }
     override func synchronize() -> Bool { true }

@@ -95,6 +95,15 @@ import Testing
         #expect(try defaults.values[token.name] == nil && preferences.value(for: token) == nil)
     }
 
+    @Test func anImportNeverReplacesAnEarlierOne() throws {
+        let defaults = try #require(MemoryDefaults(suiteName: "atrest-test"))
+        (defaults.values, defaults.registered) = ([token.name: "chosen"], [token.name: "default"])
+        for _ in 0..<2 { #expect(try preferences.moveIn([token.name], from: defaults).imported == [token.name]) }
+        defaults.values[token.name] = "from elsewhere"
+        #expect(try preferences.moveIn([token.name], from: defaults).conflicts == [token.name])
+        #expect(try preferences.value(for: token) == "chosen" && defaults.values.count == 1)
+    }
+
     @Test func aTinyListThatExpandsWithoutBoundIsRefused() throws {
         func list(_ objects: [[UInt8]]) throws -> URL {
             let offsets = objects.indices.map { UInt8(8 + objects[..<$0].joined().count) }

@@ -52,7 +52,7 @@ extension Command {
         name: "encrypt",
         summary: "Write an old format, for as long as an old app must read it.",
         forms: ["--format FORMAT OPTIONS [-a] [-o OUT] [IN]"],
-        details: "It does not write openssl, rncryptor or ECB. The options are those of decrypt.",
+        details: "It does not write openssl, rncryptor or ECB.\n" + FormatChoice.table,
         examples: ["atrest legacy encrypt --format sealed-box --key-file old.key -a -o name.b64 name.txt"],
         options: FormatChoice.options + [.base64, .output],
         operands: [.input]
@@ -83,8 +83,10 @@ extension Command {
                 + "[-i FILE | --vault-passphrase-file F | --pin-file F]"
         ],
         details: """
-            No plaintext is written to disk, and nothing in the vault is replaced. If it is cut short, run it again. For a \
-            format that is not authenticated, --remove needs --check. The options are those of decrypt.
+            No plaintext is written to disk, and nothing in the vault is replaced. If it is cut short, run it again. \
+            --remove needs --check, except for sealed-box, and rncryptor with a passphrase. A check can miss an IV that \
+            is nearly right, so look at one result before removing any original.
+            \(FormatChoice.table)
             """,
         examples: [
             "atrest legacy migrate --format rncryptor --passphrase-file old.txt --vault notes --name 1.jpg --check signature --remove 1.rnc -i key.txt"
@@ -101,17 +103,19 @@ extension Command {
             throw arguments.misuse("--vault and --name are needed")
         }
         // A rerun finds the original gone, and the vault then says whether that is well.
-        if try path == "-" || Files.status(of: path) != nil { _ = try arguments.input() }
+        let isThere = try path == "-" || Files.status(of: path) != nil
+        if isThere { _ = try arguments.input() }
         if removes, try arguments.readsKey(from: path) {
             throw arguments.misuse("\(quoted(path)) is a key file, so it is never removed")
         }
         let format = try arguments.checking(choice.make(arguments, false))
-        if !format.isAuthenticated { try arguments.require(.check, for: .removeOriginal) }
+        if format.needsCheck { try arguments.require(.check, for: .removeOriginal) }
         let vault = try arguments.vault(at: folder, passphraseFrom: .vaultPassphraseFile)
         try ProgressBar.showing {
             try LegacyMigration(into: vault, removingOriginals: removes).migrateFile(
                 atPath: path == "-" ? nil : path, format: format, named: name, job: Job(progress: $0))
         }
+        if !isThere { Console.note("atrest: note: \(quoted(path)) is gone, and was migrated earlier") }
     }
 }
 

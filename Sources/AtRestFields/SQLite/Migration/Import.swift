@@ -5,8 +5,10 @@ import AtRestDatabase
 extension FieldTransaction {
     /// Finds out now what would stop it half way.
     func prepareImport(into field: EncryptedColumn) throws {
-        guard let source = try field.currentImport() else { return }
-        _ = try clearings(of: source, beside: field)
+        guard field.entry.phase == .importing else { return }
+        try connection.execute("SAVEPOINT probe")
+        try finishImport(into: field)
+        try connection.execute("ROLLBACK TO probe; RELEASE probe")
         try field.forEachValue(in: connection) { value, row, _ in _ = try field.core.seal(value, row: row) }
     }
 
