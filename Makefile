@@ -22,7 +22,7 @@ test: build tools
 
 test-slow: build tools
 	swift build --build-tests $(STRICT)
-	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|SuspensionTests|InboxTests|FieldDatabaseTests'
+	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|SuspensionTests|InboxTests|FieldDatabaseTests|AuditTests'
 	$(UNITTEST) --pattern 'slow_*.py' --verbose
 
 check-apple: build

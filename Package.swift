@@ -24,6 +24,7 @@ let package: Package = Package(
         .library(name: "AtRest", targets: ["AtRest"]),
         .library(name: "AtRestApple", targets: ["AtRestApple"]),
         .library(name: "AtRestLegacy", targets: ["AtRestLegacy"]),
+        .library(name: "AtRestAudit", targets: ["AtRestAudit"]),
         .executable(name: "atrest", targets: ["AtRestCLI"]),
     ],
     targets: [
@@ -43,13 +44,15 @@ let package: Package = Package(
             swiftSettings: apple),
         .target(name: "AtRestApple", dependencies: ["AtRest"], swiftSettings: apple),
         .target(name: "AtRestLegacy", dependencies: ["AtRest"], swiftSettings: apple),
-        .executableTarget(name: "AtRestCLI", dependencies: ["AtRest", "AtRestLegacy"], swiftSettings: apple),
+        .target(name: "AtRestAudit", dependencies: ["AtRest"]),
+        .executableTarget(
+            name: "AtRestCLI", dependencies: ["AtRest", "AtRestAudit", "AtRestLegacy"], swiftSettings: apple),
         .executableTarget(
             name: "AtRestBenchmarks", dependencies: ["AtRest", "AtRestLegacy", "CSQLite"], path: "Benchmarks/Library",
             swiftSettings: apple),
         .executableTarget(name: "AtRestTestApp", dependencies: ["AtRest", "AtRestLegacy"], path: "Tests/App"),
         .testTarget(
-            name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "AtRestLegacy", "CSQLite"],
+            name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "AtRestAudit", "AtRestLegacy", "CSQLite"],
             path: "Tests/Library",
             swiftSettings: apple),
     ],

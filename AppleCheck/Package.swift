@@ -37,9 +37,10 @@ let package: Package = Package(
         real("AtRest", "AtRestCore", "AtRestKeys", "AtRestStreams", "AtRestDatabase", "AtRestFields"),
         real("AtRestApple", "AtRest", "AVFoundation", "CoreData", "CoreGraphics", "SwiftUI"),
         real("AtRestLegacy", "AtRest"),
-        .executableTarget(name: "AtRestCLI", dependencies: ["AtRest", "AtRestLegacy"], swiftSettings: apple),
+        real("AtRestAudit", "AtRest"),
+        .executableTarget(name: "AtRestCLI", dependencies: ["AtRest", "AtRestAudit", "AtRestLegacy"], swiftSettings: apple),
         .testTarget(
-            name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "AtRestLegacy", "_Testing_CoreGraphics"],
+            name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "AtRestAudit", "AtRestLegacy", "_Testing_CoreGraphics"],
             path: "Tests/Library", swiftSettings: apple),
     ],
     swiftLanguageModes: [.v6]

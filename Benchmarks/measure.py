@@ -31,9 +31,11 @@ def timed(*commands: Command) -> float:
     return time.perf_counter() - start
 
 
-def peak_mib(command: Command) -> float:
+def peak_mib(command: Command, status: int = 0) -> float:
     # GNU time is small, whereas a child of this interpreter would start out with its memory.
-    result = subprocess.run(["/usr/bin/time", "-f", "%M", *command], check=True, capture_output=True, text=True)
+    result = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True)
+    if result.returncode != status:
+        raise subprocess.CalledProcessError(result.returncode, command)
     return int(result.stderr.split()[-1]) / 1024
 
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from audit import AuditBench
 from databases import DatabaseBench
 from fields import FieldBench
 from files import FileBench
@@ -44,6 +45,7 @@ def main(names: list[str]) -> int:
             "field-migration": FieldBench(vaults).migration,
             "legacy": LegacyBench(files).decrypting,
             "legacy-migration": LegacyBench(files).migrating,
+            "audit": AuditBench(targets).run,
         }
         if not set(names) <= set(parts):
             sys.exit(f"the parts are: {' '.join(parts)}")

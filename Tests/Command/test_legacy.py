@@ -112,7 +112,9 @@ class LegacyTest(Case):
         os.symlink("other", "link")
         self.fails(2, "regular file", *command[:-1], "--check=signature", "--remove", "link")
         keys = ("--format=rncryptor", "--key-file=aes.key", "--hmac-key-file=aes.key")
-        self.fails(2, "--remove needs --check", "legacy", "migrate", *keys, "--vault=v", "--name=b", "--remove", "other")
+        self.fails(
+            2, "--remove needs --check", "legacy", "migrate", *keys, "--vault=v", "--name=b", "--remove", "other"
+        )
         self.ok(*command[:-1], "-", stdin=aes(photo))
         self.assertEqual(self.ok("vault", "get", "v", "a", "-i", "key.txt"), photo)
 

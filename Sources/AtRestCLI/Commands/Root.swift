@@ -17,7 +17,7 @@ extension Command {
         ],
         options: [.version],
         subcommands: [
-            .vault, .preferences, .keygen, .encrypt, .decrypt, .inspect, .database, .fields, .key, .legacy,
+            .vault, .preferences, .keygen, .encrypt, .decrypt, .inspect, .database, .fields, .key, .legacy, .audit,
             .completions,
             .manual,
         ])

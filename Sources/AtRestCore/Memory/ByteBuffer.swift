@@ -154,6 +154,13 @@ package struct ByteBuffer: @unchecked Sendable {
         self[offset..<offset + 8].memory.storeBytes(of: value.bigEndian, as: UInt64.self)
     }
 
+    /// For searching: one check and one load, whatever the alignment.
+    @inlinable
+    package func littleEndian<Word: FixedWidthInteger & BitwiseCopyable>(_ type: Word.Type, at offset: Int) -> Word {
+        precondition(offset >= 0 && offset <= count &- MemoryLayout<Word>.size)
+        return Word(littleEndian: memory.loadUnaligned(fromByteOffset: offset, as: Word.self))
+    }
+
     /// Lends the eight bytes of a number.
     @inlinable
     package static func withBigEndian<Result>(_ value: UInt64, _ body: (ByteBuffer) throws -> Result) rethrows -> Result

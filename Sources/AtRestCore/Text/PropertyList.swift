@@ -10,9 +10,20 @@ package enum PropertyList {
         }
     }
 
-    package static func parse(_ data: Data, named name: String, limits: Limits) throws
+    /// The number of a keyed archive's object, if `value` is a reference in a list that was parsed `showingReferences`.
+    package static func reference(in value: Any) -> Int? {
+        if let members = value as? [String: Any] { return members.count == 1 ? members[referenceMark] as? Int : nil }
+        return (value as? String).flatMap { $0.hasPrefix(referenceMark) ? Int($0.dropFirst(referenceMark.count)) : nil }
+    }
+
+    /// Foundation gives references as a private class, so they are made into something else before it sees them.
+    fileprivate static let referenceMark: String = "CF$REF"
+
+    package static func parse(_ original: Data, named name: String, limits: Limits, showingReferences: Bool = false)
+        throws
         -> (value: Any, format: PropertyListSerialization.PropertyListFormat)
     {
+        var data = original
         let malformed = AtRestError(
             .damaged, "\(name) is not a valid property list: it is empty, malformed or nested too deeply")
         if data.starts(with: "bplist".utf8) {
@@ -23,6 +34,13 @@ package enum PropertyList {
                 throw AtRestError.overLimit(
                     "\(name) expands to more than the limit of \(limits.propertyListBytes) bytes",
                     raise: "propertyListBytes")
+            }
+            if showingReferences { data = table.withReferencesAsText() ?? data }
+        } else if showingReferences {
+            var rest = data.startIndex..<data.endIndex
+            while let found = data.range(of: Data(">CF$UID<".utf8), in: rest) {
+                data.replaceSubrange(found, with: ">\(referenceMark)<".utf8)
+                rest = found.upperBound..<data.endIndex
             }
         }
         var format = PropertyListSerialization.PropertyListFormat.binary
@@ -80,6 +98,24 @@ private struct ObjectTable {
         }
         sizes[object] = size
         return size
+    }
+
+    /// The same list, with new objects and a new table after the old ones. Nil when it has no reference.
+    func withReferencesAsText() -> Data? {
+        guard sizes.keys.contains(where: { offset(of: $0).map { bytes[$0] >> 4 == 8 } == true }) else { return nil }
+        var (list, table) = (bytes, [UInt8]())
+        func bigEndian(_ value: Int) -> [UInt8] { (0..<8).map { UInt8(truncatingIfNeeded: value >> (56 - 8 * $0)) } }
+        for object in 0..<count {
+            var place = offset(of: object) ?? 8
+            if bytes[place] >> 4 == 8, let target = number(at: place + 1, size: Int(bytes[place] & 15) + 1) {
+                let text = (PropertyList.referenceMark + String(target)).utf8
+                place = list.count
+                list += [0x5F, 0x10, UInt8(text.count)] + text
+            }
+            table += bigEndian(place)
+        }
+        let trailer = [0, 0, 0, 0, 0, 0, 8, UInt8(referenceSize)] + [count, top, list.count].flatMap(bigEndian)
+        return Data(list + table + trailer)
     }
 
     private func offset(of object: Int) -> Int? {

@@ -1,0 +1,44 @@
+import Foundation
+
+/// Looks through an app's container for secrets in the clear. It only reads, and copies nothing anywhere.
+///
+///     let report = try Audit(canaries: [typedPassword]).run(at: container)
+///     #expect(report.isClean, "\(report)")
+///
+/// Close the process's own databases there first: reading a file drops the locks that SQLite holds on it.
+public struct Audit: Sendable, CustomStringConvertible, CustomReflectable {
+    private let canaries: Canaries
+    private let limits: Limits
+
+    public var description: String { "Audit" }
+    public var customMirror: Mirror { Mirror(self, children: []) }
+
+    /// - Parameter canaries: Secrets that were typed into the app, of 4 to 1,024 bytes. They are found in any file,
+    ///   as UTF-8, UTF-16, hex, base64 or URL-encoded.
+    public init(canaries: [String] = [], limits: Limits = Limits()) throws {
+        (self.canaries, self.limits) = (try Canaries(canaries), limits)
+    }
+
+    /// Takes the canaries from a UTF-8 file, one a line. Blank lines, and spaces around a canary, are ignored.
+    public init(canaryFile input: ByteInput, limits: Limits = Limits()) throws {
+        let padding = CharacterSet.whitespaces.union(CharacterSet(charactersIn: "\u{FEFF}"))
+        let lines = try TextFile(input.readKeyFile(limits: limits), named: input.name).lines
+        let canaries = lines.map { $0.trimmingCharacters(in: padding) }.filter { !$0.isEmpty }
+        guard !canaries.isEmpty else { throw AtRestError(.invalidArgument, "\(input.name) holds no canary") }
+        try self.init(canaries: canaries, limits: limits)
+    }
+
+    /// Audits folders or files. What cannot be read below them is listed in the report, and stops nothing.
+    public func run(at urls: URL..., progress: ProgressHandler? = nil) throws -> AuditReport {
+        try run(atPaths: urls.map { try $0.filePath() }, job: Job(progress: progress))
+    }
+
+    /// Audits off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func run(at urls: URL..., progress: ProgressHandler? = nil) async throws -> AuditReport {
+        try await Job.run(progress: progress) { try run(atPaths: urls.map { try $0.filePath() }, job: $0) }
+    }
+
+    package func run(atPaths paths: [String], job: Job) throws -> AuditReport {
+        try AuditRun(canaries: canaries, limits: limits, job: job).run(paths)
+    }
+}

@@ -1,0 +1,96 @@
+import Foundation
+
+/// One audit. Files go to a few threads in batches, and their results are taken in order, so each run gives the same report.
+final class AuditRun {
+    private static let batchSize: Int = 512
+    /// What keeps the report's memory level, however much there is to find.
+    private static let mostPerRule: Int = 5000
+
+    private let canaries: Canaries
+    private let limits: Limits
+    private let job: Job
+    private let idleTools: Locked<[Toolkit]> = Locked([])
+    private var batch: [FileGroup] = []
+    private var total: Outcome = Outcome()
+    private var counts: [AuditRule: Int] = [:]
+    /// Of the folder whose results are being taken.
+    private var folder: (path: [String], keys: [FileGroup], ciphertext: String?) = ([], [], nil)
+
+    init(canaries: Canaries, limits: Limits, job: Job) {
+        (self.canaries, self.limits, self.job) = (canaries, limits, job)
+    }
+
+    func run(_ roots: [String]) throws -> AuditReport {
+        var size: Int64 = 0
+        // This also finds a path that is not there, before any time is spent.
+        for root in roots {
+            try FolderWalk(root: root, job: job).run(
+                folder: { size += $0.reduce(0) { $0 + $1.size } }, skip: { _, _ in })
+        }
+        try job.begin(totalBytes: size)
+        for root in roots {
+            try FolderWalk(root: root, job: job).run { groups in
+                for group in groups {
+                    batch.append(group)
+                    if batch.count == Self.batchSize { try flush() }
+                }
+            } skip: {
+                total.skipped.append(AuditReport.Skipped(root: root, path: $0, reason: $1))
+            }
+        }
+        try flush()
+        finishFolder()
+        try job.end()
+        let report = AuditReport(findings: total.findings, skipped: total.skipped, files: total.files)
+        return Redaction(canaries: canaries, secrets: total.secrets).apply(to: report)
+    }
+
+    private func flush() throws {
+        let (groups, outcomes, progress) = (batch, Locked([Outcome?](repeating: nil, count: batch.count)), NSLock())
+        // The largest first, so that no thread is left alone with one at the end.
+        let order = groups.indices.sorted { groups[$0].size > groups[$1].size }
+        try job.forEach(upTo: groups.count, many: 2) { [canaries, limits, job, idleTools] turn in
+            let tools = idleTools.withValue { $0.popLast() } ?? Toolkit(canaries: canaries, limits: limits, job: job)
+            defer { idleTools.withValue { $0.append(tools) } }
+            let collector = Collector(groups[order[turn]])
+            try FileAudit(tools: tools, collector: collector) { count in
+                try progress.withLock { try job.advance(by: count) }
+            }.run()
+            outcomes.withValue { $0[order[turn]] = collector.outcome }
+        }
+        for case (let group, let outcome?) in zip(groups, outcomes.withValue { $0 }) { take(outcome, of: group) }
+        batch = []
+    }
+
+    private func take(_ outcome: Outcome, of group: FileGroup) {
+        let path = [group.root, FilePaths.folder(of: group.files[0].path)]
+        if path != folder.path {
+            finishFolder()
+            folder = (path, [], nil)
+        }
+        if outcome.holdsKey { folder.keys.append(group) }
+        if outcome.isCiphertext, !outcome.holdsKey { folder.ciphertext = folder.ciphertext ?? group.files[0].path }
+        let listed = outcome.findings.filter { finding in
+            counts[finding.rule, default: 0] += 1
+            if counts[finding.rule] == Self.mostPerRule + 1 {
+                let reason =
+                    "from here on, findings of the rule \(finding.rule.id) are not listed: there are over \(Self.mostPerRule)"
+                total.skipped.append(AuditReport.Skipped(root: group.root, path: finding.path, reason: reason))
+            }
+            return counts[finding.rule, default: 0] <= Self.mostPerRule
+        }
+        total.findings += listed
+        total.skipped += outcome.skipped
+        if !listed.isEmpty { total.secrets += outcome.secrets }
+        total.files += outcome.files
+    }
+
+    private func finishFolder() {
+        guard let ciphertext = folder.ciphertext else { return }
+        for group in folder.keys {
+            let collector = Collector(group)
+            collector.add(.keyBesideCiphertext) { "beside " + ciphertext }
+            total.findings += collector.outcome.findings
+        }
+    }
+}

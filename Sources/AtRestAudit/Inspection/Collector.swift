@@ -1,0 +1,109 @@
+import Foundation
+
+/// Gathers what one file, or a database with its sidecars, gives.
+final class Collector {
+    /// Past this many of one rule, a file needs no more proof, and the rest are only counted.
+    private static let mostPerRule: (low: Int, other: Int) = (100, 1000)
+
+    let group: FileGroup
+    var place: Place = Place()
+    private var gathered: Outcome = Outcome()
+    /// The findings that rest only on their shape, and how many numbers had that shape and failed their check.
+    private var doubtful: (findings: IndexSet, lookalikes: Int) = ([], 0)
+    private var counts: [String: Int] = [:]
+    private var seen: Set<Int> = []
+    /// By file.
+    private(set) var canariesSeen: [Int: Set<Int>] = [:]
+
+    init(_ group: FileGroup) {
+        self.group = group
+    }
+
+    /// Where most numbers like them fail the check, those that pass are ids too.
+    var outcome: Outcome {
+        guard doubtful.lookalikes >= max(20, 3 * doubtful.findings.count) else { return gathered }
+        var outcome = gathered
+        outcome.findings = gathered.findings.enumerated().filter { !doubtful.findings.contains($0.offset) }.map(
+            \.element)
+        return outcome
+    }
+
+    func add(_ hit: Hit, in text: ByteBuffer, offset: Int64? = nil) {
+        guard hit.evidence != .lookalike else { return doubtful.lookalikes += 1 }
+        // They must not use up the room of those that are certain.
+        guard
+            hit.evidence == .enough || doubtful.findings.count < Self.mostPerRule.other / 2
+                || doubtful.lookalikes < 3 * doubtful.findings.count
+        else { return }
+        let before = gathered.findings.count
+        defer {
+            if hit.evidence == .onlyItsShape { doubtful.findings.insert(integersIn: before..<gathered.findings.count) }
+        }
+        add(hit.rule, secret: text[hit.range], offset: offset) {
+            (hit.name.map { String(decoding: text[$0]) + ": " } ?? "")
+                + Redaction.preview(of: text[hit.range], publicBytes: hit.publicBytes)
+        }
+    }
+
+    func add(_ form: Canaries.Form, offset: Int64? = nil) {
+        canariesSeen[place.file, default: []].insert(form.canary)
+        add(.canary, identity: form.hashValue &+ place.file, offset: offset) {
+            "canary \(form.canary), as \(form.name)"
+        }
+    }
+
+    func add(_ rule: AuditRule, secret: ByteBuffer, offset: Int64? = nil, preview: () -> String) {
+        var hasher = Hasher()
+        hasher.combine([UInt8](secret))
+        let isNew = add(rule, identity: hasher.finalize(), offset: offset, preview: preview)
+        if isNew, Redaction.needsRemembering(secret, rule: rule) {
+            gathered.secrets.append([UInt8](secret.prefix(Redaction.longestRemembered)))
+        }
+        let isKey =
+            [.ageIdentity, .tinkKeyset].contains(rule)
+            || (rule == .key && (secret.keyMaterial != nil || secret.looksLikeCiphertext))
+        // One in a log is not there to open its neighbours.
+        if isKey, !place.isResidue || group.size <= 4096 { gathered.holdsKey = true }
+    }
+
+    /// Returns whether it was listed.
+    @discardableResult
+    func add(_ rule: AuditRule, identity: Int = 0, offset: Int64? = nil, preview: () -> String) -> Bool {
+        let count = counts[rule.id, default: 0]
+        guard count < (rule.severity == .low ? Self.mostPerRule.low : Self.mostPerRule.other) else {
+            if !seen.contains(identity) || !place.isResidue {
+                skip("it has more findings of the rule \(rule.id) than the \(count) that are listed")
+            }
+            return false
+        }
+        guard seen.insert(identity).inserted || !place.isResidue || identity == 0 else { return false }
+        counts[rule.id] = count + 1
+        let file = group.files[place.file]
+        // A row that lies in the WAL is mended through its database.
+        let remedy = place.remedy(for: rule, path: (place.isResidue ? file : group.files[0]).fullPath)
+        gathered.findings.append(
+            AuditFinding(
+                root: group.root, path: file.path, location: place.location(offset: offset), rule: rule,
+                preview: preview(), remedy: remedy))
+        return true
+    }
+
+    /// Once for each reason.
+    func skip(_ reason: String) {
+        let entry = AuditReport.Skipped(root: group.root, path: group.files[place.file].path, reason: reason)
+        if !gathered.skipped.contains(entry), gathered.skipped.count < 20 { gathered.skipped.append(entry) }
+    }
+
+    func noteCiphertext() { gathered.isCiphertext = true }
+    func noteRead() { gathered.files += 1 }
+}
+
+struct Outcome: Sendable {
+    var findings: [AuditFinding] = []
+    var skipped: [AuditReport.Skipped] = []
+    /// Those that no rule would know again, to keep them out of the names in the report.
+    var secrets: [[UInt8]] = []
+    var files: Int = 0
+    var holdsKey: Bool = false
+    var isCiphertext: Bool = false
+}

@@ -1,0 +1,224 @@
+import Foundation
+
+/// What one thread needs, and reuses from file to file.
+final class Toolkit {
+    let canaries: Canaries
+    let limits: Limits
+    let job: Job
+    let scanner: TextScanner = TextScanner()
+    let window: ByteBuffer = ByteBuffer(count: FileAudit.windowSize + 2 * FileAudit.overlap)
+
+    init(canaries: Canaries, limits: Limits, job: Job) {
+        (self.canaries, self.limits, self.job) = (canaries, limits, job)
+    }
+}
+
+/// Audits one file by its content, and a database together with its WAL and journal.
+struct FileAudit {
+    static let (windowSize, overlap): (Int, Int) = (384 << 10, 8 << 10)
+    /// A large property list takes many times its size in memory, so threads take turns with them.
+    private static let largeDocuments: NSLock = NSLock()
+
+    private enum Content { case text, binary, understood }
+
+    let tools: Toolkit
+    let collector: Collector
+    /// Hears how many bytes have been searched.
+    let advance: (Int) throws -> Void
+
+    func run() throws {
+        collector.place = Place(origin: .fileName)
+        try ValueInspector(tools, collector: collector, fileSize: 4096).inspect(
+            .list(FilePaths.components(of: collector.group.files[0].path).map { .text(ByteBuffer($0)) }))
+        let sources = try collector.group.files.indices.map {
+            try attempt(file: $0) { try open(collector.group.files[collector.place.file]) } ?? nil
+        }
+        var understood: Set<Int> = []
+        if let first = sources[0] {
+            let present = sources.indices.filter { sources[$0] != nil }
+            if try attempt(file: 0, { try readDatabase(first, files: present, sources: sources.compactMap { $0 }) })
+                == true
+            {
+                understood = Set(present)
+            }
+        }
+        for (file, source) in sources.enumerated() {
+            guard let source else { continue }
+            collector.noteRead()
+            try attempt(file: file) {
+                let content = understood.contains(file) ? .understood : try readWhole(source)
+                collector.place = Place(file: file)
+                try search(source, in: 0..<source.length, as: content, advancing: true)
+            }
+        }
+    }
+
+    /// A file that cannot be read is listed, and stops nothing.
+    @discardableResult
+    private func attempt<Result>(file: Int, _ work: () throws -> Result) throws -> Result? {
+        collector.place = Place(file: file)
+        do {
+            return try work()
+        } catch let error as AtRestError where error.code != .cancelled {
+            collector.place = Place(file: file)
+            collector.skip(
+                (error.underlyingError as? POSIXError).map { "it cannot be read: " + $0.reason } ?? error.message)
+            return nil
+        }
+    }
+
+    private func open(_ file: FileGroup.File) throws -> (any RandomAccessBytes)? {
+        let opened = try OpenFile(file.fullPath, .read, named: "it")
+        guard opened.status.isSameFile(as: file.status) else {
+            throw AtRestError(.io, "it was replaced during the audit")
+        }
+        return try ByteInput.opened(opened).open(job: tools.job).randomAccess
+    }
+
+    private func readDatabase(_ main: any RandomAccessBytes, files: [Int], sources: [any RandomAccessBytes]) throws
+        -> Bool
+    {
+        guard try main.bytes(at: 0, count: 16, job: tools.job).has("SQLite format 3\0") else { return false }
+        let sample = try main.bytes(at: 0, count: FileType.sampleSize, job: tools.job)
+        guard FileType(recognizing: Data(sample), fileSize: main.length) != .encryptedDatabase else { return false }
+        guard let images = try PageImages(sources, job: tools.job) else {
+            throw AtRestError(.damaged, "the database's header is corrupt, so it was searched only as bytes")
+        }
+        let (reader, inspector) = (
+            DatabaseReader(images),
+            ValueInspector(tools, collector: collector, fileSize: sources.reduce(0) { $0 + $1.length })
+        )
+        // Unused space comes last, so that a secret is reported in its row and not as a stale copy.
+        var unused: [(file: Int, range: Range<Int64>)] = []
+        func searchUnused() throws {
+            for (file, range) in unused {
+                collector.place = Place(file: files[file], origin: .unusedSpace)
+                try search(sources[file], in: range, as: .binary, advancing: false)
+            }
+            unused = []
+        }
+        try reader.read { row in
+            collector.place = Place(file: files[row.image.file], origin: .row(row, isCoreData: reader.isCoreData))
+            try SystemCalls.releasingTemporaries {
+                try inspector.inspect(row.members, named: row.table ?? "", meaning: nil, areNamesData: false)
+            }
+        } bytes: { file, range in
+            unused.append((file, range))
+            if unused.count > 100_000 { try searchUnused() }
+        }
+        try searchUnused()
+        collector.place = Place()
+        if reader.isCorrupt {
+            collector.skip("the database is corrupt, or is not all in the clear, so a part was searched only as bytes")
+        }
+        return true
+    }
+
+    /// Applies what needs the start of the file, or all of it.
+    private func readWhole(_ source: any RandomAccessBytes) throws -> Content {
+        let (sample, inspector) = (
+            try source.bytes(at: 0, count: FileType.sampleSize, job: tools.job),
+            ValueInspector(tools, collector: collector, fileSize: source.length)
+        )
+        if let document = Document(startingWith: sample, size: source.length),
+            try read(document, from: source, with: inspector)
+        {
+            return .understood
+        }
+        if let format = Archives.format(of: sample) { collector.skip("it is \(format), which is not opened") }
+        let type = FileType(recognizing: Data(sample.prefix(1024)), fileSize: source.length)
+        let isText =
+            sample.prefix(1024).consists(of: .printable + .pastASCII + ByteSet([0x1B, 0x0C]))
+            && [.text, .propertyList, .age, .openSSL].contains(type)
+        if [.age, .openSSL, .rnCryptor, .encryptedDatabase].contains(type) { collector.noteCiphertext() }
+        if !isText, [.unknown, .openSSL, .rnCryptor].contains(type) {
+            inspector.inspectShape(of: sample, size: source.length)
+            if source.length > 64 || !readAsValue(sample, with: nil), sample.looksLikeCiphertext {
+                collector.noteCiphertext()
+            }
+        }
+        if isText, source.length == sample.count, !readAsValue(sample, with: sample.trimmed),
+            let decoded = sample.trimmed.decodedHex() ?? sample.trimmed.decodedBase64()
+        {
+            inspector.inspectShape(of: decoded, size: Int64(decoded.count))
+            if decoded.count >= 32, decoded.looksLikeCiphertext, !sample.trimmed.isDigest { collector.noteCiphertext() }
+        }
+        return isText ? .text : .binary
+    }
+
+    /// A file that is one value, under a name such as `token.txt` or `db.key`. Returns whether it is a secret.
+    private func readAsValue(_ content: ByteBuffer, with text: ByteBuffer?) -> Bool {
+        let name = FilePaths.components(of: collector.group.files[collector.place.file].path).last ?? ""
+        let (stem, suffix) = (
+            String(name[..<(name.lastIndex(of: ".") ?? name.endIndex)]), name.split(separator: ".").last ?? ""
+        )
+        guard content.count <= 4096,
+            let meaning = [stem, String(suffix)].lazy.compactMap(tools.scanner.names.meaning(of:)).first
+        else { return false }
+        if let text {
+            guard !text.contains(anyOf: ByteSet("\n")), TextScanner.pattern(in: Text(bytes: text), at: 0) == nil,
+                meaning.fits(text, style: .bare)
+            else { return false }
+            collector.add(Hit(rule: meaning.rule, range: 0..<text.count), in: text)
+        } else {
+            guard meaning.fits(binary: content) else { return false }
+            collector.add(meaning.rule, secret: content) { "\(content.count) bytes" }
+        }
+        return true
+    }
+
+    private func read(_ document: Document, from source: any RandomAccessBytes, with inspector: ValueInspector) throws
+        -> Bool
+    {
+        let isLarge = source.length > 3 << 19
+        if isLarge { Self.largeDocuments.lock() }
+        defer { if isLarge { Self.largeDocuments.unlock() } }
+        do {
+            guard source.length <= tools.limits.propertyListBytes else {
+                throw AtRestError(.limitExceeded, "it is over the limit of \(tools.limits.propertyListBytes) bytes")
+            }
+            let bytes = try source.bytes(at: 0, count: Int(source.length), job: tools.job)
+            guard let value = try document.read(bytes, limits: tools.limits) else { return false }
+            let file = collector.place.file
+            collector.place = Place(file: file, origin: .document(document), isPreferences: !value.isArchive)
+            try inspector.inspect(value, named: collector.group.files[file].path)
+            return inspector.isComplete
+        } catch let error as AtRestError where error.code == .damaged || error.code == .limitExceeded {
+            collector.skip(error.message + ", so it was searched only as bytes")
+            return false
+        }
+    }
+
+    /// In windows that overlap. Canaries are looked for even in what has been understood, wherever they may hide.
+    private func search(_ source: any RandomAccessBytes, in range: Range<Int64>, as content: Content, advancing: Bool)
+        throws
+    {
+        let known = content == .understood ? collector.canariesSeen[collector.place.file] ?? [] : []
+        for start in stride(from: range.lowerBound, to: range.upperBound, by: Self.windowSize) {
+            let core = start..<min(start + Int64(Self.windowSize), range.upperBound)
+            let base = max(range.lowerBound, start - Int64(Self.overlap))
+            let window = tools.window.prefix(Int(min(core.upperBound + Int64(Self.overlap), range.upperBound) - base))
+            if content != .understood || !tools.canaries.isEmpty {
+                try source.read(into: window, at: base, job: tools.job)
+            }
+            tools.canaries.search(window) { form, found in
+                let offset = base + Int64(found.lowerBound)
+                if core.contains(offset), !known.contains(form.canary) { collector.add(form, offset: offset) }
+            }
+            func scan(_ text: Text, offset: (Int) -> Int) {
+                tools.scanner.scan(text) { hit in
+                    if case let offset = base + Int64(offset(hit.range.lowerBound)), core.contains(offset) {
+                        collector.add(hit, in: text.bytes, offset: offset)
+                    }
+                }
+            }
+            // A text file can go on in another encoding, or with binary data.
+            if content == .text, window.firstIndex(of: 0) == nil {
+                scan(Text(bytes: window)) { $0 }
+            } else if content != .understood {
+                Strings.forEach(in: window, found: scan)
+            }
+            try advancing ? advance(core.count) : tools.job.checkCancellation()
+        }
+    }
+}

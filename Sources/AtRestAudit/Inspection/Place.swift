@@ -1,0 +1,102 @@
+/// Where in a file the audit is looking.
+struct Place {
+    enum Step {
+        case member(String)
+        case element(Int)
+        /// Into a document that a value holds.
+        case inside
+    }
+
+    enum Origin {
+        case bytes
+        case fileName
+        case document(Document)
+        /// The first step is the column.
+        case row(DatabaseReader.Row, isCoreData: Bool)
+        case unusedSpace
+    }
+
+    /// An index into the group's files.
+    var file: Int = 0
+    var origin: Origin = .bytes
+    var steps: [Step] = []
+    /// False for a keyed archive, which cannot be taken apart by its names.
+    var isPreferences: Bool = false
+
+    /// Copies of one secret in such a place are reported once.
+    var isResidue: Bool {
+        switch origin {
+        case .bytes, .unusedSpace: true
+        case .row(let row, _): row.isStale
+        case .document, .fileName: false
+        }
+    }
+
+    var isCookie: Bool { if case .document(.cookies) = origin { true } else { false } }
+
+    func location(offset: Int64?) -> String {
+        switch origin {
+        case .bytes: return "offset \(offset ?? 0)"
+        case .fileName: return "the name"
+        case .unusedSpace: return "offset \(offset ?? 0), in free space"
+        case .document(let document):
+            return (document == .cookies ? "cookie " : "") + (steps.isEmpty ? "the root" : Self.path(steps))
+        case .row(let row, _):
+            let parts = [
+                row.table.map { "table " + $0 }, steps.isEmpty ? nil : "column " + Self.path(steps),
+                row.id.map { "row \($0)" },
+                row.isStale ? "in an old or free page at offset \(row.image.offset)" : nil,
+            ]
+            return parts.compactMap { $0 }.joined(separator: ", ")
+        }
+    }
+
+    /// `path` leads to the file from where the audit was started.
+    func remedy(for rule: AuditRule, path: String) -> String {
+        let file = Self.shellWord(path)
+        let first: String? = if case .member(let name)? = steps.first { name } else { nil }
+        switch (rule, origin) {
+        case (.legacyDictionary, .document):
+            let entry = first.map { " --entry " + Self.shellWord($0) } ?? ""
+            return
+                "atrest legacy migrate --format defaults-dictionary\(entry) --passphrase-file F --vault VAULT --name NAME \(file)"
+        case (.legacyDictionary, _), (.ecb, _): return "move it into a vault with AtRestLegacy, which authenticates it"
+        case (.keyBesideCiphertext, _):
+            return "keep the key in the Keychain or Secret Service, as a vault does, and encrypt under a new one"
+        case (_, .fileName): return "store the file in a vault, which encrypts names too"
+        case (_, .unusedSpace): return Self.purge
+        case (_, .row(let row, let isCoreData)):
+            guard !row.isStale, let table = row.table, let first else { return Self.purge }
+            guard !isCoreData else { return "make the attribute an EncryptedAttribute, and run CoreDataMigration" }
+            return "atrest fields encrypt \(file) \(Self.shellWord(table)) \(Self.shellWord(first)) --vault VAULT"
+        case (_, .document(.cookies)):
+            return "use an ephemeral URLSession, and keep the session in a vault's preferences"
+        case (_, .document(.propertyList)) where first != nil && isPreferences:
+            return "atrest prefs import VAULT \(file) --key \(Self.shellWord(first ?? "")) --remove"
+        default: return "stop writing it there, or run atrest vault put VAULT NAME \(file) and remove the file"
+        }
+    }
+
+    private static let purge: String =
+        "set PRAGMA secure_delete = ON, then run VACUUM and PRAGMA wal_checkpoint(TRUNCATE), and remove a kept journal"
+
+    private static func path(_ steps: [Step]) -> String {
+        var (text, needsDot) = ("", false)
+        for step in steps {
+            switch step {
+            case .member(let name): text += (needsDot ? "." : "") + name
+            case .element(let index): text += "[\(index)]"
+            case .inside: text += " > "
+            }
+            needsDot = !text.hasSuffix(" > ")
+        }
+        return text.hasSuffix(" > ") ? String(text.dropLast(3)) : text
+    }
+
+    private static func shellWord(_ text: String) -> String {
+        let isPlain =
+            !text.isEmpty && text.withBuffer { $0.consists(of: .alphanumerics + .pastASCII + ByteSet("_./@:+-")) }
+        return isPlain
+            ? text : "'" + text.split(separator: "'", omittingEmptySubsequences: false).joined(separator: "'\\''") + "'"
+    }
+}

@@ -1,0 +1,64 @@
+import Foundation
+
+/// Puts a keyed archive's values back under their names. It makes no object of any class, as an unarchiver would.
+final class KeyedArchive {
+    /// What lies deeper is listed by its number instead.
+    private static let deepest: Int = 48
+
+    private let top: [String: Any]
+    private let objects: [Any]
+    /// Strings and data are shared between names. The rest is shown once, so cycles and sharing cost nothing.
+    private var resolved: [Int: Value] = [:]
+
+    init?(_ root: Any) {
+        guard let members = root as? [String: Any], let objects = members["$objects"] as? [Any],
+            let top = members["$top"] as? [String: Any]
+        else { return nil }
+        (self.top, self.objects) = (
+            top.merging(members.filter { !$0.key.hasPrefix("$") }) { first, _ in first }, objects
+        )
+    }
+
+    func value() -> Value {
+        guard case .record(var members) = resolve(top, depth: 0) else { return .other }
+        for index in objects.indices where resolved[index] == nil {
+            members.append(Value.Member(name: "$objects[\(index)]", value: object(index, depth: 0)))
+        }
+        return .record(members + [Value.Member(name: "$archiver", value: .other)])
+    }
+
+    private func object(_ index: Int, depth: Int) -> Value {
+        guard objects.indices.contains(index), depth < Self.deepest else { return .other }
+        if let value = resolved[index] { return value }
+        resolved[index] = .other
+        let value = resolve(objects[index], depth: depth + 1)
+        switch value {
+        case .list, .record: break
+        default: resolved[index] = value
+        }
+        return value
+    }
+
+    private func resolve(_ item: Any, depth: Int) -> Value {
+        if let index = PropertyList.reference(in: item) { return object(index, depth: depth) }
+        guard depth < 2 * Self.deepest else { return Value(item) }
+        if let elements = item as? [Any] { return .list(elements.map { resolve($0, depth: depth + 1) }) }
+        guard let all = item as? [String: Any] else { return Value(item) }
+        let members = all.sorted { $0.key < $1.key }.map {
+            Value.Member(name: $0, value: resolve($1, depth: depth + 1))
+        }.filter { !$0.name.hasPrefix("$class") }
+        if members.map(\.name) == ["NS.keys", "NS.objects"], case .list(let keys) = members[0].value,
+            case .list(let values) = members[1].value,
+            keys.count == values.count, keys.allSatisfy({ $0.bytes != nil })
+        {
+            return .record(
+                zip(keys, values).map { Value.Member(name: String(decoding: $0.bytes ?? .empty), value: $1) })
+        }
+        // Foundation's wrappers of one string, array or piece of data.
+        return members.count == 1 && members[0].name.hasPrefix("NS.") ? members[0].value : .record(members)
+    }
+}
+
+extension Value {
+    var isArchive: Bool { if case .record(let members) = self { members.last?.name == "$archiver" } else { false } }
+}

@@ -1,0 +1,109 @@
+/// One page of a SQLite file (sqlite.org/fileformat2.html). SQLite itself is not used: it shows no free page, and
+/// reads no WAL without writing beside it.
+struct BTreePage {
+    struct Cell {
+        let child: UInt32?
+        let rowID: Int64?
+        let payloadSize: Int
+        /// The part of the payload that is in this page.
+        let local: ByteBuffer
+        let overflow: UInt32
+    }
+
+    let cells: [Cell]
+    let rightChild: UInt32?
+    /// What is neither the header nor a cell, and so may hold deleted rows.
+    let unused: [Range<Int>]
+
+    /// Nil when it is not a well-formed page of a table or an index. `page` is without its reserved bytes.
+    init?(_ page: ByteBuffer) {
+        let start = page.has("SQLite format 3\0") ? 100 : 0
+        guard page.count >= 480, [2, 5, 10, 13].contains(page[start]) else { return nil }
+        let (isLeaf, isTable) = (page[start] & 8 != 0, page[start] & 1 != 0)
+        let (pointers, count) = (start + (isLeaf ? 8 : 12), page.bigEndian16(at: start + 3))
+        guard pointers + 2 * count <= page.count else { return nil }
+        var (cells, used) = ([Cell](), [Range<Int>]())
+        for index in 0..<count {
+            let offset = page.bigEndian16(at: pointers + 2 * index)
+            guard offset >= pointers + 2 * count, offset + 4 <= page.count,
+                let (cell, end) = Self.cell(at: offset, in: page, isLeaf: isLeaf, isTable: isTable)
+            else { return nil }
+            cells.append(cell)
+            used.append(offset..<end)
+        }
+        var (unused, reached) = ([Range<Int>](), pointers + 2 * count)
+        for range in used.sorted(by: { $0.lowerBound < $1.lowerBound }) + [page.count..<page.count] {
+            guard range.lowerBound >= reached else { return nil }
+            if range.lowerBound - reached >= 4 { unused.append(reached..<range.lowerBound) }
+            reached = range.upperBound
+        }
+        (self.cells, self.unused, rightChild) = (cells, unused, isLeaf ? nil : page.bigEndian32(at: start + 8))
+    }
+
+    /// The values of a payload. One that is cut short gives those that are there, the last perhaps in part.
+    static func values(in payload: ByteBuffer, encoding: UInt32) -> [Value]? {
+        var cursor = 0
+        guard let size = payload.varint(at: &cursor), size >= cursor, size <= payload.count else { return nil }
+        var (values, body) = ([Value](), Int(size))
+        while cursor < size {
+            guard let type = payload.varint(at: &cursor), type >= 0, type < 1 << 32 else { return nil }
+            let length = type >= 12 ? Int(type - 12) / 2 : type <= 4 ? Int(type) : type == 5 ? 6 : type <= 7 ? 8 : 0
+            let bytes = payload.dropFirst(body).prefix(length)
+            body += length
+            switch type {
+            case 1...6 where !bytes.isEmpty:
+                values.append(
+                    .integer((1..<bytes.count).reduce(Int64(Int8(bitPattern: bytes[0]))) { $0 << 8 | Int64(bytes[$1]) })
+                )
+            case 12... where type.isMultiple(of: 2): values.append(.data(bytes))
+            case 13...: values.append(.text(encoding < 2 ? bytes : bytes.fromUTF16(isBigEndian: encoding == 3)))
+            default: values.append(.other)
+            }
+        }
+        return values
+    }
+
+    private static func cell(at offset: Int, in page: ByteBuffer, isLeaf: Bool, isTable: Bool) -> (Cell, end: Int)? {
+        var cursor = offset + (isLeaf ? 0 : 4)
+        let child = isLeaf ? nil : page.bigEndian32(at: offset)
+        guard let first = page.varint(at: &cursor) else { return nil }
+        guard isLeaf || !isTable else {
+            return (Cell(child: child, rowID: nil, payloadSize: 0, local: .empty, overflow: 0), cursor)
+        }
+        let rowID = isTable ? page.varint(at: &cursor) : nil
+        guard first >= 0, first < 1 << 31, rowID != nil || !isTable else { return nil }
+        let (size, most, least) = (
+            Int(first), isTable ? page.count - 35 : (page.count - 12) * 64 / 255 - 23, (page.count - 12) * 32 / 255 - 23
+        )
+        let even = least + (size - least) % (page.count - 4)
+        let local = size <= most ? size : even <= most ? even : least
+        let end = cursor + local + (local < size ? 4 : 0)
+        guard end <= page.count else { return nil }
+        let overflow = local < size ? page.bigEndian32(at: end - 4) : 0
+        return (
+            Cell(
+                child: child, rowID: rowID, payloadSize: size, local: page[cursor..<cursor + local], overflow: overflow),
+            end
+        )
+    }
+}
+
+extension ByteBuffer {
+    func bigEndian16(at offset: Int) -> Int { Int(littleEndian(UInt16.self, at: offset).byteSwapped) }
+
+    func fromUTF16(isBigEndian: Bool) -> ByteBuffer {
+        let units = stride(from: 0, to: count - 1, by: 2).map { littleEndian(UInt16.self, at: $0) }
+        return ByteBuffer(String(decoding: isBigEndian ? units.map(\.byteSwapped) : units, as: UTF16.self))
+    }
+
+    fileprivate func varint(at cursor: inout Int) -> Int64? {
+        var value: Int64 = 0
+        for place in 0..<9 where cursor < count {
+            let byte = self[cursor]
+            cursor += 1
+            value = place == 8 ? value << 8 | Int64(byte) : value << 7 | Int64(byte & 0x7F)
+            if place == 8 || byte < 0x80 { return value }
+        }
+        return nil
+    }
+}

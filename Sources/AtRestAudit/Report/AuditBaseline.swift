@@ -1,0 +1,56 @@
+import Foundation
+
+/// The findings of an earlier report, which a team has accepted for now.
+public struct AuditBaseline: Sendable {
+    fileprivate struct Entry: Decodable, Hashable {
+        let path, location, rule: String
+
+        /// Offsets and row numbers move as a file grows, and the finding is still the same.
+        var loosened: Entry {
+            Entry(
+                path: path,
+                location: location.replacingOccurrences(
+                    of: #"(offset |row |\[)-?\d+"#, with: "$1", options: .regularExpression), rule: rule)
+        }
+    }
+
+    fileprivate let entries: [Entry]
+
+    /// Reads what ``AuditReport/json()`` wrote.
+    public static func load(from input: ByteInput, limits: Limits = Limits()) throws -> AuditBaseline {
+        struct Report: Decodable { let findings: [Entry] }
+        let bytes = try input.readAll(limit: limits.propertyListBytes, of: "a baseline", raise: "propertyListBytes")
+        guard let text = String(data: Data(bytes), encoding: .utf8) else {
+            throw AtRestError(.invalidArgument, "\(input.name) is not UTF-8 text", hint: "it must be saved as UTF-8")
+        }
+        guard let report = try? JSONDecoder().decode(Report.self, from: Data(text.utf8)) else {
+            throw AtRestError(
+                .invalidArgument, "\(input.name) is not an audit's JSON report",
+                hint: "make one with `atrest audit --json`")
+        }
+        return AuditBaseline(entries: report.findings)
+    }
+}
+
+extension AuditReport {
+    /// The same report, with the findings that `baseline` holds marked. Each of its entries excuses one finding of the
+    /// same file, rule and place, whatever the value or the offset is now.
+    public func compared(with baseline: AuditBaseline) -> AuditReport {
+        var report = self
+        report.hasBaseline = true
+        var left = Dictionary(baseline.entries.map { ($0, 1) }, uniquingKeysWith: +)
+        // Exact matches first, so that it is the new one that is reported.
+        for isExact in [true, false] {
+            if !isExact { left = Dictionary(left.map { ($0.loosened, $1) }, uniquingKeysWith: +) }
+            for (index, finding) in report.findings.enumerated() where !finding.isInBaseline {
+                let exact = AuditBaseline.Entry(
+                    path: finding.path.escapingBytes, location: finding.location, rule: finding.rule.id)
+                guard case let entry = isExact ? exact : exact.loosened, let count = left[entry], count > 0 else {
+                    continue
+                }
+                (left[entry], report.findings[index].isInBaseline) = (count - 1, true)
+            }
+        }
+        return report
+    }
+}

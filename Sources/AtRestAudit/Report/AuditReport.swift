@@ -1,0 +1,110 @@
+import Foundation
+
+/// One secret, or one weakness. No part of it holds a whole secret.
+public struct AuditFinding: Hashable, Sendable, CustomStringConvertible {
+    /// The path that the audit was given.
+    public internal(set) var root: String
+    /// The file, relative to that.
+    public internal(set) var path: String
+    /// A key path; a table, column and row; or an offset.
+    public internal(set) var location: String
+    /// What kind of finding it is, with its severity and its MASVS control.
+    public let rule: AuditRule
+    /// Enough to recognise it by.
+    public internal(set) var preview: String
+    /// What to do, often as a command.
+    public internal(set) var remedy: String
+    /// Whether the baseline that the report was compared with holds it.
+    public internal(set) var isInBaseline: Bool = false
+
+    /// Three lines that are safe to show on a terminal.
+    public var description: String {
+        [
+            "\(rule.severity): \(path): \(location)", "  \(rule.summary) (\(rule.id), \(rule.control)): \(preview)",
+            "  remedy: \(remedy)",
+        ]
+        .map(\.escapingControls).joined(separator: "\n")
+    }
+}
+
+/// What an audit found, and what it could not look into.
+public struct AuditReport: Sendable, CustomStringConvertible {
+    /// A file that was not looked at, or only in part.
+    public struct Skipped: Hashable, Sendable {
+        /// The path that the audit was given.
+        public internal(set) var root: String
+        /// The file, relative to that.
+        public internal(set) var path: String
+        /// Why, and how much of it was searched all the same.
+        public let reason: String
+    }
+
+    /// Folder by folder, in the order of the files' names.
+    public internal(set) var findings: [AuditFinding]
+    /// They do not count against ``isClean``.
+    public internal(set) var skipped: [Skipped]
+    /// How many files were read.
+    public let files: Int
+    var hasBaseline: Bool = false
+
+    /// Whether there is no finding, except those in the baseline.
+    public var isClean: Bool { findings.allSatisfy(\.isInBaseline) }
+
+    /// The new findings with the worst first, what was skipped, and a summary.
+    public var description: String {
+        let (new, hasRoots) = (
+            findings.filter { !$0.isInBaseline }, Set(findings.map(\.root) + skipped.map(\.root)).count > 1
+        )
+        let shown = new.enumerated().sorted {
+            ($1.element.rule.severity, $0.offset) < ($0.element.rule.severity, $1.offset)
+        }.map { _, finding in
+            var finding = finding
+            if hasRoots { finding.path += " (in \(finding.root))" }
+            return finding.description
+        }
+        let counts = [
+            "\(new.count) \(hasBaseline ? "new " : "")\(new.count == 1 ? "finding" : "findings") in \(files) \(files == 1 ? "file" : "files")",
+            hasBaseline ? "\(findings.count - new.count) in the baseline" : nil,
+            skipped.isEmpty ? nil : "\(skipped.count) skipped",
+        ]
+        let lines = skipped.map {
+            "skipped: \($0.path)\(hasRoots ? " (in \($0.root))" : ""): \($0.reason)".escapingControls
+        }
+        return (shown + lines + [counts.compactMap { $0 }.joined(separator: "; ")]).joined(separator: "\n")
+    }
+
+    /// All findings, also those in a baseline, so that it can serve as the next one.
+    public func json() throws -> Data {
+        struct Finding: Encodable {
+            let root, path, location, rule, control, severity, preview, remedy: String
+            let inBaseline: Bool?
+        }
+        struct Report: Encodable {
+            let findings: [Finding]
+            let skipped: [[String: String]]
+            let files: Int
+        }
+        let all = findings.map {
+            Finding(
+                root: $0.root.escapingBytes, path: $0.path.escapingBytes, location: $0.location, rule: $0.rule.id,
+                control: $0.rule.control,
+                severity: $0.rule.severity.description, preview: $0.preview, remedy: $0.remedy.escapingBytes,
+                inBaseline: hasBaseline ? $0.isInBaseline : nil)
+        }
+        let passedOver = skipped.map {
+            ["root": $0.root.escapingBytes, "path": $0.path.escapingBytes, "reason": $0.reason]
+        }
+        return try Self.encode(Report(findings: all, skipped: passedOver, files: files))
+    }
+
+    static func encode(_ value: some Encodable) throws -> Data {
+        let encoder = JSONEncoder()
+        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+        return try encoder.encode(value)
+    }
+}
+
+extension String {
+    /// For a file name that is not UTF-8, which JSON cannot hold.
+    var escapingBytes: String { hasBytesThatAreNotText ? escapingControls : self }
+}

@@ -1,0 +1,113 @@
+import Foundation
+
+extension AuditReport {
+    /// The report in SARIF 2.1.0, which code scanning tools read.
+    public func sarif() throws -> Data {
+        let driver = SARIF.Driver(
+            version: Release.version,
+            rules: AuditRule.all.map {
+                SARIF.Rule(
+                    id: $0.id, shortDescription: ["text": $0.summary],
+                    defaultConfiguration: ["level": SARIF.level(of: $0)],
+                    properties: ["tags": ["security", $0.control]])
+            })
+        let results = findings.map { finding in
+            SARIF.Result(
+                ruleId: finding.rule.id, level: SARIF.level(of: finding.rule),
+                message: SARIF.message(
+                    "\(finding.rule.summary) at \(finding.location): \(finding.preview). Remedy: \(finding.remedy)"),
+                locations: [SARIF.Location(path: finding.path, place: finding.location)],
+                baselineState: hasBaseline ? (finding.isInBaseline ? "unchanged" : "new") : nil,
+                properties: ["control": finding.rule.control, "severity": finding.rule.severity.description])
+        }
+        let notes = skipped.map {
+            SARIF.Notification(
+                message: SARIF.message("Skipped: " + $0.reason), locations: [SARIF.Location(path: $0.path, place: nil)])
+        }
+        return try Self.encode(
+            SARIF(runs: [
+                SARIF.Run(
+                    tool: ["driver": driver], invocations: [SARIF.Invocation(toolExecutionNotifications: notes)],
+                    results: results)
+            ]))
+    }
+}
+
+private struct SARIF: Encodable {
+    enum CodingKeys: String, CodingKey { case schema = "$schema", version, runs }
+
+    struct Run: Encodable {
+        let tool: [String: Driver]
+        let invocations: [Invocation]
+        let results: [Result]
+    }
+
+    struct Driver: Encodable {
+        let name: String = "atrest"
+        let version: String
+        let rules: [Rule]
+    }
+
+    struct Rule: Encodable {
+        let id: String
+        let shortDescription, defaultConfiguration: [String: String]
+        let properties: [String: [String]]
+    }
+
+    struct Invocation: Encodable {
+        let executionSuccessful: Bool = true
+        let toolExecutionNotifications: [Notification]
+    }
+
+    struct Notification: Encodable {
+        let level: String = "note"
+        let message: [String: String]
+        let locations: [Location]
+    }
+
+    struct Result: Encodable {
+        let ruleId, level: String
+        let message: [String: String]
+        let locations: [Location]
+        let baselineState: String?
+        let properties: [String: String]
+    }
+
+    struct Location: Encodable {
+        struct Physical: Encodable {
+            let artifactLocation: [String: String]
+            let region: [String: Int64]?
+        }
+
+        let physicalLocation: Physical
+        let logicalLocations: [[String: String]]?
+
+        init(path: String, place: String?) {
+            let kept = CharacterSet(
+                charactersIn: String(decoding: (ByteSet.alphanumerics + ByteSet("-._~/")).members, as: UTF8.self))
+            let offset = place.flatMap {
+                $0.hasPrefix("offset ") ? Int64($0.dropFirst(7).prefix(while: \.isNumber)) : nil
+            }
+            physicalLocation = Physical(
+                artifactLocation: ["uri": path.escapingBytes.addingPercentEncoding(withAllowedCharacters: kept) ?? ""],
+                region: offset.map { ["byteOffset": $0] })
+            logicalLocations = offset == nil ? place.map { [["fullyQualifiedName": $0]] } : nil
+        }
+    }
+
+    let schema: String = "https://json.schemastore.org/sarif-2.1.0.json"
+    let version: String = "2.1.0"
+    let runs: [Run]
+
+    static func level(of rule: AuditRule) -> String {
+        rule.severity == .high ? "error" : rule.severity == .medium ? "warning" : "note"
+    }
+
+    /// Square brackets would start a link.
+    static func message(_ text: String) -> [String: String] {
+        [
+            "text": text.escapingControls.replacingOccurrences(of: "[", with: "\\[").replacingOccurrences(
+                of: "]", with: "\\]")
+        ]
+    }
+}

@@ -1,0 +1,63 @@
+/// How much a finding matters. Later releases may add levels.
+public struct AuditSeverity: Hashable, Comparable, Sendable, CustomStringConvertible {
+    private let level: Int
+    /// `low`, `medium` or `high`.
+    public let description: String
+
+    /// Personal data.
+    public static let low: AuditSeverity = AuditSeverity(level: 1, description: "low")
+    /// Encryption that gives something away.
+    public static let medium: AuditSeverity = AuditSeverity(level: 2, description: "medium")
+    /// A secret that anyone with the files can read.
+    public static let high: AuditSeverity = AuditSeverity(level: 3, description: "high")
+
+    public static func < (left: AuditSeverity, right: AuditSeverity) -> Bool { left.level < right.level }
+}
+
+/// A kind of finding. Later releases may add rules.
+public struct AuditRule: Hashable, Sendable {
+    /// A short, stable name, such as `jwt`.
+    public let id: String
+    /// What it finds, for people.
+    public let summary: String
+    /// The control of the OWASP MASVS 2 that such a finding breaks.
+    public let control: String
+    /// That of each of its findings.
+    public let severity: AuditSeverity
+
+    private init(
+        _ id: String, _ summary: String, _ severity: AuditSeverity = .high, control: String = "MASVS-STORAGE-1"
+    ) {
+        (self.id, self.summary, self.severity, self.control) = (id, summary, severity, control)
+    }
+
+    static let canary: AuditRule = AuditRule("canary", "A known secret")
+    static let password: AuditRule = AuditRule("password", "A value under a name that means password")
+    static let token: AuditRule = AuditRule("token", "A value under a name that means token or session")
+    static let key: AuditRule = AuditRule("key", "A value under a name that means key", control: "MASVS-CRYPTO-2")
+    static let pin: AuditRule = AuditRule("pin", "Digits under a name that means PIN")
+    static let jwt: AuditRule = AuditRule("jwt", "A JSON Web Token")
+    static let privateKey: AuditRule = AuditRule("private-key", "A private key", control: "MASVS-CRYPTO-2")
+    static let ageIdentity: AuditRule = AuditRule("age-identity", "An age identity", control: "MASVS-CRYPTO-2")
+    static let tinkKeyset: AuditRule = AuditRule("tink-keyset", "A cleartext Tink keyset", control: "MASVS-CRYPTO-2")
+    static let serviceToken: AuditRule = AuditRule("service-token", "A token with a well-known prefix")
+    static let urlCredentials: AuditRule = AuditRule("url-credentials", "A password in a URL")
+    static let cardNumber: AuditRule = AuditRule("card-number", "A payment card's number")
+    static let email: AuditRule = AuditRule("email", "An e-mail address", .low)
+    static let personalData: AuditRule = AuditRule(
+        "personal-data", "A telephone, passport or social security number", .low)
+    static let legacyDictionary: AuditRule = AuditRule(
+        "legacy-dictionary", "The unauthenticated dictionary recipe, which is often ECB", .medium,
+        control: "MASVS-CRYPTO-1")
+    static let ecb: AuditRule = AuditRule(
+        "ecb", "Ciphertext with repeated blocks, as ECB makes it", .medium, control: "MASVS-CRYPTO-1")
+    static let keyBesideCiphertext: AuditRule = AuditRule(
+        "key-beside-ciphertext", "A key stored beside ciphertext", control: "MASVS-CRYPTO-2")
+
+    /// Every rule.
+    public static let all: [AuditRule] = [
+        canary, password, token, key, pin, jwt, privateKey, ageIdentity, tinkKeyset, serviceToken, urlCredentials,
+        cardNumber, email,
+        personalData, legacyDictionary, ecb, keyBesideCiphertext,
+    ]
+}

@@ -1,0 +1,92 @@
+/// A payment card's number: a known issuer's range and length, and the Luhn check. One in ten numbers passes that, so its
+/// surroundings must fit too.
+enum CardNumbers {
+    /// By their first four digits.
+    private static let issuers: [(starts: ClosedRange<Int>, length: Int)] = [
+        (4000...4999, 16),  // Visa
+        (5100...5599, 16), (2221...2720, 16),  // Mastercard
+        (3400...3499, 15), (3700...3799, 15),  // American Express
+        (6011...6011, 16), (6440...6599, 16),  // Discover
+        (3528...3589, 16),  // JCB
+        (2200...2204, 16),  // Mir
+        (6200...6299, 16), (6200...6299, 19),  // UnionPay
+        (3000...3059, 14), (3600...3699, 14), (3800...3899, 14),  // Diners Club
+    ]
+    private static let groupings: [[Int]] = [[4, 4, 4, 4], [4, 6, 5], [4, 6, 4], [4, 4, 4, 4, 3]]
+    private static let digitsAndSeparators: ByteSet = .digits + ByteSet(" -")
+
+    static func hit(in text: Text, at start: Int) -> Hit? {
+        let bytes = text.bytes
+        guard start + 14 <= bytes.count, bytes[start + 3] &- 0x30 < 10, bytes[start + 12] &- 0x30 < 10,
+            bytes.end(of: .digits, from: start, limit: 4) == start + 4,
+            bytes.end(of: digitsAndSeparators, from: start, limit: 14) == start + 14
+        else { return nil }
+        var (end, groups) = (bytes.end(of: .digits, from: start, limit: 20), [Int]())
+        groups.append(end - start)
+        let separator = bytes.byte(at: end)
+        while groups[0] == 4, groups.count < 6, " -".utf8.contains(separator), bytes.byte(at: end) == separator,
+            case let next = bytes.end(of: .digits, from: end + 1), next > end + 1,
+            !(groupings.contains(groups) && next - end < 4)
+        {
+            groups.append(next - end - 1)
+            end = next
+        }
+        guard groups.count == 1 || groupings.contains(groups), hasIssuer(bytes[start..<end]),
+            standsAlone(start..<end, in: bytes, isGrouped: groups.count > 1)
+        else { return nil }
+        guard passesLuhn(bytes[start..<end]) else {
+            return Hit(rule: .cardNumber, range: start..<end, evidence: .lookalike)
+        }
+        let gap = bytes.start(of: ByteSet(" =:\"'#/"), before: start, limit: 6)
+        guard
+            !isOtherNumber(
+                named: String(decoding: bytes[bytes.start(of: .letters + ByteSet("_"), before: gap, limit: 32)..<gap]))
+        else { return nil }
+        let before = String(decoding: bytes[bytes.start(of: !ByteSet("\r\n"), before: start, limit: 48)..<start])
+        if groups.count > 1 || meansCard(before) { return Hit(rule: .cardNumber, range: start..<end) }
+        // Round numbers and 64-bit ones are common in programs.
+        return bytes.has("0000", at: end - 4) || end - start == 19
+            ? nil : Hit(rule: .cardNumber, range: start..<end, evidence: .onlyItsShape)
+    }
+
+    static func isCard(_ text: ByteBuffer) -> Bool { hasIssuer(text) && passesLuhn(text) }
+
+    private static func hasIssuer(_ text: ByteBuffer) -> Bool {
+        let (start, length) = (
+            (0..<4).reduce(0) { $0 * 10 + Int(text[$1] & 15) }, (0..<text.count).count { text[$0] >= 0x30 }
+        )
+        return issuers.contains { $0.starts.contains(start) && $0.length == length }
+    }
+
+    private static func passesLuhn(_ text: ByteBuffer) -> Bool {
+        let digits = (0..<text.count).reversed().lazy.filter { text[$0] >= 0x30 }.map { Int(text[$0] & 15) }
+        return digits.enumerated().reduce(0) {
+            $0 + ($1.offset.isMultiple(of: 2) ? $1.element : $1.element * 2 % 10 + $1.element / 5)
+        }.isMultiple(of: 10)
+    }
+
+    static func meansCard(_ name: String) -> Bool {
+        let lower = name.lowercased()
+        return ["card", "visa", "amex", "カード", "карт"].contains(where: lower.contains)
+            || Names.words(in: name).contains(where: ["pan", "zpan", "cc"].contains)
+    }
+
+    static func isOtherNumber(named name: String) -> Bool {
+        let words = Names.words(in: name)
+        return !meansCard(name)
+            && words.contains {
+                Names.counters.contains($0) || ["order", "orders", "trace", "imei", "serial", "tracking"].contains($0)
+            }
+    }
+
+    /// Not a part of a longer number, a fraction, an identifier or a table of numbers.
+    private static func standsAlone(_ range: Range<Int>, in bytes: ByteBuffer, isGrouped: Bool) -> Bool {
+        func joins(_ near: Int, _ far: Int) -> Bool {
+            let (first, isDigit) = (bytes.byte(at: near), ByteSet.digits.contains(bytes.byte(at: far)))
+            return (.alphanumerics + ByteSet("_+")).contains(first)
+                || (".-".utf8.contains(first) && ByteSet.alphanumerics.contains(bytes.byte(at: far)))
+                || (isGrouped && first == 0x20 && isDigit && near < range.lowerBound && bytes.byte(at: far - 4) == 0x20)
+        }
+        return !joins(range.lowerBound - 1, range.lowerBound - 2) && !joins(range.upperBound, range.upperBound + 1)
+    }
+}

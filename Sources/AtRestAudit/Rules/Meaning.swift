@@ -1,0 +1,77 @@
+import Foundation
+
+/// How a value was written, which says how sure it is that it is a value, and not code or prose.
+enum ValueStyle {
+    /// In a property list, a table or the like.
+    case stored
+    case quoted
+    /// Without quotes, and with nothing but another pair or the end of the line after it.
+    case bare
+    case amidText
+}
+
+/// What a name says that its value is. The vaguer the name, the more the value must look the part.
+struct Meaning {
+    enum Confidence { case low, medium, high }
+
+    let rule: AuditRule
+    let confidence: Confidence
+    /// Such a name is a secret's in a cookie, and elsewhere often only an analytics id.
+    var meansSession: Bool = false
+
+    func fits(_ text: ByteBuffer, style: ValueStyle) -> Bool {
+        let value = text.trimmed
+        guard (3...8192).contains(value.count) else { return false }
+        switch rule {
+        // The vaguer ones are a card's three digits.
+        case .pin: return value.consists(of: .digits) && (confidence == .high ? 4...9 : 3...4).contains(value.count)
+        case .personalData:
+            return value.consists(of: .digits + ByteSet("+-() "))
+                && (9...15).contains([UInt8](value).count(where: ByteSet.digits.contains))
+                && !value.isTimestamp
+        default: break
+        }
+        guard value.count >= (style == .amidText || rule != .password ? 6 : 4), !value.isPlaceholder,
+            !value.isTimestamp, !value.isReference,
+            style == .stored || style == .quoted || !value.isCode(isAlone: style == .bare)
+        else { return false }
+        // Running text in any script.
+        if style == .amidText || (style == .bare && value.count > 30), value.contains(anyOf: .pastASCII),
+            !value.contains(anyOf: .digits)
+        {
+            return false
+        }
+        let isOneWord = !value.contains(anyOf: .whitespace)
+        switch (rule, confidence) {
+        case (_, .low):
+            return value.count >= (rule == .password ? 8 : 16) && value.looksGenerated && !value.isUUID
+                && !value.isDigest
+        case (.password, .high): return !value.isPasswordHash && !value.isLabel
+        case (.password, .medium):
+            return isOneWord && value.contains(anyOf: .digits) && value.contains(anyOf: .letters) && !value.isDigest
+        case (.key, .high) where value.count < 16 && value.consists(of: .digits): return false
+        case (.key, .medium): return value.keyMaterial != nil
+        case (_, .medium):
+            return isOneWord && value.count >= 8 && value.contains(anyOf: .letters)
+                && (value.contains(anyOf: .digits) || value.looksGenerated)
+        default:
+            return (isOneWord || value.has("Bearer ") || value.has("Basic ")) && !value.isLabel
+                && (style == .stored || !value.isCode(isAlone: true))
+        }
+    }
+
+    /// Bytes that are not text. Under a password's name, they are its hash or its ciphertext.
+    func fits(binary value: ByteBuffer) -> Bool {
+        guard confidence != .low, rule == .key || rule == .token, value.looksLikeCiphertext, !value.isSealedField else {
+            return false
+        }
+        return [16, 24, 32].contains(value.count) || (confidence == .high && (16...128).contains(value.count))
+    }
+
+    func fits(_ number: Int64) -> Bool {
+        guard number >= 1000 || (rule == .pin && number >= 100),
+            rule == .pin || (rule == .password && confidence == .high)
+        else { return false }
+        return String(number).withBuffer { fits($0, style: .stored) }
+    }
+}

@@ -1,0 +1,194 @@
+import Foundation
+
+/// What names mean, in any naming style. To add a word, add it to ``terms``. For one thread at a time.
+final class Names {
+    private struct Term {
+        let text: String
+        let rule: AuditRule
+        /// It also counts at the end of a longer word, as in `ZUSERPASSWORD`.
+        let joins: Bool
+        /// When it is no more than a hint without a qualifier in front.
+        let isVague: Bool
+    }
+
+    /// The longest first.
+    private static let terms: [Term] = [
+        group(
+            .password,
+            "password passwd passphrase passcode secret credential mnemonic seedphrase recoveryphrase recoverycode securityanswer"
+        ),
+        group(
+            .password,
+            "passwort kennwort motdepasse contraseña 密码 パスワード パスコード パスフレーズ 合言葉 シークレット пароль пароля пароли кодовоеслово"
+        ),
+        group(.password, "pwd psw pswd senha parol секрет", joins: false),
+        group(.password, "pass pw", joins: false, isVague: true),
+        group(.token, "authorization トークン токен токена токены"),
+        group(.token, "token", isVague: true),
+        group(.token, "sessionid sessid cookie セッションid", isVague: true),
+        group(.token, "jwt bearer auth oauth session sid сессия", joins: false, isVague: true),
+        group(.key, "apikey 秘密鍵 暗号鍵 共通鍵 暗号化キー 暗号キー 秘密キー apiキー アクセスキー シークレットキー 認証キー"),
+        group(.key, "key 鍵 キー ключ", joins: false, isVague: true),
+        group(.pin, "pincode pinnumber 暗証番号 pinコード pin番号 ピンコード 認証コード пинкод pinкод коддоступа"),
+        group(.pin, "pin otp puk пин", joins: false),
+        group(.pin, "cvv cvc securitycode セキュリティコード", isVague: true),
+        group(
+            .personalData,
+            "phonenumber telephone passportnumber socialsecuritynumber 電話番号 マイナンバー телефон телефона снилс"),
+        group(.personalData, "phone ssn passport паспорт", joins: false),
+    ].flatMap { $0 }.sorted { $0.text.utf8.count > $1.text.utf8.count }
+
+    /// In front of a vague term, these make it a secret. They also let a short one join a longer word.
+    private static let qualifiers: [String] = list(
+        """
+        access refresh auth oauth api bearer session user login account admin root master client app db database realm sqlcipher secret
+        private priv encryption decryption crypto cipher aes hmac signing symmetric shared license licence recovery backup wallet card
+        sim security unlock lock parental wifi smtp ftp proxy id remember my saved old new vault
+        секретный закрытый приватный шифрования доступа
+        """)
+    /// In front of any term, these make it none.
+    private static let disqualifiers: [String] = list(
+        """
+        no err public pub encrypted hashed sealed wrapped masked has is use uses show hide forgot enter reset invalid wrong incorrect missing
+        min max num needs require requires enable disable page next prev continuation sync change cancel cancellation design color
+        cache sort primary foreign map gpio cert certificate ssl tls 公開 публичный открытый забыли введите длина срок тип хеш хэш
+        подсказка количество дата время
+        """)
+    /// After a term, these leave its meaning as it is.
+    private static let fillers: [String] = list(
+        "plaintext confirmation confirm string base64 value bytes plain data text str raw hex pem old new backup 値 пользователя шифрования доступа api"
+    )
+    /// After a term, these make the name one for something about the secret.
+    static let counters: Set<String> = Set(
+        list("id ids count length len size time timestamp ts date at ms seq index offset version hash"))
+    private static let aspects: Set<String> = counters.union(
+        list(
+            """
+            type kind name label title hint placeholder message error description text url uri path file endpoint expiry expires expiration
+            expired ttl lifetime policy strength enabled required changed updated created set attempts digest sha md checksum fingerprint
+            salt icon image field format algorithm alg method mode state status prompt regex pattern uuid identifier ref prefix suffix
+            """))
+
+    /// The first two or three bytes of every term, so that most names are passed over at once.
+    private static let starts: ByteBuffer = {
+        let table = ByteBuffer(count: 1 << 15)
+        table.wipe()
+        for bytes in terms.map({ Array($0.text.utf8) }) where bytes[0] < 0x80 {
+            // A term of two letters, after any third.
+            for gram in bytes.count > 2 ? [Array(bytes.prefix(3))] : (0..<32).map({ [$0] + bytes }) {
+                table[gram.reduce(0) { $0 << 5 | Int($1 & 31) }] = 1
+            }
+        }
+        return table
+    }()
+
+    private var known: [UInt64: Meaning?] = [:]
+
+    /// Nil for a name that means no secret.
+    func meaning(of name: ByteBuffer) -> Meaning? {
+        let starts = Self.starts.borrowed
+        var (gram, hasStart, hash) = (0, UInt8(0), UInt64(0xCBF2_9CE4_8422_2325))
+        for index in 0..<name.count {
+            let byte = name[index]
+            gram = (gram << 5 | Int(byte & 31)) & 0x7FFF
+            hasStart |= starts[gram] | byte >> 7
+            hash = (hash ^ UInt64(byte)) &* 0x100_0000_01B3
+        }
+        guard hasStart != 0, name.count <= 256 else { return nil }
+        if let meaning = known[hash] { return meaning }
+        if known.count > 10_000 { known.removeAll() }
+        let meaning = Self.meaning(of: String(decoding: name))
+        known[hash] = .some(meaning)
+        return meaning
+    }
+
+    func meaning(of name: String) -> Meaning? { name.withBuffer(meaning(of:)) }
+
+    /// In lower case, split at changes of case or script and at all that is not a letter.
+    static func words(in name: String) -> [String] {
+        let isASCII = name.utf8.allSatisfy { $0 < 0x80 }
+        let scalars = Array(
+            (isASCII ? name : name.decomposedStringWithCompatibilityMapping.precomposedStringWithCanonicalMapping)
+                .unicodeScalars)
+        var words = [String.UnicodeScalarView()]
+        for (index, scalar) in scalars.enumerated() {
+            let (before, after) = (scalars[max(0, index - 1)], scalars[min(scalars.count - 1, index + 1)])
+            let isHump =
+                scalar.properties.isUppercase && (before.properties.isLowercase || after.properties.isLowercase)
+            if isHump || !scalar.properties.isAlphabetic || scalar.isASCII != before.isASCII || scalar == "の" {
+                words.append(.init())
+            }
+            if scalar.properties.isAlphabetic, scalar != "の" { words[words.count - 1].append(scalar) }
+        }
+        return words.filter { !$0.isEmpty }.map { String($0).lowercased() }
+    }
+
+    /// Whether a text is itself only a word for a secret, as a label or a variable is.
+    static func isTerm(_ text: String) -> Bool {
+        let joined = words(in: text).joined()
+        return terms.contains { $0.text == joined || $0.text + "s" == joined }
+    }
+
+    private static func meaning(of name: String) -> Meaning? {
+        var all = words(in: name.replacingOccurrences(of: "base64", with: "", options: .caseInsensitive))
+        // Core Data's columns, and the "v" of a version.
+        if name.hasPrefix("Z"), name == name.uppercased(), let first = all.first, first.count > 3 {
+            all[0] = String(first.dropFirst())
+        }
+        if all.count > 1, all.last == "v" || all.last == "b" { all.removeLast() }
+        if let meaning = meaning(endingWith: all) { return meaning }
+        // A term further in front, as in `token_github` or `kPasswordKey`.
+        for count in (max(1, all.count - 2)..<max(1, all.count)).reversed() {
+            guard !aspects.contains(all[count]), !aspects.contains(String(all[count].dropLast())) else { return nil }
+            guard let meaning = meaning(endingWith: Array(all.prefix(count))) else { continue }
+            if all[count...] == ["key"] || all[count] == "for" { return meaning }
+            return meaning.confidence == .high && meaning.rule != .pin && meaning.rule != .personalData
+                ? Meaning(rule: meaning.rule, confidence: .low) : nil
+        }
+        return nil
+    }
+
+    private static func meaning(endingWith words: [String]) -> Meaning? {
+        let whole = words.joined()
+        let endings =
+            [whole]
+            + (fillers + ["s"]).filter(whole.hasBytes(atEnd:)).map {
+                String(decoding: whole.utf8.dropLast($0.utf8.count), as: UTF8.self)
+            }
+        for (text, term) in endings.lazy.flatMap({ text in
+            terms.lazy.filter { text.hasBytes(atEnd: $0.text) }.map { (text, $0) }
+        }) {
+            let front = String(decoding: text.utf8.dropLast(term.text.utf8.count), as: UTF8.self)
+            let before = (0...words.count).first { words.prefix($0).joined() == front }.map { words.prefix($0) }
+            let isQualified =
+                qualifiers.contains(where: front.hasBytes(atEnd:)) || (text != whole && term.text == "ключ")
+            guard term.joins || before != nil || isQualified else { continue }
+            let isRefused =
+                (before?.suffix(2) ?? [front]).contains(where: disqualifiers.contains) || front.contains("encrypted")
+                || front.contains("hashed")
+            guard !isRefused else { return nil }
+            guard term.isVague else { return Meaning(rule: term.rule, confidence: .high) }
+            switch (term.text, term.rule) {
+            case ("token", _): return Meaning(rule: .token, confidence: isQualified ? .high : .medium)
+            case (_, .pin): return Meaning(rule: .pin, confidence: .medium)
+            case (_, .token): return Meaning(rule: .token, confidence: .low, meansSession: true)
+            case _ where isQualified: return Meaning(rule: term.rule, confidence: .high)
+            // Most keys are a dictionary's, and most passes are not passwords.
+            default: return front.isEmpty ? Meaning(rule: term.rule, confidence: .medium) : nil
+            }
+        }
+        return nil
+    }
+
+    private static func list(_ words: String) -> [String] {
+        words.split(whereSeparator: \.isWhitespace).map(String.init)
+    }
+
+    private static func group(_ rule: AuditRule, _ words: String, joins: Bool = true, isVague: Bool = false) -> [Term] {
+        list(words).map { Term(text: $0, rule: rule, joins: joins, isVague: isVague) }
+    }
+}
+
+extension String {
+    fileprivate func hasBytes(atEnd suffix: String) -> Bool { utf8.reversed().starts(with: suffix.utf8.reversed()) }
+}

@@ -1,0 +1,159 @@
+import Foundation
+
+/// What a value looks like, by itself.
+extension ByteBuffer {
+    private static let nonValues: Set<String> = Set(
+        """
+        true false null none nil yes no on off undefined unknown empty unset set redacted filtered hidden masked removed omitted
+        required optional enabled disabled default missing invalid expired valid n/a todo $null user pass str string bytes bool int
+        value object success failed failure accepted rejected changed updated incorrect encrypted protected
+        """.split(whereSeparator: \.isWhitespace).map(String.init))
+    private static let assetTypes: Set<String> = Set(
+        "png jpg jpeg gif svg pdf heic webp mp3 mp4 wav caf json plist txt html xml pem ttf otf nib xib strings js css db sqlite"
+            .split(separator: " ").map(String.init))
+
+    /// It stands where a secret was, or would be.
+    var isPlaceholder: Bool {
+        guard !isEmpty, !consists(of: ByteSet("*xX#.-_? •●…")) else { return true }
+        let ends = [self[0], self[count - 1]]
+        if ["<>", "[]", "{}", "()", "%%", "$}", "$)", "%}"].contains(where: { $0.utf8.elementsEqual(ends) })
+            || "<[({".utf8.contains(self[0])
+        {
+            return true
+        }
+        let isVariable =
+            has("${") || has("$(") || has("\\(") || (has("$") && dropFirst(1).consists(of: .upper + ByteSet("_")))
+        let isFormat = has("%") && (count <= 4 || has("%(") || has("%s") || has("%@"))
+        guard !isVariable, !isFormat, !contains("***"), !contains("...") else { return true }
+        return count <= 24 && !contains(anyOf: .digits)
+            && (Self.nonValues.contains(String(decoding: self).lowercased()) || Names.isTerm(String(decoding: self)))
+    }
+
+    /// A path, a URL, an asset or a version.
+    var isReference: Bool {
+        if has("./") || has("~/") || has("../") || (has("/") && keyMaterial == nil && !contains(anyOf: ByteSet("+="))) {
+            return true
+        }
+        if has("://", at: end(of: .letters, from: 0)) || (consists(of: .digits + ByteSet(".")) && contains(".")) {
+            return true
+        }
+        let dot = start(of: !ByteSet("."), before: count, limit: 8)
+        return byte(at: dot - 1) == UInt8(ascii: ".")
+            && Self.assetTypes.contains(String(decoding: dropFirst(dot)).lowercased())
+    }
+
+    var isTimestamp: Bool {
+        if consists(of: .digits) { return [10, 13, 16].contains(count) && has("1") && "456789".utf8.contains(self[1]) }
+        return end(of: .digits, from: 0) == 4 && has("-", at: 4) && has("-", at: 7)
+            && consists(of: .digits + ByteSet("-:.TZ+ "))
+    }
+
+    var isUUID: Bool {
+        count == 36 && [8, 13, 18, 23].allSatisfy { has("-", at: $0) } && consists(of: .hex + ByteSet("-"))
+    }
+    var isDigest: Bool { [32, 40, 64, 128].contains(count) && consists(of: .hex) }
+
+    var isPasswordHash: Bool {
+        isDigest
+            || [
+                "$2a$", "$2b$", "$2y$", "$argon2", "$scrypt$", "$pbkdf2", "pbkdf2", "$6$", "$5$", "$y$", "sha256:",
+                "{SHA}",
+            ].contains { has($0) }
+    }
+
+    /// Words for the screen, such as "Enter your password".
+    var isLabel: Bool {
+        guard count <= 256, !contains(anyOf: .digits), case let text = String(decoding: self),
+            case let words = Names.words(in: text)
+        else { return false }
+        let isSentence =
+            text.contains(" ") && (text.first?.isUppercase == true || ".?:!".utf8.contains(self[count - 1]))
+        return (isSentence && words.contains(where: Names.isTerm)) || (text.contains("パスワード") && text.contains("を"))
+    }
+
+    /// An expression or a name, where a program would have one.
+    func isCode(isAlone: Bool) -> Bool {
+        if contains(anyOf: ByteSet("([{`|")) || (has("0x") && count <= 18) || "-+*&:.=".utf8.contains(self[0])
+            || ":=".utf8.contains(self[count - 1]) && decodedBase64() == nil
+        {
+            return true
+        }
+        guard consists(of: .alphanumerics + ByteSet("_.?!")), !looksGenerated else {
+            return !contains(anyOf: .digits) && !isAlone && consists(of: .printable)
+        }
+        if contains(".") { return true }
+        guard !contains(anyOf: .digits) else {
+            return ["Int", "UInt", "int", "uint", "Base64", "utf8"].contains { has($0) }
+        }
+        return !isAlone || count < 6 || contains(anyOf: .upper + ByteSet("_"))
+            || Names.words(in: String(decoding: self)).contains(where: Names.isTerm)
+    }
+
+    /// As a generator makes it, and not a person: it keeps changing between letters, capitals and digits.
+    var looksGenerated: Bool {
+        guard count >= 8, consists(of: .base64URL + ByteSet("+/=.~!#$%^*@")) else { return false }
+        func kind(_ byte: UInt8) -> Int {
+            ByteSet.digits.contains(byte) ? 0 : ByteSet.lower.contains(byte) ? 1 : ByteSet.upper.contains(byte) ? 2 : 3
+        }
+        // A capital that starts a word is no change, and neither is a separator.
+        let changes = (1..<count).count { index in
+            let (before, now) = (kind(self[index - 1]), kind(self[index]))
+            return before != now && before != 3 && now != 3 && (before, now) != (2, 1)
+        }
+        return changes * (contains(anyOf: .digits) ? 5 : 3) >= count
+    }
+
+    /// The bytes of a key of an AES size, from hex or base64.
+    var keyMaterial: ByteBuffer? {
+        guard (22...64).contains(count), let bytes = decodedHex() ?? decodedBase64() else { return nil }
+        return [16, 24, 32].contains(bytes.count) && (consists(of: .hex) || looksGenerated) ? bytes : nil
+    }
+
+    /// A value that AtRest's fields have sealed.
+    var isSealedField: Bool { count > 38 && self[0] == 0xF9 && self[1] < 8 }
+
+    var looksLikeCiphertext: Bool {
+        guard count >= 16 else { return false }
+        guard count < 512 else { return Data(prefix(16384)).looksRandom }
+        let bytes = [UInt8](prefix(64))
+        return Set(bytes).count * 3 >= bytes.count * 2 && bytes.contains { $0 >= 0x80 }
+            && String(data: Data(self), encoding: .utf8) == nil
+    }
+
+    func decodedHex() -> ByteBuffer? {
+        consists(of: .hex) ? Data(hexDigits: String(decoding: self)).map(ByteBuffer.init(copying:)) : nil
+    }
+
+    /// In either alphabet, wrapped or not, and with or without its padding.
+    func decodedBase64() -> ByteBuffer? {
+        guard consists(of: .base64 + ByteSet("-_=\r\n")) else { return nil }
+        let digits = [UInt8](self).filter { $0 > 0x20 && $0 != UInt8(ascii: "=") }.map {
+            $0 == 0x2D ? 0x2B : $0 == 0x5F ? 0x2F : $0
+        }
+        return Data(base64Encoded: Data(digits + repeatElement(UInt8(ascii: "="), count: -digits.count & 3))).map(
+            ByteBuffer.init(copying:))
+    }
+
+    /// How many of the first blocks of 16 repeat an earlier one, where all of them look like ciphertext.
+    func repeatedCipherBlocks() -> Int {
+        let blocks = dropFirst(has("Salted__") ? 16 : 0).prefix(64 << 10)
+        guard blocks.count >= 32, blocks.count.isMultiple(of: 16) else { return 0 }
+        var (seen, distinct, repeats) = ([UInt64: Int](minimumCapacity: blocks.count / 16), [UInt8](), 0)
+        for start in stride(from: 0, to: blocks.count, by: 16) {
+            let block = blocks[start..<start + 16]
+            guard let earlier = seen.updateValue(start, forKey: block.littleEndian(UInt64.self, at: 0)),
+                blocks[earlier..<earlier + 16].hasSameBytes(as: block)
+            else {
+                distinct.append(block)
+                continue
+            }
+            // A whole page that comes again is a copy.
+            if start - earlier < 4096 { repeats += 1 }
+        }
+        guard repeats > 0 else { return 0 }
+        let starts = stride(from: 0, to: distinct.count, by: 16)
+        let areUUIDs = starts.allSatisfy { distinct[$0 + 6] >> 4 == 4 && distinct[$0 + 8] >> 6 == 2 }
+        let areVaried = starts.allSatisfy { Set(distinct[$0..<$0 + 16]).count >= 10 }
+        return !areUUIDs && areVaried && distinct.withBuffer(\.looksLikeCiphertext) ? repeats : 0
+    }
+}

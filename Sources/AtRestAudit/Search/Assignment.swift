@@ -1,0 +1,75 @@
+/// `name=value`, `"name": "value"` and `<name>value</name>`, as logs, settings and markup have them.
+enum Assignment {
+    private static let nameBytes: ByteSet = .alphanumerics + .pastASCII + ByteSet("_-.")
+    private static let closers: ByteSet = .blanks + ByteSet("\"'\\]")
+    private static let bareValue: ByteSet = !(ByteSet(0...0x20) + ByteSet("\"',;&<>)]}\\"))
+    private static let restOfLine: ByteSet = !ByteSet("\r\n")
+
+    /// `index` is that of the separator's last byte.
+    static func name(in bytes: ByteBuffer, before index: Int) -> Range<Int>? {
+        var end = bytes[index] < 0x80 ? index : max(0, index - 2)
+        if bytes[index] == UInt8(ascii: ">"), bytes.has("</key", at: index - 5) { end -= 5 }
+        end = bytes.start(of: closers, before: end, limit: 24)
+        var start = bytes.start(of: nameBytes, before: end, limit: 64)
+        guard end - start >= 2 else { return nil }
+        // "API key", "PIN code", "пароль пользователя"
+        if bytes.byte(at: start - 1) == 0x20,
+            bytes[start] >= 0x80 || (end - start <= 4 && bytes[end - 1] | 0x20 != 0x6E)
+        {
+            start = bytes.start(of: nameBytes, before: start - 1, limit: 32)
+        }
+        return start..<end
+    }
+
+    static func value(in text: Text, after index: Int, name: Range<Int>) -> (Range<Int>, ValueStyle)? {
+        let bytes = text.bytes
+        guard bytes[index] != UInt8(ascii: ">") else {
+            return element(in: bytes, after: index, name: name).map { ($0, .quoted) }
+        }
+        let after = index + (bytes.has("=>", at: index) ? 2 : 1)
+        guard !["=", ":", "//"].contains(where: { bytes.has($0, at: after) }) else { return nil }
+        var start = bytes.end(of: .blanks, from: after, limit: 24)
+        if "\\@b".utf8.contains(bytes.byte(at: start)), "\"'".utf8.contains(bytes.byte(at: start + 1)) { start += 1 }
+        if case let quote = bytes.byte(at: start), "\"'".utf8.contains(quote) {
+            let end = bytes.end(of: !ByteSet([quote, 0x0A, 0x0D]), from: start + 1)
+            // In `"password=" + text`, the quote closes a string.
+            let isClosing =
+                start == after && start == name.upperBound + 1
+                && !ByteSet.alphanumerics.contains(bytes.byte(at: start + 1))
+                && bytes[start + 1..<end].contains(anyOf: .blanks)
+            guard bytes.byte(at: end) == quote, !isClosing, bytes.byte(at: start + 1) != 0x20 else { return nil }
+            return (
+                skippingScheme(
+                    start + 1, in: bytes, notPast: end)..<max(
+                        start + 1, end - (bytes[end - 1] == UInt8(ascii: "\\") ? 1 : 0)), .quoted
+            )
+        }
+        let isTight = start == after && index == name.upperBound && bytes[index] == UInt8(ascii: "=")
+        start = skippingScheme(start, in: bytes, notPast: bytes.count)
+        let end = bytes.end(of: bareValue, from: start)
+        let endsLine = !restOfLine.contains(bytes.byte(at: bytes.end(of: .blanks, from: end))) || end == bytes.count
+        let isPair = isTight && (endsLine || " &".utf8.contains(bytes.byte(at: end)))
+        let isAlone =
+            text.isFromBinary
+            ? isPair && end - start >= 8 && bytes[start..<end].consists(of: .printable) : isPair || endsLine
+        return (start..<end, isAlone ? .bare : .amidText)
+    }
+
+    private static func element(in bytes: ByteBuffer, after index: Int, name: Range<Int>) -> Range<Int>? {
+        var start = index + 1
+        if bytes.has("</key>", at: name.upperBound) {
+            start = bytes.end(of: .whitespace, from: start, limit: 64)
+            guard let tag = ["<string>", "<integer>"].first(where: { bytes.has($0, at: start) }) else { return nil }
+            start += tag.utf8.count
+        } else if !bytes.has("<", at: name.lowerBound - 1), !bytes.has("name=\"", at: name.lowerBound - 6) {
+            return nil
+        }
+        let end = bytes.end(of: !ByteSet("<\r\n"), from: start)
+        return bytes.has("</", at: end) && !bytes.has("</a>", at: end) ? start..<end : nil
+    }
+
+    private static func skippingScheme(_ start: Int, in bytes: ByteBuffer, notPast end: Int) -> Int {
+        let scheme = ["Bearer ", "Basic ", "Token ", "bearer ", "token "].first { bytes.has($0, at: start) }
+        return scheme.flatMap { start + $0.utf8.count < end - 1 ? start + $0.utf8.count : nil } ?? start
+    }
+}

@@ -1,0 +1,90 @@
+/// Finds many exact byte strings at once. It looks up four bytes at every fourth offset, so most bytes cost almost nothing.
+struct Needles: Sendable {
+    struct Needle {
+        let bytes: [UInt8]
+        /// Line ends and indentation may lie inside it, as in wrapped base64.
+        var mayWrap: Bool = false
+    }
+
+    static let shortest: Int = 4
+    private static let filterBits: UInt32 = 18
+
+    private let needles: [Needle]
+    private let step: Int
+    private let filter: [UInt64]
+    private let places: [UInt32: [(needle: Int, offset: Int)]]
+
+    /// Each has at least ``shortest`` bytes.
+    init(_ needles: [Needle]) {
+        let step = min(4, (needles.map(\.bytes.count).min() ?? .max) - 3)
+        var (filter, places) = (
+            [UInt64](repeating: 0, count: 1 << (Self.filterBits - 6)), [UInt32: [(needle: Int, offset: Int)]]()
+        )
+        for (number, needle) in needles.enumerated() {
+            // One that wraps needs a second chance past the break.
+            for offset in 0..<(needle.mayWrap ? min(needle.bytes.count - 3, 12) : step) {
+                let gram = needle.bytes.withBuffer { $0.littleEndian(UInt32.self, at: offset) }
+                filter[Self.slot(gram) >> 6] |= 1 << UInt64(Self.slot(gram) & 63)
+                places[gram, default: []].append((number, offset))
+            }
+        }
+        (self.needles, self.step, self.filter, self.places) = (needles, step, filter, places)
+    }
+
+    /// It may give one occurrence several times.
+    func search(_ haystack: ByteBuffer, found: (_ needle: Int, _ range: Range<Int>) throws -> Void) rethrows {
+        guard !needles.isEmpty else { return }
+        defer { withExtendedLifetime(haystack) {} }
+        let bytes = haystack.borrowed
+        var index = nextCandidate(in: bytes, from: 0)
+        while index + 4 <= bytes.count {
+            for (number, offset) in places[bytes.littleEndian(UInt32.self, at: index)] ?? [] {
+                if let range = match(needles[number], in: bytes, withOffset: offset, at: index) {
+                    try found(number, range)
+                }
+            }
+            index = nextCandidate(in: bytes, from: index + step)
+        }
+    }
+
+    private static func slot(_ gram: UInt32) -> Int { Int((gram &* 0x9E37_79B1) >> (32 - filterBits)) }
+
+    @inline(never)
+    private func nextCandidate(in bytes: ByteBuffer, from start: Int) -> Int {
+        let (filter, step) = (filter, step)
+        func bit(_ gram: UInt32) -> UInt64 {
+            filter[Self.slot(gram) >> 6] &>> UInt64(truncatingIfNeeded: Self.slot(gram))
+        }
+        var index = start
+        while step == 4, index &+ 8 <= bytes.count {
+            let word = bytes.littleEndian(UInt64.self, at: index)
+            if (bit(UInt32(truncatingIfNeeded: word)) | bit(UInt32(truncatingIfNeeded: word >> 32))) & 1 != 0 { break }
+            index &+= 8
+        }
+        while index &+ 4 <= bytes.count, bit(bytes.littleEndian(UInt32.self, at: index)) & 1 == 0 { index &+= step }
+        return index
+    }
+
+    private func match(_ needle: Needle, in bytes: ByteBuffer, withOffset offset: Int, at index: Int) -> Range<Int>? {
+        guard needle.mayWrap else {
+            return bytes.has(needle.bytes, at: index - offset)
+                ? index - offset..<index - offset + needle.bytes.count : nil
+        }
+        var (start, end) = (index, index)
+        for byte in needle.bytes[offset...] {
+            if "\r\n".utf8.contains(bytes.byte(at: end)) { end = bytes.end(of: .whitespace, from: end, limit: 64) }
+            guard end < bytes.count, bytes[end] == byte else { return nil }
+            end += 1
+        }
+        for byte in needle.bytes[..<offset].reversed() {
+            if case let gap = bytes.start(of: .whitespace, before: start, limit: 64),
+                "\r\n".utf8.contains(bytes.byte(at: gap))
+            {
+                start = gap
+            }
+            guard start > 0, bytes[start - 1] == byte else { return nil }
+            start -= 1
+        }
+        return start..<end
+    }
+}

@@ -1,0 +1,130 @@
+/// A stretch of UTF-8 for the rules to look at.
+struct Text {
+    let bytes: ByteBuffer
+    /// Cut out of other bytes, so its ends may run into its neighbours, and it may be chance.
+    var isFromBinary: Bool = false
+    /// The byte after it.
+    var next: UInt8 = 0
+}
+
+/// The strings in binary data: eight or more ASCII characters, in UTF-8 or UTF-16, with the other letters around them.
+enum Strings {
+    private static let shortest: Int = 8
+    private static let highBits: UInt64 = 0x8080_8080_8080_8080
+
+    /// `found` also gets a function from a place in the text to one in the data.
+    static func forEach(in data: ByteBuffer, found: (Text, _ offset: (Int) -> Int) throws -> Void) rethrows {
+        defer { withExtendedLifetime(data) {} }
+        let bytes = data.borrowed
+        var done = 0
+        while case var index = nextASCIIRun(in: bytes, from: done), index < bytes.count {
+            // Both kinds are bytes under 0x80, at least in part.
+            while index < bytes.count, bytes[index] < 0x80 {
+                if bytes[index] == 0, index + 9 <= bytes.count, bytes.littleEndian(UInt64.self, at: index + 1) == 0 {
+                    index += 8
+                } else if case let end = bytes.end(of: .printable, from: index, limit: shortest),
+                    end - index == shortest
+                {
+                    let range = extendNarrow(index, in: bytes, notBefore: done)
+                    try found(Text(bytes: bytes[range], isFromBinary: true, next: bytes.byte(at: range.upperBound))) {
+                        range.lowerBound + $0
+                    }
+                    (index, done) = (range.upperBound, range.upperBound)
+                } else if let range = wideRun(at: index, in: bytes, notBefore: done) {
+                    try narrow(range.units, isBigEndian: range.isBigEndian, in: bytes, found: found)
+                    (index, done) = (range.units.upperBound, range.units.upperBound)
+                } else {
+                    index += 1
+                }
+            }
+            done = index
+        }
+    }
+
+    /// The start of the next eight bytes under 0x80, found a word at a time. Near the end it may be a shorter run.
+    @inline(never)
+    private static func nextASCIIRun(in bytes: ByteBuffer, from start: Int) -> Int {
+        var (index, previous) = (start, highBits)
+        while index &+ 8 <= bytes.count {
+            let high = bytes.littleEndian(UInt64.self, at: index) & highBits
+            // True when this word's first high bit comes later in it than the last one's last did.
+            if (high &- 1) & ~high >= previous { return index - previous.leadingZeroBitCount / 8 }
+            (index, previous) = (index &+ 8, high)
+        }
+        return bytes.end(of: .pastASCII, from: index - previous.leadingZeroBitCount / 8)
+    }
+
+    private static func extendNarrow(_ index: Int, in bytes: ByteBuffer, notBefore limit: Int) -> Range<Int> {
+        // Only what can be a letter of two or three bytes, since chance makes the rest as easily.
+        func length(at index: Int) -> Int {
+            let (lead, second) = (bytes.byte(at: index), UTF8.isContinuation(bytes.byte(at: index + 1)))
+            if lead < 0x80 { return ByteSet.printable.contains(lead) ? 1 : 0 }
+            if (0xC3...0xD1).contains(lead) { return second ? 2 : 0 }
+            return (0xE3...0xEF).contains(lead) && second && UTF8.isContinuation(bytes.byte(at: index + 2)) ? 3 : 0
+        }
+        var (start, end) = (index, index)
+        while let size = (1...3).first(where: { start - $0 >= max(0, limit - 64) && length(at: start - $0) == $0 }) {
+            start -= size
+        }
+        while true {
+            end = bytes.end(of: .printable, from: end, limit: .max)
+            guard case let size = length(at: end), size > 0 else { return start..<end }
+            end += size
+        }
+    }
+
+    private static func unit(at index: Int, isBigEndian: Bool, in bytes: ByteBuffer) -> UInt16 {
+        guard index >= 0, index + 2 <= bytes.count else { return 0 }
+        let unit = bytes.littleEndian(UInt16.self, at: index)
+        return isBigEndian ? unit.byteSwapped : unit
+    }
+
+    private static func wideRun(at index: Int, in bytes: ByteBuffer, notBefore limit: Int) -> (
+        units: Range<Int>, isBigEndian: Bool
+    )? {
+        func isSimple(_ unit: UInt16) -> Bool {
+            unit < 0x80 ? ByteSet.printable.contains(UInt8(unit)) : (0x400..<0x460).contains(unit)
+        }
+        func isLetter(_ unit: UInt16) -> Bool {
+            isSimple(unit) || (0xC0..<0x180).contains(unit) || (0x3000..<0x3100).contains(unit)
+                || (0x4E00..<0xA000).contains(unit) || unit >> 7 == 0x1FE
+        }
+        guard bytes[index] & ~4 == 0 || bytes.byte(at: index + 1) & ~4 == 0 else { return nil }
+        func run(from first: Int, isBigEndian: Bool) -> (units: Range<Int>, isBigEndian: Bool, score: Int)? {
+            func at(_ place: Int) -> UInt16 { unit(at: place, isBigEndian: isBigEndian, in: bytes) }
+            guard (0..<4).allSatisfy({ isSimple(at(first + 2 * $0)) }) else { return nil }
+            var (start, end) = (first, first)
+            while start - 2 >= max(0, limit - 64), isLetter(at(start - 2)) { start -= 2 }
+            while isLetter(at(end)) { end += 2 }
+            // Ideographs count for nothing, since any two letters make one.
+            return (
+                start..<end, isBigEndian,
+                stride(from: start, to: min(end, start + 256), by: 2).count { at($0) < 0x4E00 }
+            )
+        }
+        // ASCII in one order is the other order a byte later, and only the other letters tell which it is.
+        let isBigEndian = bytes[index] & ~4 == 0
+        guard let first = run(from: index, isBigEndian: isBigEndian) else { return nil }
+        let rivals = [run(from: index + 1, isBigEndian: !isBigEndian), run(from: index - 1, isBigEndian: !isBigEndian)]
+        let best = rivals.reduce(first) { best, rival in rival.map { $0.score > best.score ? $0 : best } ?? best }
+        return (best.units, best.isBigEndian)
+    }
+
+    private static func narrow(
+        _ range: Range<Int>, isBigEndian: Bool, in bytes: ByteBuffer, found: (Text, (Int) -> Int) throws -> Void
+    ) rethrows {
+        guard range.count >= 2 * shortest else { return }
+        let units = stride(from: range.lowerBound, to: range.upperBound, by: 2).map {
+            unit(at: $0, isBigEndian: isBigEndian, in: bytes)
+        }
+        try String(decoding: units, as: UTF16.self).withBuffer { text in
+            var (counted, characters) = (0, 0)
+            try found(Text(bytes: text, isFromBinary: true)) { place in
+                if place < counted { (counted, characters) = (0, 0) }
+                characters += (counted..<place).count { !UTF8.isContinuation(text[$0]) }
+                counted = place
+                return range.lowerBound + 2 * characters
+            }
+        }
+    }
+}

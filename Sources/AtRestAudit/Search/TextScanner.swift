@@ -1,0 +1,92 @@
+/// What a rule has found in a text.
+struct Hit {
+    /// For what chance makes often, so that it is judged by the rest of its file.
+    enum Evidence { case enough, onlyItsShape, lookalike }
+
+    let rule: AuditRule
+    let range: Range<Int>
+    /// How many of its first bytes are public, such as a token's prefix.
+    var publicBytes: Int = 0
+    /// The name that it is under.
+    var name: Range<Int>?
+    var evidence: Evidence = .enough
+}
+
+/// Runs all the rules for text in one pass. Each pair of bytes says which rules could start there, and for most that is none.
+final class TextScanner {
+    private enum Trigger {
+        static let (assignment, at, number, prefix): (UInt8, UInt8, UInt8, UInt8) = (1, 2, 4, 8)
+    }
+
+    private static let triggers: ByteBuffer = {
+        let table = ByteBuffer(count: 1 << 16)
+        table.wipe()
+        func mark(_ firsts: ByteSet, _ seconds: ByteSet, _ trigger: UInt8) {
+            for first in firsts.members {
+                for second in seconds.members { table[Int(second) << 8 | Int(first)] |= trigger }
+            }
+        }
+        mark(.letters + .pastASCII + .blanks + ByteSet("\"']"), ByteSet("=:>"), Trigger.assignment)
+        mark(.digits, ByteSet("="), Trigger.assignment)
+        // The end of a full-width colon or equals sign.
+        mark(ByteSet([0xBC]), ByteSet([0x9A, 0x9D]), Trigger.assignment)
+        mark(.printable + .pastASCII, ByteSet("@"), Trigger.at)
+        mark(!(.alphanumerics + ByteSet(".-_")), ByteSet("23456"), Trigger.number)
+        for pattern in Pattern.all { mark(ByteSet([pattern.prefix[0]]), ByteSet([pattern.prefix[1]]), Trigger.prefix) }
+        return table
+    }()
+
+    private static let patternsByThirdByte: [[Pattern]] = (0...255).map { byte in
+        Pattern.all.filter { $0.prefix[2] == byte }
+    }
+
+    let names: Names = Names()
+
+    func scan(_ text: Text, found: (Hit) throws -> Void) rethrows {
+        let (bytes, triggers) = (text.bytes.borrowed, Self.triggers.borrowed)
+        let text = Text(bytes: bytes, isFromBinary: text.isFromBinary, next: text.next)
+        guard bytes.count >= 6 else { return }
+        if let hit = CardNumbers.hit(in: text, at: 0) { try found(hit) }
+        var index = 0
+        while true {
+            index = Self.nextTrigger(in: bytes, from: index, table: triggers)
+            guard index + 2 <= bytes.count else { return }
+            let trigger = triggers[Int(bytes.littleEndian(UInt16.self, at: index))]
+            var hit: Hit?
+            if trigger & Trigger.prefix != 0 { hit = Self.pattern(in: text, at: index) }
+            if trigger & Trigger.number != 0 { hit = CardNumbers.hit(in: text, at: index + 1) }
+            if trigger & Trigger.at != 0 { hit = Addresses.hit(in: text, atSign: index + 1) }
+            if trigger & Trigger.assignment != 0 { hit = assignment(in: text, at: index + 1) }
+            if let hit { try found(hit) }
+            index = max(index + 1, (hit?.range.upperBound ?? 0) - 1)
+        }
+    }
+
+    static func pattern(in text: Text, at index: Int) -> Hit? {
+        for pattern in patternsByThirdByte[Int(text.bytes.byte(at: index + 2))]
+        where text.bytes.has(pattern.prefix, at: index) {
+            if let end = pattern.end(text, index, index + pattern.prefix.count) {
+                return Hit(rule: pattern.rule, range: index..<end, publicBytes: pattern.prefix.count)
+            }
+        }
+        return nil
+    }
+
+    @inline(never)
+    private static func nextTrigger(in bytes: ByteBuffer, from start: Int, table: ByteBuffer) -> Int {
+        var index = start
+        while index &+ 2 <= bytes.count, table[Int(bytes.littleEndian(UInt16.self, at: index))] == 0 { index &+= 1 }
+        return index
+    }
+
+    private func assignment(in text: Text, at index: Int) -> Hit? {
+        guard let name = Assignment.name(in: text.bytes, before: index),
+            let meaning = names.meaning(of: text.bytes[name]),
+            let (value, style) = Assignment.value(in: text, after: index, name: name),
+            meaning.fits(text.bytes[value], style: style),
+            text.bytes[name].firstIndex(of: text.bytes[value]) == nil
+        else { return nil }
+        // What says what it is by itself is reported as that.
+        return Self.pattern(in: text, at: value.lowerBound) ?? Hit(rule: meaning.rule, range: value, name: name)
+    }
+}

@@ -1,0 +1,35 @@
+import AtRestAudit
+
+extension Option {
+    fileprivate static let canaryFile: Option = Option(
+        name: "canary-file", value: .keyFile("F"), help: "Look for these known secrets too, one a line.")
+    fileprivate static let baseline: Option = Option(
+        name: "baseline", value: .path("F"), help: "Excuse the findings of this earlier --json report.")
+    fileprivate static let sarif: Option = Option(name: "sarif", help: "Print SARIF 2.1.0.")
+}
+
+extension Command {
+    static let audit: Command = Command(
+        name: "audit",
+        summary: "Look through an app's container for secrets left in the clear.",
+        forms: ["PATH... [--canary-file F] [--baseline F] [--json | --sarif]"],
+        details: """
+            It looks inside property lists, keyed archives, JSON, SQLite with its free pages, WAL and journal, cookies, \
+            text and the strings of any other file. It changes nothing, follows no link below PATH, and shows no whole secret.
+            The status is 1 when there is a finding that the baseline does not hold.
+            """,
+        examples: ["atrest audit container --canary-file typed.txt", "atrest audit container --json > baseline.json"],
+        options: [.canaryFile, .baseline, .json, .sarif],
+        operands: [Operand(name: "PATH", repeats: true)]
+    ) { arguments in
+        try arguments.allowOne(of: [.json], [.sarif])
+        let audit = try arguments[.canaryFile].map { try Audit(canaryFile: .argument($0)) } ?? Audit()
+        let baseline = try arguments[.baseline].map { try AuditBaseline.load(from: .argument($0)) }
+        let found = try ProgressBar.showing { try audit.run(atPaths: arguments.operands, job: Job(progress: $0)) }
+        let report = baseline.map(found.compared(with:)) ?? found
+        let encoded = try arguments.has(.json) ? report.json() : arguments.has(.sarif) ? report.sarif() : nil
+        try Console.print(
+            encoded.map { String(decoding: $0, as: UTF8.self).escapingControlsInJSON } ?? report.description)
+        guard report.isClean else { throw ExitStatus.no }
+    }
+}
