@@ -25,19 +25,20 @@ enum Value {
 
     /// From what Foundation has parsed.
     init(_ object: Any) {
-        if let text = object as? String {
+        // A cast that fails is very slow, so the types that are known spare the others.
+        let kind = type(of: object)
+        let isScalar =
+            kind == Bool.self || kind == Date.self || kind == Double.self || kind == Int.self || kind == NSNumber.self
+        if !isScalar, kind != [String: Any].self, kind != [Any].self, let text = object as? String {
             self = .text(ByteBuffer(text))
-        } else if let members = object as? [String: Any] {
-            self = .record(
-                members.map { Member(name: $0, value: Value($1)) }.sorted {
-                    $0.name.utf8.lexicographicallyPrecedes($1.name.utf8)
-                })
-        } else if let elements = object as? [Any] {
-            self = .list(elements.map { Value($0) })
-        } else if let data = object as? Data {
+        } else if !isScalar, kind != [Any].self, let members = object as? [String: Any] {
+            self = .record(members.map { Member(name: $0, value: Value($1)) }.sorted { $0.name < $1.name })
+        } else if !isScalar, let elements = object as? [Any] {
+            self = .list(elements.map(Value.init))
+        } else if !isScalar, let data = object as? Data {
             self = .data(ByteBuffer(copying: data))
         } else {
-            self = (object as? Int).map { .integer(Int64($0)) } ?? .other
+            self = (kind == Bool.self ? nil : object as? Int).map { .integer(Int64($0)) } ?? .other
         }
     }
 }

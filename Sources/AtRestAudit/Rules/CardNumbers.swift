@@ -15,12 +15,16 @@ enum CardNumbers {
     private static let groupings: [[Int]] = [[4, 4, 4, 4], [4, 6, 5], [4, 6, 4], [4, 4, 4, 4, 3]]
     private static let digitsAndSeparators: ByteSet = .digits + ByteSet(" -")
 
+    /// Four digits, and another where every grouping has one.
+    static func mayStart(in bytes: ByteBuffer, at start: Int) -> Bool {
+        start + 14 <= bytes.count && bytes.littleEndian(UInt32.self, at: start) & 0xF0F0_F0F0 == 0x3030_3030
+            && bytes[start + 7] &- 0x30 < 10
+            && bytes[start + 13] &- 0x30 < 10
+    }
+
     static func hit(in text: Text, at start: Int) -> Hit? {
         let bytes = text.bytes
-        guard start + 14 <= bytes.count, bytes[start + 3] &- 0x30 < 10, bytes[start + 12] &- 0x30 < 10,
-            bytes.end(of: .digits, from: start, limit: 4) == start + 4,
-            bytes.end(of: digitsAndSeparators, from: start, limit: 14) == start + 14
-        else { return nil }
+        guard bytes.end(of: digitsAndSeparators, from: start, limit: 14) == start + 14 else { return nil }
         var (end, groups) = (bytes.end(of: .digits, from: start, limit: 20), [Int]())
         groups.append(end - start)
         let separator = bytes.byte(at: end)

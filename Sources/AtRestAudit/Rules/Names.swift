@@ -84,17 +84,20 @@ final class Names {
 
     private var known: [UInt64: Meaning?] = [:]
 
+    static func mayMeanSecret(_ name: ByteBuffer) -> Bool {
+        let starts = starts.borrowed
+        var (gram, hasStart) = (0, UInt8(0))
+        for index in 0..<name.count {
+            gram = (gram << 5 | Int(name[index] & 31)) & 0x7FFF
+            hasStart |= starts[gram] | name[index] >> 7
+        }
+        return hasStart != 0 && name.count <= 256
+    }
+
     /// Nil for a name that means no secret.
     func meaning(of name: ByteBuffer) -> Meaning? {
-        let starts = Self.starts.borrowed
-        var (gram, hasStart, hash) = (0, UInt8(0), UInt64(0xCBF2_9CE4_8422_2325))
-        for index in 0..<name.count {
-            let byte = name[index]
-            gram = (gram << 5 | Int(byte & 31)) & 0x7FFF
-            hasStart |= starts[gram] | byte >> 7
-            hash = (hash ^ UInt64(byte)) &* 0x100_0000_01B3
-        }
-        guard hasStart != 0, name.count <= 256 else { return nil }
+        guard Self.mayMeanSecret(name) else { return nil }
+        let hash = (0..<name.count).reduce(UInt64(0xCBF2_9CE4_8422_2325)) { ($0 ^ UInt64(name[$1])) &* 0x100_0000_01B3 }
         if let meaning = known[hash] { return meaning }
         if known.count > 10_000 { known.removeAll() }
         let meaning = Self.meaning(of: String(decoding: name))

@@ -1,4 +1,4 @@
-/// Finds many exact byte strings at once. It looks up four bytes at every fourth offset, so most bytes cost almost nothing.
+/// Finds many exact byte strings at once. It looks up four bytes only at every few offsets, so most cost nothing.
 struct Needles: Sendable {
     struct Needle {
         let bytes: [UInt8]
@@ -16,13 +16,15 @@ struct Needles: Sendable {
 
     /// Each has at least ``shortest`` bytes.
     init(_ needles: [Needle]) {
-        let step = min(4, (needles.map(\.bytes.count).min() ?? .max) - 3)
+        // Each step must land once in every needle, and in the longer half of one that wraps, unless that is very short.
+        let step = needles.map { min($0.bytes.count - 3, $0.mayWrap ? max(4, ($0.bytes.count + 1) / 2 - 3) : .max) }
+            .reduce(8, min)
         var (filter, places) = (
             [UInt64](repeating: 0, count: 1 << (Self.filterBits - 6)), [UInt32: [(needle: Int, offset: Int)]]()
         )
         for (number, needle) in needles.enumerated() {
             // One that wraps needs a second chance past the break.
-            for offset in 0..<(needle.mayWrap ? min(needle.bytes.count - 3, 12) : step) {
+            for offset in 0..<(needle.mayWrap ? min(needle.bytes.count - 3, 2 * step + 4) : step) {
                 let gram = needle.bytes.withBuffer { $0.littleEndian(UInt32.self, at: offset) }
                 filter[Self.slot(gram) >> 6] |= 1 << UInt64(Self.slot(gram) & 63)
                 places[gram, default: []].append((number, offset))
@@ -56,10 +58,10 @@ struct Needles: Sendable {
             filter[Self.slot(gram) >> 6] &>> UInt64(truncatingIfNeeded: Self.slot(gram))
         }
         var index = start
-        while step == 4, index &+ 8 <= bytes.count {
-            let word = bytes.littleEndian(UInt64.self, at: index)
-            if (bit(UInt32(truncatingIfNeeded: word)) | bit(UInt32(truncatingIfNeeded: word >> 32))) & 1 != 0 { break }
-            index &+= 8
+        while index &+ 3 &* step &+ 4 <= bytes.count {
+            func at(_ turn: Int) -> UInt64 { bit(bytes.littleEndian(UInt32.self, at: index &+ turn &* step)) }
+            if (at(0) | at(1) | at(2) | at(3)) & 1 != 0 { break }
+            index &+= 4 &* step
         }
         while index &+ 4 <= bytes.count, bit(bytes.littleEndian(UInt32.self, at: index)) & 1 == 0 { index &+= step }
         return index

@@ -19,12 +19,10 @@ enum Strings {
         var done = 0
         while case var index = nextASCIIRun(in: bytes, from: done), index < bytes.count {
             // Both kinds are bytes under 0x80, at least in part.
-            while index < bytes.count, bytes[index] < 0x80 {
-                if bytes[index] == 0, index + 9 <= bytes.count, bytes.littleEndian(UInt64.self, at: index + 1) == 0 {
-                    index += 8
-                } else if case let end = bytes.end(of: .printable, from: index, limit: shortest),
-                    end - index == shortest
-                {
+            while true {
+                index = nextStart(in: bytes, from: index)
+                guard index + 8 <= bytes.count, bytes[index] < 0x80 else { break }
+                if isPrintable(bytes.littleEndian(UInt64.self, at: index)) {
                     let range = extendNarrow(index, in: bytes, notBefore: done)
                     try found(Text(bytes: bytes[range], isFromBinary: true, next: bytes.byte(at: range.upperBound))) {
                         range.lowerBound + $0
@@ -37,8 +35,37 @@ enum Strings {
                     index += 1
                 }
             }
+            guard index + 8 <= bytes.count else { return }
             done = index
         }
+    }
+
+    /// The high bit of each byte that is a control character, other than a tab or a line end. All must be under 0x80.
+    private static func controls(in word: UInt64) -> UInt64 {
+        func atLeast(_ value: UInt64) -> UInt64 { word &+ (0x80 - value) * 0x0101_0101_0101_0101 }
+        return ~(atLeast(0x20) & ~atLeast(0x7F) | atLeast(9) & ~atLeast(11) | atLeast(13) & ~atLeast(14)) & highBits
+    }
+
+    private static func isPrintable(_ word: UInt64) -> Bool { word & highBits == 0 && controls(in: word) == 0 }
+
+    /// Where a string of either width could start, or else the first byte from 0x80 up.
+    @inline(never)
+    private static func nextStart(in bytes: ByteBuffer, from start: Int) -> Int {
+        let even: UInt64 = 0x00FF_00FF_00FF_00FF
+        var index = start
+        while index &+ 8 <= bytes.count {
+            let word = bytes.littleEndian(UInt64.self, at: index)
+            guard word & highBits == 0 else { return index &+ (word & highBits).trailingZeroBitCount / 8 }
+            // Cyrillic's high byte is 4, and its low one can be anything.
+            let (faults, rest) = (controls(in: word), word & ~0x0404_0404_0404_0404)
+            let (isLittle, isBig) = (
+                rest & ~even == 0 && faults & even & ~(word >> 3) == 0,
+                rest & even == 0 && faults & ~even & ~(word << 13) == 0
+            )
+            if faults == 0 || isLittle || isBig { return index }
+            index &+= word == 0 ? 7 : 1
+        }
+        return index
     }
 
     /// The start of the next eight bytes under 0x80, found a word at a time. Near the end it may be a shorter run.
@@ -58,7 +85,7 @@ enum Strings {
         // Only what can be a letter of two or three bytes, since chance makes the rest as easily.
         func length(at index: Int) -> Int {
             let (lead, second) = (bytes.byte(at: index), UTF8.isContinuation(bytes.byte(at: index + 1)))
-            if lead < 0x80 { return ByteSet.printable.contains(lead) ? 1 : 0 }
+            if lead < 0x80 { return controls(in: UInt64(lead)) & 0x80 == 0 ? 1 : 0 }
             if (0xC3...0xD1).contains(lead) { return second ? 2 : 0 }
             return (0xE3...0xEF).contains(lead) && second && UTF8.isContinuation(bytes.byte(at: index + 2)) ? 3 : 0
         }
@@ -67,7 +94,7 @@ enum Strings {
             start -= size
         }
         while true {
-            end = bytes.end(of: .printable, from: end, limit: .max)
+            while end + 8 <= bytes.count, isPrintable(bytes.littleEndian(UInt64.self, at: end)) { end += 8 }
             guard case let size = length(at: end), size > 0 else { return start..<end }
             end += size
         }
@@ -83,13 +110,13 @@ enum Strings {
         units: Range<Int>, isBigEndian: Bool
     )? {
         func isSimple(_ unit: UInt16) -> Bool {
-            unit < 0x80 ? ByteSet.printable.contains(UInt8(unit)) : (0x400..<0x460).contains(unit)
+            unit < 0x80 ? controls(in: UInt64(unit)) & 0x80 == 0 : (0x400..<0x460).contains(unit)
         }
         func isLetter(_ unit: UInt16) -> Bool {
             isSimple(unit) || (0xC0..<0x180).contains(unit) || (0x3000..<0x3100).contains(unit)
                 || (0x4E00..<0xA000).contains(unit) || unit >> 7 == 0x1FE
         }
-        guard bytes[index] & ~4 == 0 || bytes.byte(at: index + 1) & ~4 == 0 else { return nil }
+
         func run(from first: Int, isBigEndian: Bool) -> (units: Range<Int>, isBigEndian: Bool, score: Int)? {
             func at(_ place: Int) -> UInt16 { unit(at: place, isBigEndian: isBigEndian, in: bytes) }
             guard (0..<4).allSatisfy({ isSimple(at(first + 2 * $0)) }) else { return nil }

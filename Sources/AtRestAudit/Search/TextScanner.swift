@@ -23,7 +23,7 @@ final class TextScanner {
         table.wipe()
         func mark(_ firsts: ByteSet, _ seconds: ByteSet, _ trigger: UInt8) {
             for first in firsts.members {
-                for second in seconds.members { table[Int(second) << 8 | Int(first)] |= trigger }
+                for second in seconds.members { table[Int(second) << 8 | Int(first)] = trigger }
             }
         }
         mark(.letters + .pastASCII + .blanks + ByteSet("\"']"), ByteSet("=:>"), Trigger.assignment)
@@ -40,25 +40,40 @@ final class TextScanner {
         Pattern.all.filter { $0.prefix[2] == byte }
     }
 
+    private static let thirdBytes: ByteSet = ByteSet(Pattern.all.map { $0.prefix[2] })
+
     let names: Names = Names()
 
-    func scan(_ text: Text, found: (Hit) throws -> Void) rethrows {
+    func scan(_ text: Text, found: (Hit) -> Void) {
         let (bytes, triggers) = (text.bytes.borrowed, Self.triggers.borrowed)
         let text = Text(bytes: bytes, isFromBinary: text.isFromBinary, next: text.next)
         guard bytes.count >= 6 else { return }
-        if let hit = CardNumbers.hit(in: text, at: 0) { try found(hit) }
+        let patterns = Self.thirdBytes
         var index = 0
+        func report(_ hit: Hit?) {
+            guard let hit else { return }
+            index = max(index, hit.range.upperBound - 2)
+            found(hit)
+        }
+        if CardNumbers.mayStart(in: bytes, at: 0) { report(CardNumbers.hit(in: text, at: 0)) }
         while true {
             index = Self.nextTrigger(in: bytes, from: index, table: triggers)
             guard index + 2 <= bytes.count else { return }
-            let trigger = triggers[Int(bytes.littleEndian(UInt16.self, at: index))]
-            var hit: Hit?
-            if trigger & Trigger.prefix != 0 { hit = Self.pattern(in: text, at: index) }
-            if trigger & Trigger.number != 0 { hit = CardNumbers.hit(in: text, at: index + 1) }
-            if trigger & Trigger.at != 0 { hit = Addresses.hit(in: text, atSign: index + 1) }
-            if trigger & Trigger.assignment != 0 { hit = assignment(in: text, at: index + 1) }
-            if let hit { try found(hit) }
-            index = max(index + 1, (hit?.range.upperBound ?? 0) - 1)
+            // Most triggers come to nothing, and a cheap test says so.
+            switch triggers[Int(bytes.littleEndian(UInt16.self, at: index))] {
+            case Trigger.prefix where patterns.contains(bytes.byte(at: index + 2)):
+                report(Self.pattern(in: text, at: index))
+            case Trigger.number where CardNumbers.mayStart(in: bytes, at: index + 1):
+                report(CardNumbers.hit(in: text, at: index + 1))
+            case Trigger.at: report(Addresses.hit(in: text, atSign: index + 1))
+            case Trigger.assignment:
+                guard let name = Assignment.name(in: bytes, before: index + 1), Names.mayMeanSecret(bytes[name]) else {
+                    break
+                }
+                report(assignment(in: text, named: name, at: index + 1))
+            default: break
+            }
+            index += 1
         }
     }
 
@@ -74,14 +89,22 @@ final class TextScanner {
 
     @inline(never)
     private static func nextTrigger(in bytes: ByteBuffer, from start: Int, table: ByteBuffer) -> Int {
+        precondition(table.count == 1 << 16)
+        func at(_ index: Int) -> UInt8 { table[Int(bytes.littleEndian(UInt16.self, at: index))] }
         var index = start
-        while index &+ 2 <= bytes.count, table[Int(bytes.littleEndian(UInt16.self, at: index))] == 0 { index &+= 1 }
+        while index &+ 9 <= bytes.count {
+            // No branch but one for eight pairs.
+            var any: UInt64 = 0
+            for place in 0..<8 { any |= UInt64(at(index &+ place)) &<< UInt64(8 * place) }
+            if any != 0 { return index &+ any.trailingZeroBitCount / 8 }
+            index &+= 8
+        }
+        while index &+ 2 <= bytes.count, at(index) == 0 { index &+= 1 }
         return index
     }
 
-    private func assignment(in text: Text, at index: Int) -> Hit? {
-        guard let name = Assignment.name(in: text.bytes, before: index),
-            let meaning = names.meaning(of: text.bytes[name]),
+    private func assignment(in text: Text, named name: Range<Int>, at index: Int) -> Hit? {
+        guard let meaning = names.meaning(of: text.bytes[name]),
             let (value, style) = Assignment.value(in: text, after: index, name: name),
             meaning.fits(text.bytes[value], style: style),
             text.bytes[name].firstIndex(of: text.bytes[value]) == nil
