@@ -51,6 +51,7 @@ let package: Package = Package(
             name: "AtRestBenchmarks", dependencies: ["AtRest", "AtRestLegacy", "CSQLite"], path: "Benchmarks/Library",
             swiftSettings: apple),
         .executableTarget(name: "AtRestTestApp", dependencies: ["AtRest", "AtRestLegacy"], path: "Tests/App"),
+        .target(name: "AtRestFuzzing", dependencies: ["AtRestAudit", "AtRestLegacy"], path: "Tests/Fuzz"),
         .testTarget(
             name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "AtRestAudit", "AtRestLegacy", "CSQLite"],
             path: "Tests/Library",

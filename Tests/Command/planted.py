@@ -23,7 +23,7 @@ from sample_app import PNG, aes, dictionary
 CANARY = "Пароль/c@nary 7731+x"
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 NAMES = {
-    "password": "password userPassword DB_PASSWORD wifi-passphrase pwd clientSecret kPasswordKey パスワード Пароль пароль_пользователя",
+    "password": "password userPassword DB_PASSWORD wifi-passphrase pwd syncPassword kPasswordKey パスワード Пароль пароль_пользователя",
     "token": "token accessToken refresh_token X-Auth-Token AUTHTOKEN com.example.session.token アクセストークン токен токенДоступа",
     "key": "apiKey API_KEY secret_key privateKey encryptionKey 秘密鍵 APIキー ключ_шифрования секретныйКлюч",
     "pin": "pin PIN userPin pin_code 暗証番号 ＰＩＮコード пин-код",
@@ -141,6 +141,8 @@ class Container:
                 "подключение": self.letters(12),
                 "price": 0.4111111111111111,
             },
+            **{"cameraAuthorization": "notDetermined", "iconPassword": "lock.fill", "new_password": "新しいパスワード"},
+            **{"timeSinceLastPassword": 86400, "selectedPin": 10234, "apiKey": "YOUR_API_KEY", "key": digest[:32]},
         }
 
     def named(self, path, within=""):
@@ -205,7 +207,7 @@ class Container:
         self.database(
             "db/wal",
             f"""PRAGMA encoding = 'UTF-16be'; PRAGMA journal_mode = WAL; CREATE TABLE login(user, password);
-            INSERT INTO login VALUES ('ann', '{self.plant("db/wal-wal", "password", "column password, row 1, in an old")}');
+            INSERT INTO login VALUES ('ann', '{self.plant("db/wal-wal", "password", "column password, row 1, deleted")}');
             UPDATE login SET password = '{self.plant("db/wal-wal", "password", "table login, column password, row 1")}';""",
             keep="-wal",
         )
@@ -219,10 +221,23 @@ class Container:
         self.database(
             "db/free",
             f"""CREATE TABLE note(a, b); {filler.format("note", "i, zeroblob(99)")} CREATE TABLE kept(a);
-            UPDATE note SET b = '{self.plant("db/free", "jwt", "free", self.jwt())}' WHERE a = 500; DELETE FROM note;
-            INSERT INTO kept VALUES ('one'), ('was {self.plant("db/free", "service-token", "free", "gh" + "p_" + self.letters(36))} '), ('two');
+            UPDATE note SET b = '{self.plant("db/free", "jwt", "row 500, deleted", self.jwt())}' WHERE a = 500; DELETE FROM note;
+            INSERT INTO kept VALUES ('one'), ('was {self.plant("db/free", "service-token", "offset", "gh" + "p_" + self.letters(36))} '), ('two');
             DELETE FROM kept WHERE rowid = 2;""",
         )
+        self.database(
+            "db/deleted",
+            f"""CREATE TABLE one(id INTEGER PRIMARY KEY, pwd); CREATE TABLE pairs(key, value); CREATE TABLE every(a, b, pin);
+            CREATE TABLE dropped(a, b, c, token); CREATE TABLE city(a, b, c); CREATE TABLE long(a);
+            INSERT INTO one VALUES (1, NULL), (2, '{self.plant("db/deleted", "password", "table one, column pwd, deleted")}'), (3, NULL);
+            INSERT INTO pairs VALUES ('apiKey', '{self.plant("db/deleted", "key", "table pairs, column value, deleted")}'), ('a', 'b');
+            INSERT INTO every VALUES ('some', 'text', '{self.plant("db/deleted", "pin", "table every, column pin, row 1, deleted")}');
+            INSERT INTO dropped VALUES (1, 2, 3, '{self.plant("db/deleted", "token", "perhaps table dropped, column token")}');
+            {filler.format("city", "i, 'Osaka', 1000 + i")} INSERT INTO long VALUES (printf('%4575s%s%8000s', '', '{CANARY}', ''));
+            DROP TABLE dropped; DROP TABLE city; DELETE FROM long;
+            DELETE FROM one WHERE id = 2; DELETE FROM pairs WHERE key != 'a'; DELETE FROM every;""",
+        )
+        self.expected.append(("db/deleted", "canary", "deleted"))
 
     def texts(self):
         key = ec.generate_private_key(ec.SECP256R1())
@@ -236,6 +251,9 @@ class Container:
             ("password", 'body {{\\"password\\":\\"{}\\"}}', None),
             ("password", "Пароль пользователя: {}", None),
             ("password", '<string name="userPassword">{}</string>', None),
+            ("password", 'Login(password: Optional("{}"))', None),
+            ("password", "result=invalid pwd={}", "Sunshine!"),
+            ("secret", '<item name="client_secret" value="{}"/>', noise(16).hex()),
             ("pin", "暗証番号：{}", None),
             ("key", "API key: {}", None),
             ("token", "GET /feed?access_token={}&page=2", None),
@@ -286,6 +304,7 @@ class Container:
             for shift in (0, 1, 2, 40)
             for encode in (base64.encodebytes, base64.urlsafe_b64encode)
         ]
+        forms.append((b"?" + raw).hex(" ", -4).encode())
         for number, form in enumerate(forms):
             self.expected.append((f"c/{number}", "canary", "offset"))
             self.write(f"c/{number}", PNG + noise(self.random.randrange(900_000)) + b"\xff\xff" + form + b"\xff\xff")

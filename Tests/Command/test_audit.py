@@ -104,7 +104,8 @@ class AuditTest(Case):
 
     def test_names_are_secrets_too(self):
         token, canary = "gh" + "p_" + "a1B2" * 9, "typed-7Hq2x"
-        write(f"c/{canary}.log", "password=hunter22x")
+        write(f"c/{canary}.log", "pin=4711 pwd=hunter22x")
+        write("c/short", json.dumps({"user_4711": {"pwd": "hunter22x"}}))
         write(
             os.fsdecode(b"c/\x1b[2J\xff"),
             json.dumps({token: {"pin": "4711"}, "ann@example.com": {"pwd": "hunter22x"}, "hunter22x": {"otp": 9911}}),
@@ -130,6 +131,14 @@ class AuditTest(Case):
         place = {"artifactLocation": {"uri": "a%20b.log"}, "region": {"byteOffset": 32}}
         self.assertEqual(run["results"][1]["locations"], [{"physicalLocation": place}])
         self.assertIn(run["results"][1]["ruleId"], [rule["id"] for rule in run["tool"]["driver"]["rules"]])
+
+    def test_a_baseline_counts_what_is_not_listed(self):
+        lines = [f"password=hunter{number}x\n" for number in range(1101)]
+        write("c/log", "".join(lines[:1100]))
+        write("base", self.run_atrest("audit", "c", "--json").stdout)
+        self.ok("audit", "c", "--baseline=base")
+        write("c/log", "".join(lines))
+        self.assertEqual(self.run_atrest("audit", "c", "--baseline=base").returncode, 1)
 
     def test_the_remedies_work(self):
         write("c/it's.plist", binary({"my $token": "abc123xyz", "theme": "dark"}))

@@ -41,7 +41,8 @@ final class AuditRun {
         try flush()
         finishFolder()
         try job.end()
-        let report = AuditReport(findings: total.findings, skipped: total.skipped, files: total.files)
+        let report = AuditReport(
+            findings: total.findings, skipped: total.skipped, files: total.files, unlisted: total.unlisted)
         return Redaction(canaries: canaries, secrets: total.secrets).apply(to: report)
     }
 
@@ -70,14 +71,19 @@ final class AuditRun {
         }
         if outcome.holdsKey { folder.keys.append(group) }
         if outcome.isCiphertext, !outcome.holdsKey { folder.ciphertext = folder.ciphertext ?? group.files[0].path }
+        var unlisted = outcome.unlisted
         let listed = outcome.findings.filter { finding in
             counts[finding.rule, default: 0] += 1
-            if counts[finding.rule] == Self.mostPerRule + 1 {
-                let reason =
-                    "from here on, findings of the rule \(finding.rule.id) are not listed: there are over \(Self.mostPerRule)"
-                total.skipped.append(AuditReport.Skipped(root: group.root, path: finding.path, reason: reason))
-            }
-            return counts[finding.rule, default: 0] <= Self.mostPerRule
+            guard counts[finding.rule, default: 0] > Self.mostPerRule else { return true }
+            unlisted[Unlisted(path: group.files[0].path, rule: finding.rule.id), default: 0] += 1
+            return false
+        }
+        for (entry, count) in unlisted.sorted(by: { $0.key.rule < $1.key.rule }) {
+            total.unlisted[entry, default: 0] += count
+            total.skipped.append(
+                AuditReport.Skipped(
+                    root: group.root, path: entry.path,
+                    reason: "\(count) more findings of the rule \(entry.rule) are not listed"))
         }
         total.findings += listed
         total.skipped += outcome.skipped

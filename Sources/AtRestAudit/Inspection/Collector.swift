@@ -40,8 +40,7 @@ final class Collector {
             if hit.evidence == .onlyItsShape { doubtful.findings.insert(integersIn: before..<gathered.findings.count) }
         }
         add(hit.rule, secret: text[hit.range], offset: offset) {
-            (hit.name.map { String(decoding: text[$0]) + ": " } ?? "")
-                + Redaction.preview(of: text[hit.range], publicBytes: hit.publicBytes)
+            Redaction.preview(of: text[hit.range], publicBytes: hit.publicBytes)
         }
     }
 
@@ -72,7 +71,7 @@ final class Collector {
         let count = counts[rule.id, default: 0]
         guard count < (rule.severity == .low ? Self.mostPerRule.low : Self.mostPerRule.other) else {
             if !seen.contains(identity) || !place.isResidue {
-                skip("it has more findings of the rule \(rule.id) than the \(count) that are listed")
+                gathered.unlisted[Unlisted(path: group.files[0].path, rule: rule.id), default: 0] += 1
             }
             return false
         }
@@ -98,9 +97,16 @@ final class Collector {
     func noteRead() { gathered.files += 1 }
 }
 
+/// Findings past a cap are counted by this, so that a baseline still notices more of them.
+struct Unlisted: Hashable, Sendable {
+    let path: String
+    let rule: String
+}
+
 struct Outcome: Sendable {
     var findings: [AuditFinding] = []
     var skipped: [AuditReport.Skipped] = []
+    var unlisted: [Unlisted: Int] = [:]
     /// Those that no rule would know again, to keep them out of the names in the report.
     var secrets: [[UInt8]] = []
     var files: Int = 0

@@ -84,29 +84,15 @@ struct FileAudit {
         guard let images = try PageImages(sources, job: tools.job) else {
             throw AtRestError(.damaged, "the database's header is corrupt, so it was searched only as bytes")
         }
-        let (reader, inspector) = (
-            DatabaseReader(images),
-            ValueInspector(tools, collector: collector, fileSize: sources.reduce(0) { $0 + $1.length })
-        )
-        // Unused space comes last, so that a secret is reported in its row and not as a stale copy.
-        var unused: [(file: Int, range: Range<Int64>)] = []
-        func searchUnused() throws {
-            for (file, range) in unused {
-                collector.place = Place(file: files[file], origin: .unusedSpace)
-                try search(sources[file], in: range, as: .binary, advancing: false)
-            }
-            unused = []
-        }
-        try reader.read { row in
-            collector.place = Place(file: files[row.image.file], origin: .row(row, isCoreData: reader.isCoreData))
-            try SystemCalls.releasingTemporaries {
-                try inspector.inspect(row.members, named: row.table ?? "", meaning: nil, areNamesData: false)
-            }
+        let inspector = ValueInspector(tools, collector: collector, fileSize: sources.reduce(0) { $0 + $1.length })
+        let reader = DatabaseReader(images) { row, isCoreData in
+            collector.place = Place(file: files[row.image.file], origin: .row(row, isCoreData: isCoreData))
+            try SystemCalls.releasingTemporaries { try inspector.inspect(row) }
         } bytes: { file, range in
-            unused.append((file, range))
-            if unused.count > 100_000 { try searchUnused() }
+            collector.place = Place(file: files[file], origin: .unusedSpace)
+            try search(sources[file], in: range, as: .binary, advancing: false)
         }
-        try searchUnused()
+        try reader.read()
         collector.place = Place()
         if reader.isCorrupt {
             collector.skip("the database is corrupt, or is not all in the clear, so a part was searched only as bytes")
@@ -125,7 +111,9 @@ struct FileAudit {
         {
             return .understood
         }
-        if let format = Archives.format(of: sample) { collector.skip("it is \(format), which is not opened") }
+        if let format = Archives.format(of: sample) ?? (Archives.isZlib(sample) ? "zlib data" : nil) {
+            collector.skip("it is \(format), which is not opened")
+        }
         let type = FileType(recognizing: Data(sample.prefix(1024)), fileSize: source.length)
         let isText =
             sample.prefix(1024).consists(of: .printable + .pastASCII + ByteSet([0x1B, 0x0C]))
@@ -153,7 +141,9 @@ struct FileAudit {
             String(name[..<(name.lastIndex(of: ".") ?? name.endIndex)]), name.split(separator: ".").last ?? ""
         )
         guard content.count <= 4096,
-            let meaning = [stem, String(suffix)].lazy.compactMap(tools.scanner.names.meaning(of:)).first
+            let meaning = [suffix == "key" ? "secret key" : "", stem, String(suffix)].lazy.compactMap(
+                tools.scanner.names.meaning(of:)
+            ).first
         else { return false }
         if let text {
             guard !text.contains(anyOf: ByteSet("\n")), TextScanner.pattern(in: Text(bytes: text), at: 0) == nil,

@@ -28,6 +28,8 @@ struct FolderWalk {
         guard status.kind == .folder else {
             let name = FilePaths.components(of: root).last ?? root
             guard status.kind == .file else { return skip(name, Self.reason(for: status.kind)) }
+            // Nothing would be audited, which must not pass for clean.
+            _ = try OpenFile(root, .read)
             let sidecars = try Self.sidecarSuffixes.compactMap { suffix in
                 try Files.status(of: root + suffix, followingLinks: false).map {
                     FileGroup.File(path: name + suffix, fullPath: root + suffix, status: $0)

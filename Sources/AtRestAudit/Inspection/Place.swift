@@ -43,18 +43,18 @@ struct Place {
             return (document == .cookies ? "cookie " : "") + (steps.isEmpty ? "the root" : Self.path(steps))
         case .row(let row, _):
             let parts = [
-                row.table.map { "table " + $0 }, steps.isEmpty ? nil : "column " + Self.path(steps),
+                row.table.map { "table " + Self.clipped($0) }, steps.isEmpty ? nil : "column " + Self.path(steps),
                 row.id.map { "row \($0)" },
-                row.isStale ? "in an old or free page at offset \(row.image.offset)" : nil,
+                row.isStale ? "deleted or replaced, in the page at offset \(row.image.offset)" : nil,
             ]
-            return parts.compactMap { $0 }.joined(separator: ", ")
+            return (row.state == .guessed ? "perhaps " : "") + parts.compactMap { $0 }.joined(separator: ", ")
         }
     }
 
     /// `path` leads to the file from where the audit was started.
     func remedy(for rule: AuditRule, path: String) -> String {
         let file = Self.shellWord(path)
-        let first: String? = if case .member(let name)? = steps.first { name } else { nil }
+        let first: String? = if case .member(let name)? = steps.first { Self.clipped(name) } else { nil }
         switch (rule, origin) {
         case (.legacyDictionary, .document):
             let entry = first.map { " --entry " + Self.shellWord($0) } ?? ""
@@ -68,7 +68,8 @@ struct Place {
         case (_, .row(let row, let isCoreData)):
             guard !row.isStale, let table = row.table, let first else { return Self.purge }
             guard !isCoreData else { return "make the attribute an EncryptedAttribute, and run CoreDataMigration" }
-            return "atrest fields encrypt \(file) \(Self.shellWord(table)) \(Self.shellWord(first)) --vault VAULT"
+            return
+                "atrest fields encrypt \(file) \(Self.shellWord(Self.clipped(table))) \(Self.shellWord(first)) --vault VAULT"
         case (_, .document(.cookies)):
             return "use an ephemeral URLSession, and keep the session in a vault's preferences"
         case (_, .document(.propertyList)) where first != nil && isPreferences:
@@ -80,11 +81,16 @@ struct Place {
     private static let purge: String =
         "set PRAGMA secure_delete = ON, then run VACUUM and PRAGMA wal_checkpoint(TRUNCATE), and remove a kept journal"
 
+    /// A name is in the place of every finding below it.
+    static func clipped(_ name: String) -> String {
+        name.utf8.count <= 256 ? name : String(decoding: name.utf8.prefix(8), as: UTF8.self) + "…"
+    }
+
     private static func path(_ steps: [Step]) -> String {
         var (text, needsDot) = ("", false)
         for step in steps {
             switch step {
-            case .member(let name): text += (needsDot ? "." : "") + name
+            case .member(let name): text += (needsDot ? "." : "") + clipped(name)
             case .element(let index): text += "[\(index)]"
             case .inside: text += " > "
             }

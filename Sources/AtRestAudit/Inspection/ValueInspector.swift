@@ -39,16 +39,24 @@ final class ValueInspector {
         }
     }
 
-    /// With `areNamesData`, the names are searched too, as a dictionary's keys can be anything.
-    func inspect(_ members: [Value.Member], named outerName: String, meaning outer: Meaning?, areNamesData: Bool = true)
-        throws
-    {
+    func inspect(_ row: DatabaseReader.Row) throws {
+        guard row.state != .seam else { return row.members.forEach { $0.value.bytes.map(searchCanaries(in:)) } }
+        try inspect(row.members, named: row.table ?? "", meaning: nil, row: row.state)
+    }
+
+    private func inspect(
+        _ members: [Value.Member], named outerName: String, meaning outer: Meaning?,
+        row: DatabaseReader.Row.State? = nil
+    ) throws {
         let label = Self.label(in: members)
         var meanings = members.map { member -> Meaning? in
             let isValue = (label != nil || outer != nil) && Self.valueNames.contains(member.name.lowercased())
             return isValue
                 ? label.map { tools.scanner.names.meaning(of: $0.text) } ?? outer
-                : tools.scanner.names.meaning(of: member.name)
+                : tools.scanner.names.meaning(of: member.name).flatMap { row == .guessed ? $0.weakened : $0 }
+                    // `passwords: {bob: …}`
+                    ?? (outerName.hasSuffix("s") && outer?.confidence == .high && !Names.isAspect(member.name)
+                        ? outer?.weakened : nil)
         }
         for (index, meaning) in meanings.enumerated() {
             guard let meaning else { continue }
@@ -68,7 +76,8 @@ final class ValueInspector {
         }
         for (member, meaning) in zip(members, meanings) {
             try at(.member(member.name)) {
-                if areNamesData { try member.name.withBuffer { try inspect(text: $0, named: "", meaning: nil) } }
+                // A dictionary's keys can be anything.
+                if row == nil { try member.name.withBuffer { try inspect(text: $0, named: "", meaning: nil) } }
                 try inspect(member.value, named: member.name, meaning: meaning)
             }
         }
@@ -114,7 +123,7 @@ final class ValueInspector {
                 guard !CardNumbers.isOtherNumber(named: name) else { return }
                 if CardNumbers.meansCard(name) { hit.evidence = .enough }
             }
-            isIdentified = isIdentified || (hit.rule.severity > .low && hit.name == nil && hit.evidence == .enough)
+            isIdentified = isIdentified || (hit.rule.severity > .low && !hit.isNamed && hit.evidence == .enough)
             collector.add(hit, in: text)
         }
         if !isIdentified, let meaning, meaning.fits(text, style: .stored) {
@@ -122,9 +131,11 @@ final class ValueInspector {
         } else if !isIdentified, text.count >= 44, nesting < Self.deepestNesting,
             let decoded = text.trimmed.decodedHex() ?? text.trimmed.decodedBase64()
         {
-            if try !inspect(document: decoded, named: name, meaning: nil) {
-                inspectShape(of: decoded, size: Int64(decoded.count))
-            }
+            guard try !inspect(document: decoded, named: name, meaning: nil),
+                !inspectShape(of: decoded, size: Int64(decoded.count)),
+                decoded.contains("google.crypto.tink.")
+            else { return }
+            Strings.forEach(in: decoded) { text, _ in tools.scanner.scan(text) { collector.add($0, in: text.bytes) } }
         }
     }
 

@@ -13,6 +13,11 @@ enum Archives {
         (Array("ustar\0".utf8), 257, "a tar archive"), (Array("ustar  \0".utf8), 257, "a tar archive"),
     ]
 
+    /// Its two bytes are too few to go by in a value, of which a file has many.
+    static func isZlib(_ start: ByteBuffer) -> Bool {
+        start.has([0x78, 0x9C]) || start.has([0x78, 0xDA]) || start.has([0x78, 0x01])
+    }
+
     static func format(of start: ByteBuffer) -> String? {
         signatures.first { start.has($0.bytes, at: $0.offset) }?.name
     }

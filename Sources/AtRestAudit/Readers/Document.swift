@@ -5,7 +5,7 @@ enum Document {
     case propertyList, json, cookies
 
     /// Parsing takes many times the size in memory. Past this, JSON is searched as text, which finds the same names.
-    private static let largestJSON: Int64 = 4 << 20
+    private static let largestJSON: Int64 = 2 << 20
 
     /// Nil for anything else.
     init?(startingWith sample: ByteBuffer, size: Int64) {
@@ -27,9 +27,8 @@ enum Document {
         case .cookies: return try Cookies.read(bytes)
         case .json:
             guard "]}".utf8.contains(bytes.trimmed.byte(at: bytes.trimmed.count - 1)) else { return nil }
-            return (try? JSONSerialization.jsonObject(with: Data(bytes.dropFirst(bytes.has("\u{FEFF}") ? 3 : 0)))).map {
-                Value($0)
-            }
+            // JSONSerialization would take over a hundred times the size in memory.
+            return try? JSONDecoder().decode(Value.self, from: Data(bytes.dropFirst(bytes.has("\u{FEFF}") ? 3 : 0)))
         case .propertyList:
             let root = try PropertyList.parse(Data(bytes), named: "it", limits: limits, showingReferences: true).value
             return bytes.contains("$objects") ? KeyedArchive(root)?.value() ?? Value(root) : Value(root)

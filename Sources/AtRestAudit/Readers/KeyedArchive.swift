@@ -49,7 +49,7 @@ final class KeyedArchive {
         }.filter { !$0.name.hasPrefix("$class") }
         if members.map(\.name) == ["NS.keys", "NS.objects"], case .list(let keys) = members[0].value,
             case .list(let values) = members[1].value,
-            keys.count == values.count, keys.allSatisfy({ $0.bytes != nil })
+            keys.count == values.count, keys.allSatisfy({ $0.bytes?.count ?? .max <= 256 })
         {
             return .record(
                 zip(keys, values).map { Value.Member(name: String(decoding: $0.bytes ?? .empty), value: $1) })

@@ -42,3 +42,33 @@ enum Value {
         }
     }
 }
+
+extension Value: Decodable {
+    private struct Name: CodingKey {
+        let stringValue: String
+        var intValue: Int? { nil }
+
+        init(stringValue: String) { self.stringValue = stringValue }
+        init?(intValue: Int) { nil }
+    }
+
+    init(from decoder: any Decoder) throws {
+        let single = try decoder.singleValueContainer()
+        if let text = try? single.decode(String.self) {
+            self = .text(ByteBuffer(text))
+        } else if let members = try? decoder.container(keyedBy: Name.self) {
+            self = .record(
+                try members.allKeys.sorted { $0.stringValue < $1.stringValue }.map {
+                    Member(name: $0.stringValue, value: try members.decode(Value.self, forKey: $0))
+                })
+        } else if let number = try? single.decode(Double.self) {
+            self = number == number.rounded() ? (try? single.decode(Int64.self)).map(Value.integer) ?? .other : .other
+        } else if var list = try? decoder.unkeyedContainer() {
+            self = .list(try (0..<(list.count ?? 0)).map { _ in try list.decode(Value.self) })
+        } else {
+            // This throws for text that is malformed, and the file is then searched as it is.
+            _ = try single.decode(Bool?.self)
+            self = .other
+        }
+    }
+}

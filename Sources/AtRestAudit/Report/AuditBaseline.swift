@@ -15,10 +15,14 @@ public struct AuditBaseline: Sendable {
     }
 
     fileprivate let entries: [Entry]
+    fileprivate let unlisted: [String: [String: Int]]
 
     /// Reads what ``AuditReport/json()`` wrote.
     public static func load(from input: ByteInput, limits: Limits = Limits()) throws -> AuditBaseline {
-        struct Report: Decodable { let findings: [Entry] }
+        struct Report: Decodable {
+            let findings: [Entry]
+            let unlisted: [String: [String: Int]]?
+        }
         let bytes = try input.readAll(limit: limits.propertyListBytes, of: "a baseline", raise: "propertyListBytes")
         guard let text = String(data: Data(bytes), encoding: .utf8) else {
             throw AtRestError(.invalidArgument, "\(input.name) is not UTF-8 text", hint: "it must be saved as UTF-8")
@@ -28,7 +32,7 @@ public struct AuditBaseline: Sendable {
                 .invalidArgument, "\(input.name) is not an audit's JSON report",
                 hint: "make one with `atrest audit --json`")
         }
-        return AuditBaseline(entries: report.findings)
+        return AuditBaseline(entries: report.findings, unlisted: report.unlisted ?? [:])
     }
 }
 
@@ -38,6 +42,7 @@ extension AuditReport {
     public func compared(with baseline: AuditBaseline) -> AuditReport {
         var report = self
         report.hasBaseline = true
+        report.excusesUnlisted = unlisted.allSatisfy { $1 <= baseline.unlisted[$0.rule]?[$0.path.escapingBytes] ?? 0 }
         var left = Dictionary(baseline.entries.map { ($0, 1) }, uniquingKeysWith: +)
         // Exact matches first, so that it is the new one that is reported.
         for isExact in [true, false] {

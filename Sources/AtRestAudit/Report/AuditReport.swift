@@ -45,10 +45,13 @@ public struct AuditReport: Sendable, CustomStringConvertible {
     public internal(set) var skipped: [Skipped]
     /// How many files were read.
     public let files: Int
+    var unlisted: [Unlisted: Int]
+    /// Whether the baseline has at least as many of those.
+    var excusesUnlisted: Bool = false
     var hasBaseline: Bool = false
 
     /// Whether there is no finding, except those in the baseline.
-    public var isClean: Bool { findings.allSatisfy(\.isInBaseline) }
+    public var isClean: Bool { findings.allSatisfy(\.isInBaseline) && (unlisted.isEmpty || excusesUnlisted) }
 
     /// The new findings with the worst first, what was skipped, and a summary.
     public var description: String {
@@ -63,7 +66,10 @@ public struct AuditReport: Sendable, CustomStringConvertible {
             return finding.description
         }
         let counts = [
-            "\(new.count) \(hasBaseline ? "new " : "")\(new.count == 1 ? "finding" : "findings") in \(files) \(files == 1 ? "file" : "files")",
+            "\(new.count) \(hasBaseline ? "new " : "")\(new.count == 1 ? "finding" : "findings")",
+            hasBaseline && !unlisted.isEmpty && !excusesUnlisted
+                ? "more that are not listed than the baseline has" : nil,
+            "\(files) \(files == 1 ? "file" : "files") read",
             hasBaseline ? "\(findings.count - new.count) in the baseline" : nil,
             skipped.isEmpty ? nil : "\(skipped.count) skipped",
         ]
@@ -83,6 +89,8 @@ public struct AuditReport: Sendable, CustomStringConvertible {
             let findings: [Finding]
             let skipped: [[String: String]]
             let files: Int
+            /// By rule, and then by path.
+            let unlisted: [String: [String: Int]]?
         }
         let all = findings.map {
             Finding(
@@ -94,7 +102,11 @@ public struct AuditReport: Sendable, CustomStringConvertible {
         let passedOver = skipped.map {
             ["root": $0.root.escapingBytes, "path": $0.path.escapingBytes, "reason": $0.reason]
         }
-        return try Self.encode(Report(findings: all, skipped: passedOver, files: files))
+        let counted = unlisted.reduce(into: [String: [String: Int]]()) {
+            $0[$1.key.rule, default: [:]][$1.key.path.escapingBytes] = $1.value
+        }
+        return try Self.encode(
+            Report(findings: all, skipped: passedOver, files: files, unlisted: counted.isEmpty ? nil : counted))
     }
 
     static func encode(_ value: some Encodable) throws -> Data {

@@ -6,16 +6,21 @@ struct Redaction {
 
     private let canaries: Canaries
     private let secrets: Needles
+    private let shortSecrets: Needles
     private let scanner: TextScanner = TextScanner()
 
     init(canaries: Canaries, secrets: [[UInt8]]) {
-        (self.canaries, self.secrets) = (canaries, Needles(Set(secrets).map { Needles.Needle(bytes: $0) }))
+        let all = Set(secrets).map { Needles.Needle(bytes: $0) }
+        // A short one, such as a PIN, is too likely to be a part of some other file's name.
+        (self.canaries, self.secrets, shortSecrets) = (
+            canaries, Needles(all.filter { $0.bytes.count >= 6 }), Needles(all.filter { $0.bytes.count < 6 })
+        )
     }
 
-    /// A shorter one is too likely to be a part of an innocent name.
+    /// A short word is too likely to be a part of an innocent name.
     static func needsRemembering(_ secret: ByteBuffer, rule: AuditRule) -> Bool {
-        secret.count >= 6
-            && [.password, .token, .key, .pin, .urlCredentials, .personalData, .cardNumber].contains(rule)
+        secret.count >= (secret.contains(anyOf: .digits) ? Needles.shortest : 6)
+            && [.password, .secret, .token, .key, .pin, .urlCredentials, .personalData, .cardNumber].contains(rule)
     }
 
     /// Its public prefix, or else two characters of a long one, and its length.
@@ -33,14 +38,45 @@ struct Redaction {
             text = cleaned
         }
         for index in report.findings.indices {
+            report.findings[index].location = redactShort(inNamesOf: report.findings[index].location)
+            if let key = report.findings[index].remedy.range(of: " --key ") {
+                report.findings[index].remedy.replaceSubrange(
+                    key.lowerBound...,
+                    with: redactShort(inNamesOf: String(report.findings[index].remedy[key.lowerBound...])))
+            }
             for part in [\AuditFinding.root, \.path, \.location, \.preview, \.remedy] {
                 clean(&report.findings[index][keyPath: part])
             }
         }
+        report.unlisted = Dictionary(
+            report.unlisted.map { (Unlisted(path: redact($0.path), rule: $0.rule), $1) }, uniquingKeysWith: +)
         for index in report.skipped.indices {
             for part in [\AuditReport.Skipped.root, \.path] { clean(&report.skipped[index][keyPath: part]) }
         }
         return report
+    }
+
+    /// Offsets and row numbers are ours, and give nothing away.
+    private func redactShort(inNamesOf text: String) -> String {
+        text.withBuffer { bytes in
+            var hidden = IndexSet()
+            shortSecrets.search(bytes) { _, range in
+                let number = bytes.start(of: .digits, before: range.lowerBound)
+                if !bytes.has("offset ", at: number - 7), !bytes.has("row ", at: number - 4) {
+                    hidden.insert(integersIn: range)
+                }
+            }
+            return Self.hiding(hidden, in: bytes)
+        }
+    }
+
+    private static func hiding(_ hidden: IndexSet, in bytes: ByteBuffer) -> String {
+        var (result, done) = ("", 0)
+        for range in hidden.rangeView {
+            result += String(decoding: bytes[done..<range.lowerBound]) + "…"
+            done = range.upperBound
+        }
+        return result + String(decoding: bytes.dropFirst(done))
     }
 
     private func redact(_ text: String) -> String {
@@ -54,18 +90,12 @@ struct Redaction {
                 + zip(cuts, cuts.dropFirst()).map({ ($0 + 1, $1) })
             where end - start >= 6 && (end - start == bytes.count || bytes.contains(anyOf: .digits + ByteSet("@"))) {
                 scanner.scan(Text(bytes: bytes[start..<end])) { hit in
-                    if hit.evidence != .lookalike, hit.name == nil || !bytes[start..<end][hit.range].contains("…") {
+                    if hit.evidence != .lookalike, !hit.isNamed || !bytes[start..<end][hit.range].contains("…") {
                         hidden.insert(integersIn: start + hit.range.lowerBound..<start + hit.range.upperBound)
                     }
                 }
             }
-            guard !hidden.isEmpty else { return text }
-            var (result, done) = ("", 0)
-            for range in hidden.rangeView {
-                result += String(decoding: bytes[done..<range.lowerBound]) + "…"
-                done = range.upperBound
-            }
-            return result + String(decoding: bytes.dropFirst(done))
+            return Self.hiding(hidden, in: bytes)
         }
     }
 }

@@ -33,6 +33,7 @@ public struct AuditRule: Hashable, Sendable {
 
     static let canary: AuditRule = AuditRule("canary", "A known secret")
     static let password: AuditRule = AuditRule("password", "A value under a name that means password")
+    static let secret: AuditRule = AuditRule("secret", "A value under a name that means secret")
     static let token: AuditRule = AuditRule("token", "A value under a name that means token or session")
     static let key: AuditRule = AuditRule("key", "A value under a name that means key", control: "MASVS-CRYPTO-2")
     static let pin: AuditRule = AuditRule("pin", "Digits under a name that means PIN")
@@ -56,7 +57,8 @@ public struct AuditRule: Hashable, Sendable {
 
     /// Every rule.
     public static let all: [AuditRule] = [
-        canary, password, token, key, pin, jwt, privateKey, ageIdentity, tinkKeyset, serviceToken, urlCredentials,
+        canary, password, secret, token, key, pin, jwt, privateKey, ageIdentity, tinkKeyset, serviceToken,
+        urlCredentials,
         cardNumber, email,
         personalData, legacyDictionary, ecb, keyBesideCiphertext,
     ]

@@ -19,8 +19,15 @@ struct Meaning {
     /// Such a name is a secret's in a cookie, and elsewhere often only an analytics id.
     var meansSession: Bool = false
 
+    /// For a value whose name is only a guess.
+    var weakened: Meaning? {
+        rule == .pin || rule == .personalData
+            ? nil : Meaning(rule: rule, confidence: confidence == .high && rule != .key ? .medium : .low)
+    }
+
     func fits(_ text: ByteBuffer, style: ValueStyle) -> Bool {
-        let value = text.trimmed
+        let value = text.trimmed.dropFirst(rule == .token && (text.has("Bearer ") || text.has("Basic ")) ? 6 : 0)
+            .trimmed
         guard (3...8192).contains(value.count) else { return false }
         switch rule {
         // The vaguer ones are a card's three digits.
@@ -32,7 +39,9 @@ struct Meaning {
         default: break
         }
         guard value.count >= (style == .amidText || rule != .password ? 6 : 4), !value.isPlaceholder,
-            !value.isTimestamp, !value.isReference,
+            // A person may well choose a birthday.
+            !value.isTimestamp || (rule == .password && value.count == 10 && !value.consists(of: .digits)),
+            !value.isReference,
             style == .stored || style == .quoted || !value.isCode(isAlone: style == .bare)
         else { return false }
         // Running text in any script.
@@ -47,29 +56,33 @@ struct Meaning {
             return value.count >= (rule == .password ? 8 : 16) && value.looksGenerated && !value.isUUID
                 && !value.isDigest
         case (.password, .high): return !value.isPasswordHash && !value.isLabel
-        case (.password, .medium):
+        case (.secret, .high): return !value.isLabel
+        case (.password, .medium), (.secret, .medium):
             return isOneWord && value.contains(anyOf: .digits) && value.contains(anyOf: .letters) && !value.isDigest
         case (.key, .high) where value.count < 16 && value.consists(of: .digits): return false
-        case (.key, .medium): return value.keyMaterial != nil
+        // That is an MD5 as often as a key.
+        case (.key, .medium): return value.keyMaterial != nil && !(value.isDigest && value.count == 32)
         case (_, .medium):
             return isOneWord && value.count >= 8 && value.contains(anyOf: .letters)
                 && (value.contains(anyOf: .digits) || value.looksGenerated)
         default:
-            return (isOneWord || value.has("Bearer ") || value.has("Basic ")) && !value.isLabel
-                && (style == .stored || !value.isCode(isAlone: true))
+            return isOneWord && !value.isLabel
         }
     }
 
     /// Bytes that are not text. Under a password's name, they are its hash or its ciphertext.
     func fits(binary value: ByteBuffer) -> Bool {
-        guard confidence != .low, rule == .key || rule == .token, value.looksLikeCiphertext, !value.isSealedField else {
+        guard confidence != .low, [.key, .token, .secret].contains(rule), value.looksLikeCiphertext,
+            !value.isSealedField
+        else {
             return false
         }
         return [16, 24, 32].contains(value.count) || (confidence == .high && (16...128).contains(value.count))
     }
 
     func fits(_ number: Int64) -> Bool {
-        guard number >= 1000 || (rule == .pin && number >= 100),
+        // A longer one is a time.
+        guard (rule == .pin ? 100 : 1000)..<100_000_000 ~= number,
             rule == .pin || (rule == .password && confidence == .high)
         else { return false }
         return String(number).withBuffer { fits($0, style: .stored) }

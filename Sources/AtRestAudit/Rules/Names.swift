@@ -15,21 +15,23 @@ final class Names {
     private static let terms: [Term] = [
         group(
             .password,
-            "password passwd passphrase passcode secret credential mnemonic seedphrase recoveryphrase recoverycode securityanswer"
+            "password passwd passphrase passcode mnemonic seedphrase recoveryphrase recoverycode securityanswer"
         ),
         group(
             .password,
-            "passwort kennwort motdepasse contraseña 密码 パスワード パスコード パスフレーズ 合言葉 シークレット пароль пароля пароли кодовоеслово"
+            "passwort kennwort motdepasse contraseña 密码 パスワード パスコード パスフレーズ 合言葉 pasuwado пароль пароля пароли кодовоеслово"
         ),
-        group(.password, "pwd psw pswd senha parol секрет", joins: false),
+        group(.password, "pwd psw pswd senha parol", joins: false),
+        group(.secret, "secret credential シークレット otpseed"),
+        group(.secret, "секрет", joins: false),
         group(.password, "pass pw", joins: false, isVague: true),
-        group(.token, "authorization トークン токен токена токены"),
-        group(.token, "token", isVague: true),
+        group(.token, "トークン токен токена токены"),
+        group(.token, "token authorization", isVague: true),
         group(.token, "sessionid sessid cookie セッションid", isVague: true),
         group(.token, "jwt bearer auth oauth session sid сессия", joins: false, isVague: true),
         group(.key, "apikey 秘密鍵 暗号鍵 共通鍵 暗号化キー 暗号キー 秘密キー apiキー アクセスキー シークレットキー 認証キー"),
         group(.key, "key 鍵 キー ключ", joins: false, isVague: true),
-        group(.pin, "pincode pinnumber 暗証番号 pinコード pin番号 ピンコード 認証コード пинкод pinкод коддоступа"),
+        group(.pin, "mpin pincode pinnumber 暗証番号 pinコード pin番号 ピンコード 認証コード пинкод pinкод коддоступа"),
         group(.pin, "pin otp puk пин", joins: false),
         group(.pin, "cvv cvc securitycode セキュリティコード", isVague: true),
         group(
@@ -43,20 +45,25 @@ final class Names {
         """
         access refresh auth oauth api bearer session user login account admin root master client app db database realm sqlcipher secret
         private priv encryption decryption crypto cipher aes hmac signing symmetric shared license licence recovery backup wallet card
-        sim security unlock lock parental wifi smtp ftp proxy id remember my saved old new vault
+        sim security unlock lock parental wifi smtp ftp proxy id remember my saved old new vault pragma
         секретный закрытый приватный шифрования доступа
         """)
-    /// In front of any term, these make it none.
+    /// Among the two words in front of any term, these make it none.
     private static let disqualifiers: [String] = list(
         """
-        no err public pub encrypted hashed sealed wrapped masked has is use uses show hide forgot enter reset invalid wrong incorrect missing
-        min max num needs require requires enable disable page next prev continuation sync change cancel cancellation design color
-        cache sort primary foreign map gpio cert certificate ssl tls 公開 публичный открытый забыли введите длина срок тип хеш хэш
-        подсказка количество дата время
+        no err public pub encrypted hashed sealed wrapped masked has is use uses show hide forgot enter invalid wrong incorrect missing
+        min max num needs require requires enable disable icon image img since with or autofill failed selected top
+        公開 публичный открытый забыли введите длина срок тип хеш хэш подсказка количество дата время
         """)
+    /// Right in front of a term of one rule, these do.
+    private static let otherSenses: [AuditRule: [String]] = [
+        .token: list("page next prev continuation sync change cancel cancellation design color"),
+        .password: ["reset", "change"],
+        .pin: list("map gpio cert certificate ssl tls"),
+    ]
     /// After a term, these leave its meaning as it is.
     private static let fillers: [String] = list(
-        "plaintext confirmation confirm string base64 value bytes plain data text str raw hex pem old new backup 値 пользователя шифрования доступа api"
+        "plaintext confirmation confirm string base64 value bytes plain data text str raw hex pem old new backup 値 確認 пользователя шифрования доступа api"
     )
     /// After a term, these make the name one for something about the secret.
     static let counters: Set<String> = Set(
@@ -126,10 +133,20 @@ final class Names {
         return words.filter { !$0.isEmpty }.map { String($0).lowercased() }
     }
 
+    static func isAspect(_ name: String) -> Bool {
+        words(in: name).contains { aspects.contains($0) || ["user", "username", "login", "email"].contains($0) }
+    }
+
     /// Whether a text is itself only a word for a secret, as a label or a variable is.
     static func isTerm(_ text: String) -> Bool {
         let joined = words(in: text).joined()
         return terms.contains { $0.text == joined || $0.text + "s" == joined }
+    }
+
+    /// Whether a phrase has a word for a password in it, as text for the screen does.
+    static func mentionsPassword(_ text: String) -> Bool {
+        let joined = words(in: text).joined()
+        return terms.contains { $0.rule == .password && $0.joins && joined.contains($0.text) }
     }
 
     private static func meaning(of name: String) -> Meaning? {
@@ -144,9 +161,10 @@ final class Names {
         for count in (max(1, all.count - 2)..<max(1, all.count)).reversed() {
             guard !aspects.contains(all[count]), !aspects.contains(String(all[count].dropLast())) else { return nil }
             guard let meaning = meaning(endingWith: Array(all.prefix(count))) else { continue }
-            if all[count...] == ["key"] || all[count] == "for" { return meaning }
+            // Russian puts the term first.
+            if all[count...] == ["key"] || ["for", "от", "для"].contains(all[count]) { return meaning }
             return meaning.confidence == .high && meaning.rule != .pin && meaning.rule != .personalData
-                ? Meaning(rule: meaning.rule, confidence: .low) : nil
+                ? Meaning(rule: meaning.rule, confidence: meaning.rule == .password ? .medium : .low) : nil
         }
         return nil
     }
@@ -167,12 +185,14 @@ final class Names {
                 qualifiers.contains(where: front.hasBytes(atEnd:)) || (text != whole && term.text == "ключ")
             guard term.joins || before != nil || isQualified else { continue }
             let isRefused =
-                (before?.suffix(2) ?? [front]).contains(where: disqualifiers.contains) || front.contains("encrypted")
-                || front.contains("hashed")
+                (before?.suffix(2) ?? [front]).contains(where: disqualifiers.contains)
+                || otherSenses[term.rule]?.contains(before?.last ?? front) == true
+                || (["encrypted", "hashed"].contains(where: front.contains) && !front.contains("unencrypted"))
             guard !isRefused else { return nil }
             guard term.isVague else { return Meaning(rule: term.rule, confidence: .high) }
             switch (term.text, term.rule) {
             case ("token", _): return Meaning(rule: .token, confidence: isQualified ? .high : .medium)
+            case ("authorization", _): return Meaning(rule: .token, confidence: .medium)
             case (_, .pin): return Meaning(rule: .pin, confidence: .medium)
             case (_, .token): return Meaning(rule: .token, confidence: .low, meansSession: true)
             case _ where isQualified: return Meaning(rule: term.rule, confidence: .high)

@@ -1,3 +1,5 @@
+import Foundation
+
 /// The rules that look at a dictionary's or a row's members together.
 enum RecordRules {
     private static let ciphertextWords: [String] = ["cipher", "encrypt", "sealed", "payload", "暗号", "шифр"]
@@ -28,12 +30,15 @@ enum RecordRules {
             let name = members[index].name.lowercased()
             guard index != key, meanings[index]?.rule != .key,
                 !["iv", "nonce", "salt", "tag"].contains(where: name.hasSuffix),
-                let value = decoded(members[index].value), value.looksLikeCiphertext
+                let value = decoded(members[index].value), value.looksLikeCiphertext,
+                [.unknown, .openSSL, .rnCryptor].contains(FileType(recognizing: Data(value.prefix(64)), fileSize: nil))
             else { return false }
             return hasIV || ciphertextWords.contains(where: name.contains)
                 || (["data", "zdata", "blob"].contains(name) && value.count.isMultiple(of: 16))
         }
-        return ciphertext.map { (.keyBesideCiphertext, "\(members[key].name) beside \(members[$0].name)") }
+        return ciphertext.map {
+            (.keyBesideCiphertext, Place.clipped(members[key].name) + " beside " + Place.clipped(members[$0].name))
+        }
     }
 
     private static func decoded(_ value: Value) -> ByteBuffer? {

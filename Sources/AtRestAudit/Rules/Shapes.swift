@@ -7,6 +7,7 @@ extension ByteBuffer {
         true false null none nil yes no on off undefined unknown empty unset set redacted filtered hidden masked removed omitted
         required optional enabled disabled default missing invalid expired valid n/a todo $null user pass str string bytes bool int
         value object success failed failure accepted rejected changed updated incorrect encrypted protected
+        always never ask same-origin include omit denied неверный пустой скрыт изменён изменен 必須です 未設定
         """.split(whereSeparator: \.isWhitespace).map(String.init))
     private static let assetTypes: Set<String> = Set(
         "png jpg jpeg gif svg pdf heic webp mp3 mp4 wav caf json plist txt html xml pem ttf otf nib xib strings js css db sqlite"
@@ -15,28 +16,23 @@ extension ByteBuffer {
     /// It stands where a secret was, or would be.
     var isPlaceholder: Bool {
         guard !isEmpty, !consists(of: ByteSet("*xX#.-_? •●…")) else { return true }
-        let ends = [self[0], self[count - 1]]
-        if ["<>", "[]", "{}", "()", "%%", "$}", "$)", "%}"].contains(where: { $0.utf8.elementsEqual(ends) })
-            || "<[({".utf8.contains(self[0])
-        {
-            return true
-        }
+        let isBracketed = ["<>", "[]", "{}", "()", "%%"].contains { $0.utf8.elementsEqual([self[0], self[count - 1]]) }
         let isVariable =
-            has("${") || has("$(") || has("\\(") || (has("$") && dropFirst(1).consists(of: .upper + ByteSet("_")))
-        let isFormat = has("%") && (count <= 4 || has("%(") || has("%s") || has("%@"))
-        guard !isVariable, !isFormat, !contains("***"), !contains("...") else { return true }
-        return count <= 24 && !contains(anyOf: .digits)
-            && (Self.nonValues.contains(String(decoding: self).lowercased()) || Names.isTerm(String(decoding: self)))
+            ["${", "$(", "\\(", "{{", "%(", "%s:", "%@", "{0", "YOUR_", "your_", "your-"].contains { has($0) }
+            || (has("$") && dropFirst(1).consists(of: .upper + ByteSet("_")))
+        let isCut = contains("***") || has("...", at: count - 3)
+        guard !isVariable, !isCut, !(has("%") && count <= 4) else { return true }
+        guard count <= 64, !contains(anyOf: .digits) else { return false }
+        let text = String(decoding: self)
+        return isBracketed || "<[({".utf8.contains(self[0]) || Self.nonValues.contains(text.lowercased())
+            || Names.isTerm(text)
     }
 
     /// A path, a URL, an asset or a version.
     var isReference: Bool {
-        if has("./") || has("~/") || has("../") || (has("/") && keyMaterial == nil && !contains(anyOf: ByteSet("+="))) {
-            return true
-        }
-        if has("://", at: end(of: .letters, from: 0)) || (consists(of: .digits + ByteSet(".")) && contains(".")) {
-            return true
-        }
+        let isPath = has("/") && dropFirst(1).contains("/") && !looksGenerated
+        if isPath || has("./") || has("~/") || has("../") || has("://", at: end(of: .letters, from: 0)) { return true }
+        if count < 8, consists(of: .digits + ByteSet(".")), contains(".") { return true }
         let dot = start(of: !ByteSet("."), before: count, limit: 8)
         return byte(at: dot - 1) == UInt8(ascii: ".")
             && Self.assetTypes.contains(String(decoding: dropFirst(dot)).lowercased())
@@ -68,24 +64,28 @@ extension ByteBuffer {
         else { return false }
         let isSentence =
             text.contains(" ") && (text.first?.isUppercase == true || ".?:!".utf8.contains(self[count - 1]))
-        return (isSentence && words.contains(where: Names.isTerm)) || (text.contains("パスワード") && text.contains("を"))
+        let isJapanese = text.utf8.contains(0xE3)
+        return (isSentence && words.contains(where: Names.isTerm))
+            || ((isSentence || isJapanese) && Names.mentionsPassword(text))
     }
 
     /// An expression or a name, where a program would have one.
     func isCode(isAlone: Bool) -> Bool {
-        if contains(anyOf: ByteSet("([{`|")) || (has("0x") && count <= 18) || "-+*&:.=".utf8.contains(self[0])
-            || ":=".utf8.contains(self[count - 1]) && decodedBase64() == nil
+        let isCall = contains(anyOf: ByteSet("([{`|")) || (has("0x") && count <= 18)
+        if isCall || "-+&:.=".utf8.contains(self[0]) || (":=".utf8.contains(self[count - 1]) && decodedBase64() == nil)
         {
             return true
         }
+        let hasDigits = contains(anyOf: .digits)
         guard consists(of: .alphanumerics + ByteSet("_.?!")), !looksGenerated else {
-            return !contains(anyOf: .digits) && !isAlone && consists(of: .printable)
+            return !hasDigits && !isAlone && consists(of: .printable)
         }
-        if contains(".") { return true }
-        guard !contains(anyOf: .digits) else {
-            return ["Int", "UInt", "int", "uint", "Base64", "utf8"].contains { has($0) }
+        if ["self.", "this.", "os.", "Int", "UInt", "int", "uint", "Base64", "utf8"].contains(where: { has($0) }) {
+            return true
         }
-        return !isAlone || count < 6 || contains(anyOf: .upper + ByteSet("_"))
+        guard !hasDigits else { return false }
+        let isMember = contains(".") && ByteSet.lower.contains(self[0])
+        return !isAlone || isMember || count < 6 || consists(of: .upper + ByteSet("_"))
             || Names.words(in: String(decoding: self)).contains(where: Names.isTerm)
     }
 

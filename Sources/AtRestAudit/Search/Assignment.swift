@@ -12,11 +12,20 @@ enum Assignment {
         end = bytes.start(of: closers, before: end, limit: 24)
         var start = bytes.start(of: nameBytes, before: end, limit: 64)
         guard end - start >= 2 else { return nil }
-        // "API key", "PIN code", "пароль пользователя"
-        if bytes.byte(at: start - 1) == 0x20,
-            bytes[start] >= 0x80 || (end - start <= 4 && bytes[end - 1] | 0x20 != 0x6E)
+        // `name="password" value=`
+        if end - start == 5, bytes.has("value", at: start),
+            case let close = bytes.start(of: closers + ByteSet(","), before: start, limit: 8),
+            "\"\\".utf8.contains(bytes.byte(at: close)), close < start - 1
         {
-            start = bytes.start(of: nameBytes, before: start - 1, limit: 32)
+            return bytes.start(of: nameBytes, before: close, limit: 64)..<close
+        }
+        // "API key", "PIN code" and "пароль пользователя", unless that word is another pair's value.
+        if bytes.byte(at: start - 1) == 0x20,
+            bytes[start] >= 0x80 || (end - start <= 4 && bytes[end - 1] | 0x20 != 0x6E),
+            case let earlier = bytes.start(of: nameBytes, before: start - 1, limit: 32),
+            bytes.byte(at: earlier - 1) != UInt8(ascii: "=")
+        {
+            start = earlier
         }
         return start..<end
     }
@@ -29,6 +38,7 @@ enum Assignment {
         let after = index + (bytes.has("=>", at: index) ? 2 : 1)
         guard !["=", ":", "//"].contains(where: { bytes.has($0, at: after) }) else { return nil }
         var start = bytes.end(of: .blanks, from: after, limit: 24)
+        if bytes.has("Optional(", at: start) { start += 9 }
         if "\\@b".utf8.contains(bytes.byte(at: start)), "\"'".utf8.contains(bytes.byte(at: start + 1)) { start += 1 }
         if case let quote = bytes.byte(at: start), "\"'".utf8.contains(quote) {
             let end = bytes.end(of: !ByteSet([quote, 0x0A, 0x0D]), from: start + 1)
@@ -38,20 +48,22 @@ enum Assignment {
                 && !ByteSet.alphanumerics.contains(bytes.byte(at: start + 1))
                 && bytes[start + 1..<end].contains(anyOf: .blanks)
             guard bytes.byte(at: end) == quote, !isClosing, bytes.byte(at: start + 1) != 0x20 else { return nil }
-            return (
-                skippingScheme(
-                    start + 1, in: bytes, notPast: end)..<max(
-                        start + 1, end - (bytes[end - 1] == UInt8(ascii: "\\") ? 1 : 0)), .quoted
-            )
+            let last = max(start + 1, bytes[end - 1] == UInt8(ascii: "\\") ? end - 1 : end)
+            return (skippingScheme(start + 1, in: bytes, notPast: last)..<last, .quoted)
         }
         let isTight = start == after && index == name.upperBound && bytes[index] == UInt8(ascii: "=")
         start = skippingScheme(start, in: bytes, notPast: bytes.count)
         let end = bytes.end(of: bareValue, from: start)
         let endsLine = !restOfLine.contains(bytes.byte(at: bytes.end(of: .blanks, from: end))) || end == bytes.count
+        // `{password: sunshine, user: bob}`
+        let next = bytes.end(of: .blanks, from: bytes.end(of: nameBytes, from: end + 2, limit: 64))
+        let isListed =
+            !isTight && bytes.has(", ", at: end) && next > end + 2 && ":=".utf8.contains(bytes.byte(at: next))
+            && bytes[start..<end].consists(of: .lower)
         let isPair = isTight && (endsLine || " &".utf8.contains(bytes.byte(at: end)))
         let isAlone =
             text.isFromBinary
-            ? isPair && end - start >= 8 && bytes[start..<end].consists(of: .printable) : isPair || endsLine
+            ? isPair && end - start >= 8 && bytes[start..<end].consists(of: .printable) : isPair || endsLine || isListed
         return (start..<end, isAlone ? .bare : .amidText)
     }
 

@@ -56,13 +56,21 @@ struct Canaries: Sendable {
             [
                 ("UTF-8", Array(bytes)), ("UTF-16LE", text.utf16.flatMap { [UInt8($0 & 255), UInt8($0 >> 8)] }),
                 ("UTF-16BE", text.utf16.flatMap { [UInt8($0 >> 8), UInt8($0 & 255)] }),
-            ] + urlForms(of: bytes).map { ("URL-encoded", $0) }
+            ] + (0..<4).map { ("hex", describedForm(of: bytes, after: $0)) }
+            + urlForms(of: bytes).map { ("URL-encoded", $0) }
             + escapedForms(of: text).map { ("escaped", Array($0.utf8)) }
         let wrapping =
             [bytes.hexDigits, bytes.hexDigits.uppercased()].map { ("hex", $0) }
             + base64Forms(of: bytes).map { ("base64", $0) }
         return exact.map { ($0, Needles.Needle(bytes: $1)) }
             + wrapping.map { ($0, Needles.Needle(bytes: Array($1.utf8), mayWrap: true)) }
+    }
+
+    /// As `NSData` prints itself, with a space after every four bytes.
+    private static func describedForm(of bytes: Data, after shift: Int) -> [UInt8] {
+        bytes.enumerated().flatMap {
+            Array((($0 > 0 && ($0 + shift).isMultiple(of: 4) ? " " : "") + Data([$1]).hexDigits).utf8)
+        }
     }
 
     /// At each alignment, the characters that do not depend on the neighbours.
@@ -101,6 +109,9 @@ struct Canaries: Sendable {
         let xml = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")].reduce(text) {
             $0.replacingOccurrences(of: $1.0, with: $1.1)
         }
-        return [quoted, quoted.replacingOccurrences(of: "/", with: "\\/"), ascii.joined(), xml]
+        return [
+            quoted, quoted.replacingOccurrences(of: "/", with: "\\/"), ascii.joined(),
+            ascii.joined().replacingOccurrences(of: "/", with: "\\/"), xml,
+        ]
     }
 }

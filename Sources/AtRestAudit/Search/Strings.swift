@@ -146,7 +146,8 @@ enum Strings {
         }
         try String(decoding: units, as: UTF16.self).withBuffer { text in
             var (counted, characters) = (0, 0)
-            try found(Text(bytes: text, isFromBinary: true)) { place in
+            // Chance does not make these, and a whole file may be one.
+            try found(Text(bytes: text)) { place in
                 if place < counted { (counted, characters) = (0, 0) }
                 characters += (counted..<place).count { !UTF8.isContinuation(text[$0]) }
                 counted = place

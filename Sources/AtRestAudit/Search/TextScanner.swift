@@ -7,8 +7,8 @@ struct Hit {
     let range: Range<Int>
     /// How many of its first bytes are public, such as a token's prefix.
     var publicBytes: Int = 0
-    /// The name that it is under.
-    var name: Range<Int>?
+    /// Whether it is one only by the name in front of it.
+    var isNamed: Bool = false
     var evidence: Evidence = .enough
 }
 
@@ -27,6 +27,7 @@ final class TextScanner {
             }
         }
         mark(.letters + .pastASCII + .blanks + ByteSet("\"']"), ByteSet("=:>"), Trigger.assignment)
+        // A colon after other digits is mostly a time's.
         mark(.digits, ByteSet("="), Trigger.assignment)
         // The end of a full-width colon or equals sign.
         mark(ByteSet([0xBC]), ByteSet([0x9A, 0x9D]), Trigger.assignment)
@@ -110,6 +111,6 @@ final class TextScanner {
             text.bytes[name].firstIndex(of: text.bytes[value]) == nil
         else { return nil }
         // What says what it is by itself is reported as that.
-        return Self.pattern(in: text, at: value.lowerBound) ?? Hit(rule: meaning.rule, range: value, name: name)
+        return Self.pattern(in: text, at: value.lowerBound) ?? Hit(rule: meaning.rule, range: value, isNamed: true)
     }
 }

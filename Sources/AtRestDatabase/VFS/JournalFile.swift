@@ -36,6 +36,7 @@ final class JournalFile: VFSFile {
         let pending = takeCorrection(for: buffer, at: offset)
         guard let number = try pageNumber(for: buffer, at: offset) else {
             try super.read(into: buffer, at: offset)
+            if offset == 16, buffer.count == 4 { try check(originalPageCount: buffer.bigEndian32(at: 0)) }
             guard let pending else { return note(buffer, at: offset) }
             return buffer.setBigEndian32(buffer.bigEndian32(at: 0) &- pending, at: 0)
         }
@@ -45,6 +46,13 @@ final class JournalFile: VFSFile {
             throw main.damage(inPage: Int64(number), of: "journal")
         }
         expectChecksum(after: buffer, sealedAs: image, at: offset)
+    }
+
+    /// Nothing authenticates it, and a rollback would fill the disk to reach it.
+    private func check(originalPageCount count: UInt32) throws {
+        let size = Int64(count) * Int64(main.codec?.pageSize ?? 512)
+        guard try size > main.raw.size() + raw.size() + 65536 else { return }
+        throw AtRestError(.damaged, "\(main.name) is damaged: its journal is for a larger file")
     }
 
     /// Headers can be as large as a page, but lie at multiples of 8, and pages lie 4 past one.

@@ -52,6 +52,11 @@ import Testing
         try scratch.write("crashed-journal", journal.flipping(bit: 8 * (512 + 4 + 50)))
         #expect(failure { try scratch.database("crashed").open() }?.message.contains("in its journal") == true)
 
+        try scratch.write("crashed", main)
+        try scratch.write("crashed-journal", journal.flipping(bit: 8 * 17))
+        #expect(failure { try scratch.database("crashed").open() }?.message.contains("for a larger file") == true)
+        #expect(try scratch.read("crashed") == main)
+
         // The records of the first segment, with the database as it was before any was acted on.
         try scratch.write("crashed", main)
         try scratch.write("crashed-journal", journal)

@@ -47,20 +47,26 @@ struct BTreePage {
         var (values, body) = ([Value](), Int(size))
         while cursor < size {
             guard let type = payload.varint(at: &cursor), type >= 0, type < 1 << 32 else { return nil }
-            let length = type >= 12 ? Int(type - 12) / 2 : type <= 4 ? Int(type) : type == 5 ? 6 : type <= 7 ? 8 : 0
+            let length = length(ofType: type)
             let bytes = payload.dropFirst(body).prefix(length)
             body += length
-            switch type {
-            case 1...6 where !bytes.isEmpty:
-                values.append(
-                    .integer((1..<bytes.count).reduce(Int64(Int8(bitPattern: bytes[0]))) { $0 << 8 | Int64(bytes[$1]) })
-                )
-            case 12... where type.isMultiple(of: 2): values.append(.data(bytes))
-            case 13...: values.append(.text(encoding < 2 ? bytes : bytes.fromUTF16(isBigEndian: encoding == 3)))
-            default: values.append(.other)
-            }
+            values.append(value(ofType: type, in: bytes, encoding: encoding))
         }
         return values
+    }
+
+    static func length(ofType type: Int64) -> Int {
+        type >= 12 ? Int(type - 12) / 2 : type <= 4 ? Int(type) : type == 5 ? 6 : type <= 7 ? 8 : 0
+    }
+
+    static func value(ofType type: Int64, in bytes: ByteBuffer, encoding: UInt32) -> Value {
+        switch type {
+        case 1...6 where !bytes.isEmpty:
+            .integer((1..<bytes.count).reduce(Int64(Int8(bitPattern: bytes[0]))) { $0 << 8 | Int64(bytes[$1]) })
+        case 12... where type.isMultiple(of: 2): .data(bytes)
+        case 13...: .text(encoding < 2 ? bytes : bytes.fromUTF16(isBigEndian: encoding == 3))
+        default: .other
+        }
     }
 
     private static func cell(at offset: Int, in page: ByteBuffer, isLeaf: Bool, isTable: Bool) -> (Cell, end: Int)? {
@@ -96,7 +102,7 @@ extension ByteBuffer {
         return ByteBuffer(String(decoding: isBigEndian ? units.map(\.byteSwapped) : units, as: UTF16.self))
     }
 
-    fileprivate func varint(at cursor: inout Int) -> Int64? {
+    func varint(at cursor: inout Int) -> Int64? {
         var value: Int64 = 0
         for place in 0..<9 where cursor < count {
             let byte = self[cursor]

@@ -1,12 +1,23 @@
-/// Reads a SQLite database's rows, then the rows that it has left in old pages, and then hands over the bytes between them.
+/// Reads a SQLite database's rows, then those that it has left behind, and hands over the bytes that are in neither.
 final class DatabaseReader {
     struct Row {
+        enum State {
+            case live
+            /// Deleted or replaced, and still in the file.
+            case stale
+            /// Also stale, and its table is only one of those that it could be from.
+            case guessed
+            /// No row, but the bytes on both sides of a link between two free pages.
+            case seam
+        }
+
         let table: String?
         let id: Int64?
         let members: [Value.Member]
         let image: PageImages.Image
-        /// Deleted or replaced, and still in the file.
-        let isStale: Bool
+        let state: State
+
+        var isStale: Bool { state != .live }
     }
 
     private struct Tree {
@@ -17,47 +28,69 @@ final class DatabaseReader {
 
     /// A larger row's pages are searched as bytes.
     private static let largestPayload: Int = 16 << 20
+    private static let schema: Tree = Tree(
+        table: "sqlite_master", columns: ["type", "name", "tbl_name", "rootpage", "sql"])
 
     private(set) var isCorrupt: Bool = false
-    private(set) var isCoreData: Bool = false
+    private var isCoreData: Bool = false
     private let images: PageImages
+    private let row: (Row, _ isCoreData: Bool) throws -> Void
+    private let bytes: (_ file: Int, Range<Int64>) throws -> Void
     private var encoding: UInt32 = 1
     private var trees: [Tree] = []
-    /// The tree of each current page that has been read, counted from 1.
+    /// With those that have been dropped, by their number of columns.
+    private var tables: [Int: [Tree]] = [:]
+    /// The tree of each current page that has been read, counted from 1, or -1 for a part of a long value.
     private var owners: [Int32]
     private var ownersPastEnd: [UInt32: Int32] = [:]
 
-    init(_ images: PageImages) {
-        (self.images, owners) = (images, Array(repeating: 0, count: images.pageCount + 1))
+    init(
+        _ images: PageImages, row: @escaping (Row, _ isCoreData: Bool) throws -> Void,
+        bytes: @escaping (_ file: Int, Range<Int64>) throws -> Void
+    ) {
+        (self.images, self.bytes, owners) = (images, bytes, Array(repeating: 0, count: images.pageCount + 1))
+        self.row = row
     }
 
-    func read(row: (Row) throws -> Void, bytes: (_ file: Int, Range<Int64>) throws -> Void) throws {
+    func read() throws {
         if let first = images.current(1) { encoding = try images.read(first).bigEndian32(at: 56) }
         var roots: [(UInt32, Tree)] = []
-        try walk(
-            1, as: Tree(table: "sqlite_master", columns: ["type", "name", "tbl_name", "rootpage", "sql"]), bytes: bytes
-        ) { entry in
-            let values = entry.members.map(\.value)
+        try walk(1, as: Self.schema) { entry in
             // Only for what the SQL itself may hold.
             try row(
                 Row(
-                    table: entry.table, id: entry.id, members: entry.members.suffix(1), image: entry.image,
-                    isStale: false))
-            guard values.count == 5, case .integer(let root) = values[3], root > 0,
-                let name = values[1].bytes.map(String.init(decoding:))
-            else { return }
-            let isTable = values[0].bytes?.has("table") == true
-            roots.append(
-                (
-                    UInt32(clamping: root),
-                    Tree(
-                        table: isTable ? name : nil,
-                        columns: isTable ? TableColumns.names(in: values[4].bytes ?? .empty) : [])
-                ))
+                    table: entry.table, id: entry.id, members: entry.members.suffix(1), image: entry.image, state: .live
+                ), false)
+            if let root = learn(from: entry.members.map(\.value)) { roots.append(root) }
         }
         isCoreData = roots.contains { $0.1.table == "Z_PRIMARYKEY" }
-        for (root, tree) in roots { try walk(root, as: tree, bytes: bytes, row: row) }
-        try readRest(row: row, bytes: bytes)
+        // Before any stale row, so that a dropped table's are not taken for another's.
+        try images.forEach { image in
+            guard image.number == 1 || self[owner: image.number] == 1, case let content = try images.read(image),
+                let page = BTreePage(content)
+            else { return }
+            for record in page.unused.flatMap({ Carver(columnCounts: [5], encoding: encoding).records(in: content[$0]) }
+            ) { learn(from: record.values) }
+            for cell in page.cells { learn(from: BTreePage.values(in: cell.local, encoding: encoding) ?? []) }
+        }
+        for (root, tree) in roots { try walk(root, as: tree) { try row($0, isCoreData) } }
+        try readRest()
+    }
+
+    /// Returns the tree that an entry of the schema stands for.
+    @discardableResult
+    private func learn(from values: [Value]) -> (root: UInt32, Tree)? {
+        guard values.count == 5, let name = values[1].bytes.map(String.init(decoding:)) else { return nil }
+        let isTable = values[0].bytes?.has("table") == true || values[4].bytes?.has("CREATE TABLE") == true
+        let tree = Tree(
+            table: isTable ? name : nil, columns: isTable ? TableColumns.names(in: values[4].bytes ?? .empty) : [])
+        if isTable, !name.hasPrefix("sqlite_"), case let known = tables[tree.columns.count] ?? [], known.count < 32,
+            !known.contains(where: { $0.columns == tree.columns })
+        {
+            tables[tree.columns.count] = known + [tree]
+        }
+        guard case .integer(let root) = values[3], root > 0 else { return nil }
+        return (UInt32(clamping: root), tree)
     }
 
     private subscript(owner number: UInt32) -> Int32 {
@@ -74,9 +107,7 @@ final class DatabaseReader {
         return image
     }
 
-    private func walk(
-        _ root: UInt32, as tree: Tree, bytes: (Int, Range<Int64>) throws -> Void, row: (Row) throws -> Void
-    ) throws {
+    private func walk(_ root: UInt32, as tree: Tree, row: (Row) throws -> Void) throws {
         trees.append(tree)
         var waiting = [root]
         while let number = waiting.popLast() {
@@ -99,9 +130,8 @@ final class DatabaseReader {
                 try row(
                     Row(
                         table: tree.table, id: cell.rowID, members: members(values, of: tree), image: image,
-                        isStale: false))
+                        state: .live))
             }
-            try handOver(page.unused, of: image, content: content, to: bytes)
         }
     }
 
@@ -110,15 +140,16 @@ final class DatabaseReader {
         var (whole, next) = ([UInt8](cell.local), cell.overflow)
         while whole.count < cell.payloadSize, let image = unread(next) {
             let content = try images.read(image)
-            self[owner: next] = Int32(clamping: trees.count)
+            self[owner: next] = -1
             whole.append(content.dropFirst(4).prefix(cell.payloadSize - whole.count))
             next = content.bigEndian32(at: 0)
         }
         return ByteBuffer(copying: whole)
     }
 
-    /// Free pages, and images that later ones have replaced. Pages that are not of a tree are joined into runs.
-    private func readRest(row: (Row) throws -> Void, bytes: (Int, Range<Int64>) throws -> Void) throws {
+    /// Free space, free pages, and images that later ones have replaced. It comes last, so that a secret is reported in its
+    /// row and not as a stale copy. Pages that are not of a tree are handed over in runs.
+    private func readRest() throws {
         var reached = [Int64](repeating: 0, count: images.files.count)
         func flush(_ file: Int, to end: Int64) throws {
             // Less is only the framing between two pages.
@@ -126,22 +157,22 @@ final class DatabaseReader {
         }
         try images.forEach { image in
             let owner = Int(self[owner: image.number])
-            if owner == 0
-                || images.current(image.number).map({ ($0.file, $0.offset) != (image.file, image.offset) }) == true
-            {
-                let content = try images.read(image)
-                guard let page = BTreePage(content) else { return }
-                let records = page.cells.filter { $0.payloadSize > 0 }.map {
+            let isLive =
+                owner != 0
+                && images.current(image.number).map { ($0.file, $0.offset) == (image.file, image.offset) } == true
+            if !isLive || owner > 0 {
+                let (content, tree) = (try images.read(image), owner > 0 ? trees[owner - 1] : nil)
+                let page = BTreePage(content)
+                let records = (isLive ? [] : page?.cells ?? []).filter { $0.payloadSize > 0 }.map {
                     ($0.rowID, BTreePage.values(in: $0.local, encoding: encoding))
                 }
-                guard records.allSatisfy({ $0.1 != nil }) else { return }
+                guard let page, records.allSatisfy({ $0.1 != nil }) else { return try readLoose(content, of: image) }
                 for case (let id, let values?) in records {
-                    let tree = id == nil ? nil : likelyTable(of: values, owner: owner)
-                    try row(
-                        Row(table: tree?.table, id: id, members: members(values, of: tree), image: image, isStale: true)
-                    )
+                    try report(values, id: id, in: image, owner: id == nil ? nil : tree, isRow: id != nil)
                 }
-                try handOver(page.unused, of: image, content: content, to: bytes)
+                for range in page.unused where !content[range].isAllZero {
+                    try readUnused(range, of: content, in: image, owner: tree)
+                }
             }
             try flush(image.file, to: image.offset)
             reached[image.file] = image.offset + Int64(images.pageSize)
@@ -149,13 +180,58 @@ final class DatabaseReader {
         for (file, source) in images.files.enumerated() { try flush(file, to: source.length) }
     }
 
-    /// The page's present owner, or else the only table that has so many columns.
-    private func likelyTable(of values: [Value], owner: Int) -> Tree? {
-        if owner > 0, trees[owner - 1].columns.count == values.count { return trees[owner - 1] }
-        let fitting = trees.dropFirst().filter {
-            $0.columns.count == values.count && $0.table?.hasPrefix("sqlite_") == false
+    /// A page that lists the free ones still has its old rows further down, and a freed part of a long value its link.
+    private func readLoose(_ content: ByteBuffer, of image: PageImages.Image) throws {
+        guard !content.isAllZero else { return }
+        if content.bigEndian32(at: 4) <= content.count / 4 {
+            for record in Carver(columnCounts: Set(tables.keys), encoding: encoding).records(in: content)
+            where record.isExact {
+                try report(record.values, id: record.rowID, in: image, owner: nil)
+            }
         }
-        return fitting.count == 1 ? fitting.first : nil
+        guard let next = images.current(content.bigEndian32(at: 0)), self[owner: next.number] == 0 else { return }
+        let seam = ByteBuffer(
+            copying: [UInt8](content.dropFirst(max(4, content.count - 1024)))
+                + [UInt8](try images.read(next).dropFirst(4).prefix(1024)))
+        try row(
+            Row(table: nil, id: nil, members: [Value.Member(name: "", value: .data(seam))], image: image, state: .seam),
+            isCoreData)
+    }
+
+    private func readUnused(_ range: Range<Int>, of content: ByteBuffer, in image: PageImages.Image, owner: Tree?)
+        throws
+    {
+        let (counts, base) = (
+            owner.map { [$0.columns.count] } ?? Set(tables.keys), image.offset + Int64(range.lowerBound)
+        )
+        var done = 0
+        for record in owner?.table == Self.schema.table
+            ? [] : Carver(columnCounts: counts, encoding: encoding).records(in: content[range])
+        {
+            try report(record.values, id: record.rowID, in: image, owner: owner)
+            guard record.isExact else { continue }
+            if record.range.lowerBound - done >= 4 {
+                try bytes(image.file, base + Int64(done)..<base + Int64(record.range.lowerBound))
+            }
+            done = record.range.upperBound
+        }
+        if range.count - done >= 4 { try bytes(image.file, base + Int64(done)..<base + Int64(range.count)) }
+    }
+
+    /// Under the page's present owner, or else under each table that has so many columns.
+    private func report(_ values: [Value], id: Int64?, in image: PageImages.Image, owner: Tree?, isRow: Bool = true)
+        throws
+    {
+        let isOwn = owner?.columns.count == values.count
+        let fitting: [Tree?]? = isRow ? tables[values.count] : nil
+        let candidates: [Tree?] = isOwn ? [owner] : fitting ?? [nil]
+        for tree in candidates {
+            let state: Row.State = isOwn ? .stale : .guessed
+            try row(
+                Row(
+                    table: candidates.count == 1 ? tree?.table : nil, id: id, members: members(values, of: tree),
+                    image: image, state: state), isCoreData)
+        }
     }
 
     private func members(_ values: [Value], of tree: Tree?) -> [Value.Member] {
@@ -163,15 +239,6 @@ final class DatabaseReader {
             Value.Member(
                 name: tree.flatMap { index < $0.columns.count ? $0.columns[index] : nil } ?? String(index + 1),
                 value: value)
-        }
-    }
-
-    private func handOver(
-        _ ranges: [Range<Int>], of image: PageImages.Image, content: ByteBuffer,
-        to bytes: (Int, Range<Int64>) throws -> Void
-    ) throws {
-        for range in ranges where !content[range].isAllZero {
-            try bytes(image.file, image.offset + Int64(range.lowerBound)..<image.offset + Int64(range.upperBound))
         }
     }
 }
