@@ -38,9 +38,11 @@ let package: Package = Package(
         real("AtRestApple", "AtRest", "AVFoundation", "CoreData", "CoreGraphics", "SwiftUI"),
         real("AtRestLegacy", "AtRest"),
         real("AtRestAudit", "AtRest"),
-        .executableTarget(name: "AtRestCLI", dependencies: ["AtRest", "AtRestAudit", "AtRestLegacy"], swiftSettings: apple),
+        .executableTarget(
+            name: "AtRestCLI", dependencies: ["AtRest", "AtRestAudit", "AtRestLegacy"], swiftSettings: apple),
         .testTarget(
-            name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "AtRestAudit", "AtRestLegacy", "_Testing_CoreGraphics"],
+            name: "AtRestTests",
+            dependencies: ["AtRest", "AtRestApple", "AtRestAudit", "AtRestLegacy", "_Testing_CoreGraphics"],
             path: "Tests/Library", swiftSettings: apple),
     ],
     swiftLanguageModes: [.v6]
