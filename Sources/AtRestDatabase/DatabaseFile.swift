@@ -106,7 +106,8 @@ public struct DatabaseFile: Sendable {
     }
 
     /// For the fields in an ordinary database. Nothing that it deletes stays in the file.
-    package func openPlain() throws -> EncryptedDatabase {
+    package func openPlain(creating: Bool = false) throws -> EncryptedDatabase {
+        if creating, try Files.status(of: path) == nil { _ = try VFS.createEmptyFile(at: path) }
         let connection = try Connection(path: path, keys: nil, options: options)
         try options.configure?(connection.handle)
         try connection.execute("PRAGMA secure_delete = ON; PRAGMA fullfsync = ON; PRAGMA synchronous = EXTRA")

@@ -11,9 +11,11 @@ extension Vault {
         try Field(FieldSpec(name: name, search: search, order: order, options: options), keys: fieldKeys)
     }
 
-    /// Opens an ordinary SQLite file, which must exist, for its encrypted fields.
-    public func fieldDatabase(at url: URL, options: DatabaseOptions = DatabaseOptions()) throws -> FieldDatabase {
-        try FieldDatabase(atPath: url.filePath(), keys: fieldKeys, options: options)
+    /// Opens an ordinary SQLite file, which must exist unless `creating`, for its encrypted fields.
+    public func fieldDatabase(at url: URL, creating: Bool = false, options: DatabaseOptions = DatabaseOptions()) throws
+        -> FieldDatabase
+    {
+        try FieldDatabase(atPath: url.filePath(), keys: fieldKeys, creating: creating, options: options)
     }
 
     package var fieldKeys: FieldKeys {

@@ -17,15 +17,23 @@ public final class FieldDatabase: @unchecked Sendable {
     /// The version is SQLite's count of other connections' commits.
     var cached: (layout: Layout, version: Int64)?
 
-    /// Opens a file, which must exist, under keys of your own. Otherwise, ask a vault for it.
-    public convenience init(at url: URL, keys: some VersionedKeySource, options: DatabaseOptions = DatabaseOptions())
+    /// Opens a file, which must exist unless `creating`, under keys of your own. Otherwise, ask a vault for it.
+    public convenience init(
+        at url: URL, keys: some VersionedKeySource, creating: Bool = false, options: DatabaseOptions = DatabaseOptions()
+    )
         throws
     {
-        try self.init(atPath: url.filePath(), keys: FieldKeys(source: keys, limits: options.limits), options: options)
+        try self.init(
+            atPath: url.filePath(), keys: FieldKeys(source: keys, limits: options.limits), creating: creating,
+            options: options)
     }
 
-    package init(atPath path: String, keys: FieldKeys, options: DatabaseOptions = DatabaseOptions()) throws {
-        (connection, self.keys) = (try DatabaseFile.plain(atPath: path, options: options).openPlain(), keys)
+    package init(
+        atPath path: String, keys: FieldKeys, creating: Bool = false, options: DatabaseOptions = DatabaseOptions()
+    ) throws {
+        (connection, self.keys) = (
+            try DatabaseFile.plain(atPath: path, options: options).openPlain(creating: creating), keys
+        )
         ledgerField = try .ledger(under: keys)
         _ = try read { try $0.layout() }
     }
