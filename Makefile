@@ -1,10 +1,13 @@
 TOOLS := $(CURDIR)/.tools/python/bin
 STRICT := -Xswiftc -warnings-as-errors
 RELEASE := swift build -c release --static-swift-stdlib
-SWIFT_FILES := Package.swift Sources Tests Benchmarks AppleCheck/Package.swift AppleCheck/StandIns
+SWIFT_FILES := Package.swift Sources Tests Benchmarks AppleCheck/Package.swift AppleCheck/StandIns Examples/Notes/Package.swift Examples/Notes/Sources
 UNITTEST := $(TOOLS)/python -m unittest discover --start-directory Tests/Command
 
-.PHONY: build demo test test-slow check-apple lint format bench tools clean
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
+
+.PHONY: build install dist demo example test test-slow fuzz check-api check-apple lint format bench tools clean
 .NOTPARALLEL:
 
 # The runtime is linked in, so that the command starts several times faster and runs without a toolchain.
@@ -12,8 +15,20 @@ build:
 	@scripts/setup build
 	$(RELEASE) --product atrest
 
+install: build
+	scripts/install .build/release/atrest "$(DESTDIR)$(PREFIX)"
+
+dist: build
+	name=$$(.build/release/atrest --version | head -1 | tr ' ' -)-$$(uname -sm | tr 'A-Z ' a-z-) && rm -rf .build/dist && \
+	scripts/install .build/release/atrest .build/dist/$$name && tar -C .build/dist -czf .build/dist/$$name.tar.gz $$name && \
+	echo .build/dist/$$name.tar.gz
+
 demo: build
 	@scripts/demo .build/release/atrest
+
+example:
+	@scripts/setup build
+	swift run --package-path Examples/Notes $(STRICT)
 
 test: build tools
 	swift build --build-tests $(STRICT)
@@ -24,6 +39,15 @@ test-slow: build tools
 	swift build --build-tests $(STRICT)
 	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|SuspensionTests|InboxTests|FieldDatabaseTests|AuditTests'
 	$(UNITTEST) --pattern 'slow_*.py' --verbose
+
+# `make fuzz TARGETS="audit legacy"` runs only those.
+fuzz:
+	@scripts/setup build
+	scripts/fuzz $(FUZZ_SECONDS) $(TARGETS)
+
+check-api:
+	@scripts/setup build
+	@scripts/check-api $(BASE)
 
 check-apple: build
 	@scripts/check-apple .build/release/atrest
@@ -51,4 +75,4 @@ tools:
 	@scripts/setup test
 
 clean:
-	rm -rf .build .tools AppleCheck/.build
+	rm -rf .build .tools AppleCheck/.build Examples/Notes/.build
