@@ -23,7 +23,7 @@ CANARIES: list[str] = [
     "canary.user.8812",
     "ZZ-secret-answer",
 ]
-WORDS: list[str] = "sync feed image cache request user session view token key network note upload retry pinned".split()
+WORDS: str = "sync feed image cache request user session view token key network note upload retry pinned"
 Record = dict[str, str | int | float | bool | list[str]]
 
 
@@ -81,7 +81,7 @@ class AuditBench:
             number += 1
 
     def phrase(self, count: int) -> str:
-        return " ".join(self.random.choices(WORDS, k=count))
+        return " ".join(self.random.choices(WORDS.split(), k=count))
 
     def identifier(self) -> uuid.UUID:
         return uuid.UUID(int=self.random.getrandbits(128), version=4)
@@ -89,8 +89,9 @@ class AuditBench:
     def log_line(self) -> str:
         number = self.random.randrange
         return (
-            f"2026-01-{number(10, 29)}T{number(10, 24)}:{number(10, 60)}:{number(10, 60)}.{number(1000):03}Z INFO [net] {self.phrase(4)} "
-            f"url=https://api.example.com/v1/items/{number(10**6)} id={self.identifier()} status=200 took={number(900)}ms\n"
+            f"2026-01-{number(10, 29)}T{number(10, 24)}:{number(10, 60)}:{number(10, 60)}.{number(1000):03}Z "
+            f"INFO [net] {self.phrase(4)} url=https://api.example.com/v1/items/{number(10**6)} "
+            f"id={self.identifier()} status=200 took={number(900)}ms\n"
         )
 
     def record(self) -> Record:

@@ -12,6 +12,7 @@ import struct
 import uuid
 from contextlib import closing
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
@@ -23,11 +24,14 @@ from sample_app import PNG, aes, dictionary
 CANARY = "Пароль/c@nary 7731+x"
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 NAMES = {
-    "password": "password userPassword DB_PASSWORD wifi-passphrase pwd syncPassword kPasswordKey パスワード Пароль пароль_пользователя",
-    "token": "token accessToken refresh_token X-Auth-Token AUTHTOKEN com.example.session.token アクセストークン токен токенДоступа",
+    "password": """password userPassword DB_PASSWORD wifi-passphrase pwd syncPassword kPasswordKey
+        パスワード Пароль пароль_пользователя""",
+    "token": """token accessToken refresh_token X-Auth-Token AUTHTOKEN com.example.session.token
+        アクセストークン токен токенДоступа""",
     "key": "apiKey API_KEY secret_key privateKey encryptionKey 秘密鍵 APIキー ключ_шифрования секретныйКлюч",
     "pin": "pin PIN userPin pin_code 暗証番号 ＰＩＮコード пин-код",
 }
+FILL = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 900) INSERT INTO {} SELECT {} FROM n;"
 
 
 def b64(data):
@@ -61,14 +65,15 @@ def binary(value):
 
 
 class Container:
-    """`expected` has a path, a rule and a part of the location for each finding, and `secrets` what must not be shown."""
+    """`expected` has the path, rule and a part of the location of each finding. `secrets` must not be shown."""
 
     def __init__(self, folder, seed):
         self.root, self.random = Path(folder), random.Random(seed)
         self.expected, self.secrets = [], [CANARY]
         for plant in (
             self.documents,
-            self.databases,
+            self.live_rows,
+            self.old_rows,
             self.texts,
             self.canaries,
             self.weak_encryption,
@@ -187,30 +192,35 @@ class Container:
         for leftover in live.parent.glob(live.name + "*"):
             leftover.unlink()
 
-    def databases(self):
-        filler = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 900) INSERT INTO {} SELECT {} FROM n;"
-        decoys = self.decoys()
+    def live_rows(self):
+        plant, decoys = partial(self.plant, "db/model"), self.decoys()
+        blob = binary({"pad": noise(30_000), "token": plant("token", "ZBLOB > token, row 3")})
         self.database(
             "db/model",
-            f"""CREATE TABLE Z_PRIMARYKEY(Z_ENT); CREATE TABLE ZUSER(Z_PK INTEGER PRIMARY KEY, ZUSERPASSWORD, ZPIN, ZSHIPPING, ZBLOB);
-            {filler.format("ZUSER", "i, NULL, NULL, 1000 + i, randomblob(48)")}
-            UPDATE ZUSER SET ZUSERPASSWORD = '{self.plant("db/model", "password", "table ZUSER, column ZUSERPASSWORD, row 700")}',
-              ZPIN = {self.plant("db/model", "pin", "column ZPIN, row 700")} WHERE Z_PK = 700;
-            UPDATE ZUSER SET ZBLOB = x'{binary({"pad": noise(30_000), "token": self.plant("db/model", "token", "ZBLOB > token, row 3")}).hex()}'
-              WHERE Z_PK = 3;
-            CREATE TABLE "odd ""one"(a AS (1), /* b, */ [api key] TEXT CHECK (1 IN (1, 2)), id, PRIMARY KEY (id)) WITHOUT ROWID;
-            INSERT INTO "odd ""one" VALUES ('{self.plant("db/model", "key", 'table odd "one, column api key')}', 5);
+            f"""CREATE TABLE Z_PRIMARYKEY(Z_ENT);
+            CREATE TABLE ZUSER(Z_PK INTEGER PRIMARY KEY, ZUSERPASSWORD, ZPIN, ZSHIPPING, ZBLOB);
+            {FILL.format("ZUSER", "i, NULL, NULL, 1000 + i, randomblob(48)")}
+            UPDATE ZUSER SET ZUSERPASSWORD = '{plant("password", "table ZUSER, column ZUSERPASSWORD, row 700")}',
+              ZPIN = {plant("pin", "column ZPIN, row 700")} WHERE Z_PK = 700;
+            UPDATE ZUSER SET ZBLOB = x'{blob.hex()}' WHERE Z_PK = 3;
+            CREATE TABLE "odd ""one"(
+              a AS (1), /* b, */ [api key] TEXT CHECK (1 IN (1, 2)), id, PRIMARY KEY (id)) WITHOUT ROWID;
+            INSERT INTO "odd ""one" VALUES ('{plant("key", 'table odd "one, column api key')}', 5);
             CREATE TABLE ItemTable(key TEXT UNIQUE, value BLOB);
-            INSERT INTO ItemTable VALUES ('authToken', x'{self.plant("db/model", "token", "ItemTable").encode("utf-16-le").hex()}');
-            CREATE TABLE noise({", ".join(decoys)}); INSERT INTO noise VALUES ({", ".join(map(repr, decoys.values()))});""",
+            INSERT INTO ItemTable VALUES ('authToken', x'{plant("token", "ItemTable").encode("utf-16-le").hex()}');
+            CREATE TABLE noise({", ".join(decoys)});
+            INSERT INTO noise VALUES ({", ".join(map(repr, decoys.values()))});""",
         )
+        plant = partial(self.plant, "db/wal-wal", "password")
         self.database(
             "db/wal",
             f"""PRAGMA encoding = 'UTF-16be'; PRAGMA journal_mode = WAL; CREATE TABLE login(user, password);
-            INSERT INTO login VALUES ('ann', '{self.plant("db/wal-wal", "password", "column password, row 1, deleted")}');
-            UPDATE login SET password = '{self.plant("db/wal-wal", "password", "table login, column password, row 1")}';""",
+            INSERT INTO login VALUES ('ann', '{plant("column password, row 1, deleted")}');
+            UPDATE login SET password = '{plant("table login, column password, row 1")}';""",
             keep="-wal",
         )
+
+    def old_rows(self):
         self.database(
             "db/journal",
             f"""PRAGMA journal_mode = PERSIST; CREATE TABLE login(user, password);
@@ -218,22 +228,26 @@ class Container:
             PRAGMA secure_delete = ON; UPDATE login SET password = NULL;""",
             keep="-journal",
         )
+        plant, token = partial(self.plant, "db/free"), "gh" + "p_" + self.letters(36)
         self.database(
             "db/free",
-            f"""CREATE TABLE note(a, b); {filler.format("note", "i, zeroblob(99)")} CREATE TABLE kept(a);
-            UPDATE note SET b = '{self.plant("db/free", "jwt", "row 500, deleted", self.jwt())}' WHERE a = 500; DELETE FROM note;
-            INSERT INTO kept VALUES ('one'), ('was {self.plant("db/free", "service-token", "offset", "gh" + "p_" + self.letters(36))} '), ('two');
+            f"""CREATE TABLE note(a, b); {FILL.format("note", "i, zeroblob(99)")} CREATE TABLE kept(a);
+            UPDATE note SET b = '{plant("jwt", "row 500, deleted", self.jwt())}' WHERE a = 500; DELETE FROM note;
+            INSERT INTO kept VALUES ('one'), ('was {plant("service-token", "offset", token)} '), ('two');
             DELETE FROM kept WHERE rowid = 2;""",
         )
+        plant = partial(self.plant, "db/deleted")
         self.database(
             "db/deleted",
-            f"""CREATE TABLE one(id INTEGER PRIMARY KEY, pwd); CREATE TABLE pairs(key, value); CREATE TABLE every(a, b, pin);
-            CREATE TABLE dropped(a, b, c, token); CREATE TABLE city(a, b, c); CREATE TABLE long(a);
-            INSERT INTO one VALUES (1, NULL), (2, '{self.plant("db/deleted", "password", "table one, column pwd, deleted")}'), (3, NULL);
-            INSERT INTO pairs VALUES ('apiKey', '{self.plant("db/deleted", "key", "table pairs, column value, deleted")}'), ('a', 'b');
-            INSERT INTO every VALUES ('some', 'text', '{self.plant("db/deleted", "pin", "table every, column pin, row 1, deleted")}');
-            INSERT INTO dropped VALUES (1, 2, 3, '{self.plant("db/deleted", "token", "perhaps table dropped, column token")}');
-            {filler.format("city", "i, 'Osaka', 1000 + i")} INSERT INTO long VALUES (printf('%4575s%s%8000s', '', '{CANARY}', ''));
+            f"""CREATE TABLE one(id INTEGER PRIMARY KEY, pwd); CREATE TABLE pairs(key, value);
+            CREATE TABLE every(a, b, pin); CREATE TABLE dropped(a, b, c, token); CREATE TABLE city(a, b, c);
+            CREATE TABLE long(a);
+            INSERT INTO one VALUES (1, NULL), (2, '{plant("password", "table one, column pwd, deleted")}'), (3, NULL);
+            INSERT INTO pairs VALUES ('apiKey', '{plant("key", "table pairs, column value, deleted")}'), ('a', 'b');
+            INSERT INTO every VALUES ('some', 'text', '{plant("pin", "table every, column pin, row 1, deleted")}');
+            INSERT INTO dropped VALUES (1, 2, 3, '{plant("token", "perhaps table dropped, column token")}');
+            {FILL.format("city", "i, 'Osaka', 1000 + i")}
+            INSERT INTO long VALUES (printf('%4575s%s%8000s', '', '{CANARY}', ''));
             DROP TABLE dropped; DROP TABLE city; DELETE FROM long;
             DELETE FROM one WHERE id = 2; DELETE FROM pairs WHERE key != 'a'; DELETE FROM every;""",
         )
@@ -326,7 +340,7 @@ class Container:
         self.write("z/cbc", aes(bytes(4000)))
         self.write("z/zeros", bytes(100_000))
         self.write("z/base64", base64.encodebytes(self.random.randbytes(2_000_000)))
-        self.write("z/uuids", uuid.uuid4().bytes * 3 + uuid.uuid4().bytes)
+        self.write("z/uuids", b"".join(uuid.UUID(bytes=noise(n)[:16], version=4).bytes for n in (16, 16, 17)))
         self.write("z/empty", b"")
         self.write("z/log.gz", gzip.compress(b"text"))
 

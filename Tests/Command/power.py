@@ -39,7 +39,7 @@ class Disk:
         return {child.name: child.stat().st_ino for child in path.iterdir()} if path.is_dir() else path.read_bytes()
 
     def run(self, shim, arguments, ignored_sync=None):
-        """Returns each moment as what was durable and what had been written. The last is after the command has ended."""
+        """Returns each moment as what was durable and what had been written. The last is after the end."""
         ours, theirs = socket.socketpair()
         environment = {**os.environ, "LD_PRELOAD": str(shim), "POWER_CHANNEL": str(theirs.fileno())}
         process = subprocess.Popen(

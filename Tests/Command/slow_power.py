@@ -136,8 +136,8 @@ class PowerTest(DatabaseCase):
             )
             for sql, changes in ((change, True), ("DELETE FROM t WHERE id % 2", True), ("VACUUM", False)):
                 self.check(
-                    ("db", "sql", name, *DB_KEY, sql), lambda: self.ask("db", "sql", name, *DB_KEY, ROWS), changes
-                )  # noqa: B023
+                    ("db", "sql", name, *DB_KEY, sql), partial(self.ask, "db", "sql", name, *DB_KEY, ROWS), changes
+                )
 
     def plain(self, name):
         with closing(sqlite3.connect(name)) as database:
