@@ -6,8 +6,11 @@ func migrateSampleApp(in container: URL, keyPath: String) throws {
     let vault = try Vault.openOrCreate(
         at: container.appendingPathComponent("vault"),
         using: AgeIdentity.load(from: .file(atPath: keyPath)).map(Protector.identity))
-    let (keyring, defaults) = (LegacyItems(service: "sample"), UserDefaults(suiteName: "sample")!)
-    let password = try Passphrase(String(decoding: keyring.secret(of: "password")!.insecureExport(), as: UTF8.self))
+    let keyring = LegacyItems(service: "sample")
+    guard let defaults = UserDefaults(suiteName: "sample"), let stored = try keyring.secret(of: "password") else {
+        exit(2)
+    }
+    let password = try Passphrase(String(decoding: stored.insecureExport(), as: UTF8.self))
     let cbc = try LegacyFormat.cbc(key: SecretBytes(Data(0..<32)), iv: Data(0..<16))
     let (migration, documents) = (
         LegacyMigration(into: vault, removingOriginals: true), container.appendingPathComponent("Documents")
