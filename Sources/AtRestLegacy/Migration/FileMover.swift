@@ -66,8 +66,9 @@ final class FileMover {
                 report.superseded.append(name)
             }
             try job.advance(by: Int(clamping: original.size))
-        } else if try matches(vault.files.reader(named: name), original, share: 1) {
-            if earlier != original.record { try vault.save(original.record, for: name) }
+        } else if try isInVault(original, share: 1) {
+            // Also a new commit before a removal, since a kill may have come just before the last one's sync.
+            if removes || earlier != original.record { try vault.save(original.record, for: name) }
             try finish(original, into: &report)
         } else {
             guard isKnown else { throw LegacyReport.conflict(name) }
@@ -100,7 +101,7 @@ final class FileMover {
                 // Another process may have been doing the same.
                 guard
                     try added.contains(original.name)
-                        || matches(vault.files.reader(named: original.name), original, share: 0)
+                        || isInVault(original, share: 0)
                 else { throw LegacyReport.conflict(original.name) }
                 try finish(original, into: &report)
             }
@@ -110,6 +111,12 @@ final class FileMover {
     private func finish(_ original: OriginalFile, into report: inout LegacyReport) throws {
         if removes { try original.remove() }
         report.migrated.append(original.name)
+    }
+
+    /// A cache file is no copy, since it can be evicted.
+    private func isInVault(_ original: OriginalFile, share: Double) throws -> Bool {
+        try vault.files.info(named: original.name)?.isCache == false
+            && matches(vault.files.reader(named: original.name), original, share: share)
     }
 
     private func matches(_ copy: DecryptingReader, _ original: OriginalFile, share: Double) throws -> Bool {

@@ -43,6 +43,7 @@ public struct LegacyMigration: Sendable {
     }
 
     /// The same for each regular file below a folder, named by `prefix` and its relative path.
+    /// A folder that is not there gives an empty report.
     ///
     /// - Parameter format: Gets the relative path, and returns nil for a file to pass over.
     public func migrateFolder(

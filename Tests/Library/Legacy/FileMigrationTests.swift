@@ -89,6 +89,12 @@ import Testing
         #expect(try run().migrated == ["p/1"] && vault.files.read(named: "p/1") == photo(1))
     }
 
+    @Test func aCacheFileIsNoCopy() throws {
+        try store(1)
+        try vault.cache.write(photo(1), named: "p/1")
+        #expect(try run().failures["p/1"]?.code == .alreadyExists && originals() == ["1"])
+    }
+
     @Test func twoFilesOfOneNameAndAFileOfTheVault() throws {
         let files = try [1, 2].map { LegacyFile(at: try store($0), format: format, named: "same") }
         let report = try LegacyMigration(into: vault, removingOriginals: true).migrateFiles(
