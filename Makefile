@@ -45,9 +45,9 @@ fuzz:
 	@scripts/setup build
 	scripts/fuzz $(FUZZ_SECONDS) $(TARGETS)
 
-check-api:
+check-api: tools
 	@scripts/setup build
-	@scripts/check-api $(BASE)
+	$(TOOLS)/python scripts/check_api.py $(BASE)
 
 check-apple: build
 	@scripts/check-apple .build/release/atrest

@@ -21,10 +21,7 @@ let package: Package = Package(
     name: "AtRest",
     platforms: [.iOS(.v16), .macOS(.v13)],
     products: [
-        // The modules that it re-exports are named too, or `make check-api` would not see them.
-        .library(
-            name: "AtRest",
-            targets: ["AtRest", "AtRestCore", "AtRestKeys", "AtRestStreams", "AtRestDatabase", "AtRestFields"]),
+        .library(name: "AtRest", targets: ["AtRest"]),
         .library(name: "AtRestApple", targets: ["AtRestApple"]),
         .library(name: "AtRestLegacy", targets: ["AtRestLegacy"]),
         .library(name: "AtRestAudit", targets: ["AtRestAudit"]),
