@@ -7,7 +7,7 @@ UNITTEST := $(TOOLS)/python -m unittest discover --start-directory Tests/Command
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 
-.PHONY: build install dist demo example test test-slow fuzz check-api check-apple lint format bench tools clean
+.PHONY: build install dist demo example test test-slow sanitize coverage fuzz check-api check-apple docs lint format bench tools clean
 .NOTPARALLEL:
 
 # The runtime is linked in, so that the command starts several times faster and runs without a toolchain.
@@ -40,6 +40,16 @@ test-slow: build tools
 	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|SuspensionTests|InboxTests|FieldDatabaseTests|AuditTests'
 	$(UNITTEST) --pattern 'slow_*.py' --verbose
 
+# The tests are run directly, so that SwiftPM itself is not under the sanitizer's options.
+sanitize: tools
+	for sanitizer in address thread; do \
+	    swift build --build-tests --sanitize $$sanitizer --scratch-path .build/$$sanitizer && \
+	    scripts/with-services .build/$$sanitizer/debug/AtRestPackageTests.xctest --testing-library swift-testing || exit; \
+	done
+
+coverage: tools
+	scripts/coverage
+
 # `make fuzz TARGETS="audit legacy"` runs only those.
 fuzz:
 	@scripts/setup build
@@ -48,6 +58,9 @@ fuzz:
 check-api: tools
 	@scripts/setup build
 	$(TOOLS)/python scripts/check_api.py $(BASE)
+
+docs: tools
+	$(TOOLS)/python scripts/reference.py
 
 check-apple: build
 	@scripts/check-apple .build/release/atrest

@@ -51,11 +51,14 @@ let package: Package = Package(
             name: "AtRestBenchmarks", dependencies: ["AtRest", "AtRestLegacy", "CSQLite"], path: "Benchmarks/Library",
             swiftSettings: apple),
         .executableTarget(name: "AtRestTestApp", dependencies: ["AtRest", "AtRestLegacy"], path: "Tests/App"),
-        .target(name: "AtRestFuzzing", dependencies: ["AtRestAudit", "AtRestLegacy"], path: "Tests/Fuzz"),
+        .target(name: "AtRestFuzzing", dependencies: ["AtRestAudit", "AtRestLegacy", "AtRestCLI"], path: "Tests/Fuzz"),
         .testTarget(
             name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "AtRestAudit", "AtRestLegacy", "CSQLite"],
             path: "Tests/Library",
             swiftSettings: apple),
+        .testTarget(
+            name: "AtRestSamples", dependencies: ["AtRestApple", "AtRestAudit", "AtRestLegacy"], path: "Tests/Samples",
+            packageAccess: false, swiftSettings: apple),
     ],
     swiftLanguageModes: [.v6]
 )

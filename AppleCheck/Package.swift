@@ -22,7 +22,7 @@ let package: Package = Package(
         standIn("DarwinStandIn"), standIn("CommonCrypto", "COpenSSL"), standIn("LocalAuthentication", "DarwinStandIn"),
         standIn("Security", "LocalAuthentication"), standIn("CryptoKit", "COpenSSL", "Security"),
         standIn("AVFoundation"), standIn("CoreGraphics"), standIn("Combine"), standIn("SwiftUI", "Combine"),
-        standIn("CoreData"),
+        standIn("CoreData"), standIn("SwiftData"),
         // The compiler asks for it in a file that imports both Testing and CoreGraphics.
         standIn("_Testing_CoreGraphics"),
 
@@ -44,6 +44,10 @@ let package: Package = Package(
             name: "AtRestTests",
             dependencies: ["AtRest", "AtRestApple", "AtRestAudit", "AtRestLegacy", "_Testing_CoreGraphics"],
             path: "Tests/Library", swiftSettings: apple),
+        .testTarget(
+            name: "AtRestSamples",
+            dependencies: ["AtRestApple", "AtRestAudit", "AtRestLegacy", "SwiftData", "_Testing_CoreGraphics"],
+            path: "Tests/Samples", packageAccess: false, swiftSettings: apple),
     ],
     swiftLanguageModes: [.v6]
 )

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from audit import AuditBench
@@ -12,6 +13,7 @@ from files import FileBench
 from legacy import LegacyBench
 from measure import Targets, describe_machine
 from phone import PhoneBench
+from scaling import measure_scaling
 from vaults import VaultBench
 
 
@@ -46,6 +48,7 @@ def main(names: list[str]) -> int:
             "legacy": LegacyBench(files).decrypting,
             "legacy-migration": LegacyBench(files).migrating,
             "audit": AuditBench(targets).run,
+            "scaling": partial(measure_scaling, targets),
         }
         if not set(names) <= set(parts):
             sys.exit(f"the parts are: {' '.join(parts)}")

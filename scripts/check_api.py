@@ -1,4 +1,4 @@
-"""Fails when the public API has lost or changed something that a given commit offered.
+"""Fails when a program written against a given commit may no longer compile.
 
 It compares symbol graphs, because SwiftPM's own check takes `package` declarations for public ones.
 """
@@ -7,59 +7,74 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-ROOT: Path = Path(__file__).resolve().parent.parent
-OTHERS: tuple[str, ...] = ("AtRestCLI", "AtRestBenchmarks", "AtRestFuzzing", "AtRestTest", "AtRestPackage")
+from symbols import ROOT, extract
+
+# The system, and the path of a symbol.
+Name = tuple[str, str]
 
 
-def graphs(root: Path) -> Iterator[Any]:
-    """Of the libraries as Linux builds them, and as Apple's systems do."""
-    for package in (root, root / "AppleCheck"):
-        with tempfile.TemporaryDirectory() as folder:
-            flags = ["-emit-symbol-graph", "-emit-symbol-graph-dir", folder]
-            command = ["swift", "build", "--quiet", "--package-path", str(package), "--scratch-path", folder + "/build"]
-            subprocess.run([*command, *(word for flag in flags for word in ("-Xswiftc", flag))], check=True)
-            for path in Path(folder).glob("AtRest*.symbols.json"):
-                if not path.name.startswith(OTHERS):
-                    yield json.loads(path.read_text())
+@dataclass
+class Interface:
+    # Declarations and conformances.
+    offered: set[tuple[Name, str]] = field(default_factory=set)
+    # What a program has to cover: an enum's cases, and a protocol's requirements that have no default.
+    demanded: set[tuple[Name, str]] = field(default_factory=set)
 
-
-def interface(root: Path) -> tuple[set[str], set[tuple[str, str]]]:
-    """What it offers, and what each of its protocols asks of a program's own types."""
-    offered: set[str] = set()
-    asked: set[tuple[str, str]] = set()
-    for graph in graphs(root):
+    def add(self, system: str, graph: Any) -> None:
+        symbols = [symbol for symbol in graph["symbols"] if symbol["kind"]["identifier"] != "swift.extension"]
         names = {symbol["identifier"]["precise"]: ".".join(symbol["pathComponents"]) for symbol in graph["symbols"]}
-        for symbol in graph["symbols"]:
+        for symbol in symbols:
+            *owner, member = symbol["pathComponents"]
             declaration = "".join(part["spelling"] for part in symbol["declarationFragments"])
-            offered.add(f"{names[symbol['identifier']['precise']]}: {declaration}")
+            self.offered.add(((system, ".".join([*owner, member])), f"{symbol['accessLevel']} {declaration}"))
+            if symbol["kind"]["identifier"] == "swift.enum.case":
+                self.demanded.add(((system, ".".join(owner)), member))
         links = [link for link in graph["relationships"] if link["source"] in names]
         defaults = {link["target"] for link in links if link["kind"] == "defaultImplementationOf"}
         for link in links:
-            source, target = names[link["source"]], names.get(link["target"], link.get("targetFallback"))
+            source, target = names[link["source"]], names.get(link["target"], link.get("targetFallback", ""))
             if link["kind"] == "conformsTo":
-                offered.add(f"{source} conforms to {target}")
+                self.offered.add(((system, source), f"conforms to {target}"))
             elif link["kind"] == "requirementOf" and link["source"] not in defaults:
-                asked.add((target, source))
-    if not offered:
+                self.demanded.add(((system, target), source))
+
+    def names(self, asynchronous: bool) -> set[Name]:
+        return {name for name, declaration in self.offered if (") async" in declaration) == asynchronous}
+
+
+def interface(root: Path) -> Interface:
+    result = Interface()
+    with tempfile.TemporaryDirectory() as folder:
+        for _, graphs in extract(root, Path(folder)):
+            for path in graphs.iterdir():
+                result.add(graphs.parent.name, json.loads(path.read_text()))
+    if not result.offered:
         sys.exit(f"{root} has no public API")
-    return offered, asked
+    return result
+
+
+def breaks(old: Interface, new: Interface) -> list[str]:
+    known = old.names(asynchronous=False)
+    # Swift prefers such an overload in async code, where the call then lacks its `await`.
+    awaited = (new.names(asynchronous=True) - old.names(asynchronous=True)) & known
+    found = [(name, f"gone or changed: {declaration}") for name, declaration in old.offered - new.offered]
+    found += [(name, f"now demands {member}") for name, member in new.demanded - old.demanded if name in known]
+    found += [(name, "has a new async overload") for name in awaited]
+    return [f"{path} ({system}) {what}" for (system, path), what in sorted(found)]
 
 
 def main(commit: str) -> int:
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "-C", ROOT, "archive", commit], check=True, stdout=subprocess.PIPE).stdout
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        offered, asked = interface(Path(folder))
-    offered_now, asked_now = interface(ROOT)
-    known = {entry.split(":")[0] for entry in offered}
-    breaks = [f"gone or changed: {entry}" for entry in sorted(offered - offered_now)]
-    breaks += [f"newly required: {member}" for protocol, member in sorted(asked_now - asked) if protocol in known]
-    print("\n".join(breaks) or f"All {len(offered)} public declarations and conformances of {commit} are still there.")
-    return int(bool(breaks))
+        old = interface(Path(folder))
+    found = breaks(old, interface(ROOT))
+    print("\n".join(found) or f"All {len(old.offered)} public declarations and conformances of {commit} still hold.")
+    return int(bool(found))
 
 
 if __name__ == "__main__":

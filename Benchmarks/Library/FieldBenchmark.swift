@@ -88,8 +88,10 @@ struct FieldBenchmark {
     }
 
     private func exact(in database: FieldDatabase, isPlain: Bool) throws {
-        let names = try database.read { try $0.list("t", limit: 20_000).map { try $0.value("name", as: String.self) } }
-            .shuffled()
+        let names = try database.read {
+            try $0.list(in: "t", limit: 20_000).map { try $0.value("name", as: String.self) }
+        }
+        .shuffled()
         let time = try best {
             for name in names {
                 let rows = try database.read { transaction in

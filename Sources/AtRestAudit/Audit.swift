@@ -13,8 +13,8 @@ public struct Audit: Sendable, CustomStringConvertible, CustomReflectable {
     public var description: String { "Audit" }
     public var customMirror: Mirror { Mirror(self, children: []) }
 
-    /// - Parameter canaries: Secrets that were typed into the app, of 4 to 1,024 bytes. They are found in any file,
-    ///   as UTF-8, UTF-16, hex, base64 or URL-encoded.
+    /// An audit that also looks for `canaries`: secrets that were typed into the app, of 4 to 1,024 bytes. They are
+    /// found in any file, as UTF-8, UTF-16, hex, base64 or URL-encoded.
     public init(canaries: [String] = [], limits: Limits = Limits()) throws {
         (self.canaries, self.limits) = (try Canaries(canaries), limits)
     }
@@ -28,13 +28,23 @@ public struct Audit: Sendable, CustomStringConvertible, CustomReflectable {
         try self.init(canaries: canaries, limits: limits)
     }
 
-    /// Audits folders or files. What cannot be read below them is listed in the report, and stops nothing.
-    public func run(at urls: URL..., progress: ProgressHandler? = nil) throws -> AuditReport {
-        try run(atPaths: urls.map { try $0.filePath() }, job: Job(progress: progress))
+    /// Audits a folder or a file. What cannot be read below it is listed in the report, and stops nothing.
+    public func run(at url: URL, progress: ProgressHandler? = nil) throws -> AuditReport {
+        try run(at: [url], progress: progress)
     }
 
     /// Audits off the cooperative pool. Cancelling the task throws `cancelled`.
-    public func run(at urls: URL..., progress: ProgressHandler? = nil) async throws -> AuditReport {
+    public func run(at url: URL, progress: ProgressHandler? = nil) async throws -> AuditReport {
+        try await run(at: [url], progress: progress)
+    }
+
+    /// Audits several folders or files, for one report.
+    public func run(at urls: [URL], progress: ProgressHandler? = nil) throws -> AuditReport {
+        try run(atPaths: urls.map { try $0.filePath() }, job: Job(progress: progress))
+    }
+
+    /// Audits several off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func run(at urls: [URL], progress: ProgressHandler? = nil) async throws -> AuditReport {
         try await Job.run(progress: progress) { try run(atPaths: urls.map { try $0.filePath() }, job: $0) }
     }
 

@@ -1,7 +1,7 @@
 import AtRestCore
 import Foundation
 
-/// A database's place, key and options. Making one touches nothing; open, check or convert it from here.
+/// A database's place, key and options. Making one touches nothing; open, verify or convert it from here.
 public struct DatabaseFile: Sendable {
     let path: String
     /// Nil for a plain database.
@@ -24,12 +24,12 @@ public struct DatabaseFile: Sendable {
         (self.path, self.keys, self.options) = (path, keys, options)
     }
 
-    /// An ordinary SQLite database, as the source or the result of ``convert(to:progress:)``.
+    /// An ordinary SQLite database, as the source or the result of `convert(to:progress:)`.
     public static func plain(at url: URL, options: DatabaseOptions = DatabaseOptions()) throws -> DatabaseFile {
         plain(atPath: try url.filePath(), options: options)
     }
 
-    /// The same, at a path.
+    /// An ordinary SQLite database at a path.
     public static func plain(atPath path: String, options: DatabaseOptions = DatabaseOptions()) -> DatabaseFile {
         DatabaseFile(path: path, keys: nil, options: options)
     }
@@ -108,7 +108,9 @@ public struct DatabaseFile: Sendable {
     /// For the fields in an ordinary database. Nothing that it deletes stays in the file.
     package func openPlain(creating: Bool = false) throws -> EncryptedDatabase {
         if creating, try Files.status(of: path) == nil { _ = try VFS.createEmptyFile(at: path) }
-        let connection = try Connection(path: path, keys: nil, options: options)
+        var connection = try Connection(path: path, keys: nil, options: options)
+        // After any failure to open a file for writing, even one that passes, SQLite settles for reading it.
+        if connection.isReadOnly { connection = try Connection(path: path, keys: nil, options: options) }
         try options.configure?(connection.handle)
         try connection.execute("PRAGMA secure_delete = ON; PRAGMA fullfsync = ON; PRAGMA synchronous = EXTRA")
         // Some systems build SQLite with it on, and renaming then overlooks views and triggers.

@@ -1,13 +1,12 @@
 import AtRestCore
 import Foundation
 
+// Unchecked: the lock guards all state.
 /// A connection to an encrypted database. Threads and tasks may share it, and take turns.
 ///
 ///     let database = try DatabaseFile(at: url, key: .raw(key)).openOrCreate()
 ///     try database.write { try $0.execute("INSERT INTO note(body) VALUES (?)", [text]) }
 ///     let notes = try database.read { try $0.all(Note.self, "SELECT * FROM note") }
-///
-/// Unchecked: the lock guards all state.
 public final class EncryptedDatabase: @unchecked Sendable {
     private let lock: NSRecursiveLock = NSRecursiveLock()
     private let gate: Gate?
@@ -44,13 +43,13 @@ public final class EncryptedDatabase: @unchecked Sendable {
         try await Job.run { try self.run(.write, job: $0, body) }
     }
 
-    /// For what SQLite refuses inside a transaction: `VACUUM`, `ATTACH`, and pragmas such as `journal_mode`.
+    /// Runs what SQLite refuses inside a transaction: `VACUUM`, `ATTACH`, and pragmas such as `journal_mode`.
     @discardableResult
     public func withoutTransaction<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result {
         try run(.none, body)
     }
 
-    /// The same, off the cooperative pool.
+    /// Runs outside a transaction, and off the cooperative pool.
     @discardableResult
     public func withoutTransaction<Result: Sendable>(_ body: @escaping @Sendable (SQLTransaction) throws -> Result)
         async throws -> Result

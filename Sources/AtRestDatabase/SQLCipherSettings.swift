@@ -3,22 +3,16 @@ import Foundation
 
 /// The parameters of a SQLCipher database. They must be the ones that it was made with.
 public struct SQLCipherSettings: Hashable, Sendable {
-    /// The hashes that SQLCipher offers.
-    public enum Hash: String, CaseIterable, Sendable {
+    /// A hash that SQLCipher offers.
+    public struct Hash: Hashable, Sendable {
         /// SHA-1.
-        case sha1
+        public static let sha1: Hash = Hash(algorithm: .sha1)
         /// SHA-256.
-        case sha256
+        public static let sha256: Hash = Hash(algorithm: .sha256)
         /// SHA-512.
-        case sha512
+        public static let sha512: Hash = Hash(algorithm: .sha512)
 
-        var algorithm: HashAlgorithm {
-            switch self {
-            case .sha1: .sha1
-            case .sha256: .sha256
-            case .sha512: .sha512
-            }
-        }
+        let algorithm: HashAlgorithm
     }
 
     /// `cipher_page_size`.
@@ -87,7 +81,8 @@ extension SQLCipherSettings {
             return parsed
         }
         func hash(after prefix: String) throws -> Hash {
-            try valid(Hash.allCases.first { prefix + $0.rawValue == value }, "\(prefix.uppercased())SHA1, …256 or …512")
+            let all: [String: Hash] = [prefix + "sha1": .sha1, prefix + "sha256": .sha256, prefix + "sha512": .sha512]
+            return try valid(all[value], "\(prefix.uppercased())SHA1, …256 or …512")
         }
         switch name {
         case "cipher_compatibility":

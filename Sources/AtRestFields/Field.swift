@@ -3,11 +3,11 @@ import Foundation
 
 /// What a store keeps for one value. Store all of it together.
 public struct SealedValue: Hashable, Sendable {
-    /// Nil for a value that is nil.
+    /// The encrypted value, or nil for a value that is nil.
     public let ciphertext: Data?
-    /// For an indexed attribute, when the field has ``FieldSearch/exact``.
+    /// The token of the whole value, for an indexed attribute, when the field has ``FieldSearch/exact``.
     public let exactToken: Int32?
-    /// For an indexed attribute, when the field has ``FieldSearch/prefix``.
+    /// The token of its start, for an indexed attribute, when the field has ``FieldSearch/prefix``.
     public let prefixToken: Int32?
 
     package static let null: SealedValue = SealedValue(ciphertext: nil, exactToken: nil, prefixToken: nil)
@@ -44,9 +44,8 @@ public struct Field<Value: Codable>: Sendable {
 
     /// Encrypts a value under the current key.
     ///
-    /// - Parameters:
-    ///   - row: It can be left out only when the field does not bind its rows.
-    ///   - sortKey: What it sorts by instead of itself, such as a phonetic reading. It is encrypted with the value.
+    /// `row` can be left out only when the field does not bind its rows.
+    /// `sortKey` is what the value sorts by instead of itself, such as a phonetic reading. It is encrypted with the value.
     public func seal(_ value: Value, row: (any RowIdentifier)? = nil, sortKey: String? = nil) throws -> SealedValue {
         try lending(value) { try core.seal(sortKey == nil ? $0 : $0?.sorted(by: sortKey), row: row?.rowID) }
     }

@@ -5,8 +5,8 @@ import Foundation
 public struct FieldImport<Value>: Sendable {
     package let decode: @Sendable (Data) throws -> Value
 
-    /// - Parameter decode: Gets the stored bytes, or the UTF-8 of stored text. What it returns takes their place for
-    ///   good, so it must throw when it is not sure.
+    /// Reads values with `decode`, which gets the stored bytes, or the UTF-8 of stored text. What it returns takes their
+    /// place for good, so it must throw when it is not sure.
     public init(_ decode: @escaping @Sendable (Data) throws -> Value) {
         self.decode = decode
     }

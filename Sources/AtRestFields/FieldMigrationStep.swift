@@ -26,16 +26,16 @@ public struct FieldMigrationStep: Sendable {
 
     /// Encrypts a column in place, and builds the field's indexes.
     ///
-    /// - Parameter idColumn: A unique column that never changes, for values to be bound to. By default, the primary key.
+    /// Values are bound to `idColumn`, a unique column that never changes. By default, that is the primary key.
     public static func encrypt(table: String, column: String, as field: Field<some Codable>, idColumn: String? = nil)
         -> FieldMigrationStep
     {
         FieldMigrationStep(.encrypt(table: table, column: column, idColumn: idColumn, field.core.spec))
     }
 
-    /// The same for a column that the app has encrypted in some way of its own. Nothing changes unless all of it opens.
+    /// Encrypts a column that the app has encrypted in some way of its own. Nothing changes unless all of it opens.
     ///
-    /// - Parameter columns: The old hash and order columns. They are emptied last, so they work until then.
+    /// The old hash and order `columns` are emptied last, so they work until then.
     public static func encrypt<Value>(
         table: String, column: String, as field: Field<Value>, from source: FieldImport<Value>,
         clearing columns: [String] = [],

@@ -65,14 +65,25 @@ public struct LegacyFormat: Sendable {
         try ByteOutput.collecting(capacity: plaintext.count + 32) { try insecureEncrypt(.data(plaintext), to: $0) }
     }
 
-    /// The same, from an input to an output, and perhaps as one line of base64.
+    /// Writes the old format from an input to an output, and perhaps as one line of base64.
     public func insecureEncrypt(
         _ input: ByteInput, to output: ByteOutput, inBase64: Bool = false, progress: ProgressHandler? = nil
     ) throws {
-        let source = try LegacyInput(input, decodingIf: { _ in false }, limits: limits, job: Job(progress: progress))
+        try encrypt(input, to: output, inBase64: inBase64, job: Job(progress: progress))
+    }
+
+    /// Writes the old format off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func insecureEncrypt(
+        _ input: ByteInput, to output: ByteOutput, inBase64: Bool = false, progress: ProgressHandler? = nil
+    ) async throws {
+        try await Job.run(progress: progress) { try encrypt(input, to: output, inBase64: inBase64, job: $0) }
+    }
+
+    private func encrypt(_ input: ByteInput, to output: ByteOutput, inBase64: Bool, job: Job) throws {
+        let source = try LegacyInput(input, decodingIf: { _ in false }, limits: limits, job: job)
         let opened = try output.open(job: source.job, input: source.opened)
         let sink = inBase64 ? Base64Sink(opened) : opened
-        try source.job.begin(totalBytes: source.size)
+        try source.job.begin(total: source.size)
         try recipe.encrypt(source, to: sink)
         try source.job.end()
         try sink.finish()
@@ -109,7 +120,7 @@ public struct LegacyFormat: Sendable {
             from: keys?.readings(of: source.whole(), from: source) ?? recipe.readings(of: source), of: source)
         let range = range.clamped(to: 0..<bytes.length)
         if let blocks = bytes as? BlockFile { return try blocks.copy(range, to: sink, job: job) }
-        try job.begin(totalBytes: range.upperBound - range.lowerBound)
+        try job.begin(total: range.upperBound - range.lowerBound)
         try bytes.forEachPiece(in: range, job: job) {
             try sink.write($0)
             try job.advance(by: $0.count)

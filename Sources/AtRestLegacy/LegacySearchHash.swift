@@ -5,7 +5,7 @@ public struct LegacySearchHash: Sendable {
     private let salt: SecretBytes
     private let rounds: Int
 
-    /// - Parameter stretchingCount: As the app's code has it. The recipe hashes once more than that.
+    /// Takes `salt` and `stretchingCount` as the app's code has them. The recipe hashes once more than that.
     public init(salt: String, stretchingCount: Int, limits: Limits = Limits()) throws {
         guard stretchingCount >= 0 else {
             throw AtRestError(.invalidArgument, "the stretching count cannot be negative")

@@ -3,7 +3,7 @@ import Foundation
 
 /// Encrypts data that is handed to it in pieces of any size.
 ///
-/// There is no such thing as a partly written file: it appears at ``finish()``, whole. After a failed write,
+/// There is no such thing as a partly written file: it appears at `finish()`, whole. After a failed write,
 /// finishing fails too. A pipe or closure that never gets the last segment holds data that every reader refuses.
 public final class EncryptingWriter: Sendable {
     private enum State {
@@ -74,6 +74,15 @@ public final class EncryptingWriter: Sendable {
     package func discard(because reason: AtRestError) {
         self.reason.withValue { $0 = reason }
         discard()
+    }
+
+    package func finishing<Result>(
+        isolation: isolated (any Actor)? = #isolation, after body: (EncryptingWriter) async throws -> Result
+    ) async throws -> Result {
+        defer { discard() }
+        let result = try await body(self)
+        try await finish()
+        return result
     }
 
     package func finishing<Result>(after body: (EncryptingWriter) throws -> Result) throws -> Result {

@@ -71,16 +71,12 @@ public struct Encryptor: Sendable {
         try makeWriter(to: output).finishing(after: body)
     }
 
-    /// The same as the synchronous form, for a `body` that waits for its pieces.
+    /// Encrypts what a `body` that waits for its pieces writes. If it throws, no file appears.
     public func withWriter<Result>(
         to output: ByteOutput, isolation: isolated (any Actor)? = #isolation,
         _ body: (EncryptingWriter) async throws -> Result
     ) async throws -> Result {
-        let writer = try await Job.run { _ in try makeWriter(to: output) }
-        defer { writer.discard() }
-        let result = try await body(writer)
-        try await writer.finish()
-        return result
+        try await Job.run { _ in try makeWriter(to: output) }.finishing(after: body)
     }
 
     /// A writer for pieces that arrive in callbacks. No file appears until you call its `finish()`.

@@ -13,7 +13,7 @@ func useVault(at url: URL, keyPath: String, lightly: Bool) throws {
     while let words = readLine()?.split(separator: " ").map(String.init) {
         do {
             switch words[0] {
-            case "claim": try dropBox.claim(fileAt: URL(fileURLWithPath: words[1]), named: words[1])
+            case "claim": try dropBox.claimFile(at: URL(fileURLWithPath: words[1]), named: words[1])
             case "drop": try dropBox.drop(.data(Data()), named: "dropped")
             case "drain": try vault.inbox.drain()
             case "write": try vault.cache.write(Data(count: 8 << 20), named: "large")

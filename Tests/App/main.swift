@@ -8,5 +8,6 @@ case "many-files": try await manyFiles(in: URL(fileURLWithPath: arguments[1]))
 case "vault", "light":
     try useVault(at: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2], lightly: arguments[0] == "light")
 case "sample": try migrateSampleApp(in: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2])
+case "mixed": try MixedWork(in: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2]).run()
 default: exit(2)
 }

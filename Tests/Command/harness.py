@@ -13,9 +13,10 @@ from pathlib import Path
 from unittest import mock
 
 ROOT = Path(__file__).resolve().parents[2]
-# The command as it is shipped, since static linking has faults of its own.
-ATREST = str(ROOT / ".build/release/atrest")
-APP = str(ROOT / ".build/debug/AtRestTestApp")
+# The command as it is shipped, since static linking has faults of its own. scripts/coverage names another build.
+PRODUCTS = os.environ.get("ATREST_PRODUCTS")
+ATREST = f"{PRODUCTS or ROOT / '.build/release'}/atrest"
+APP = f"{PRODUCTS or ROOT / '.build/debug'}/AtRestTestApp"
 AGE = str(ROOT / ".tools/age/bin/age")
 AGE_KEYGEN = AGE + "-keygen"
 SEGMENT = 65536
@@ -39,6 +40,13 @@ def write(name, content):
 
 def peer(*command, stdin=b""):
     return subprocess.run(command, input=stdin, capture_output=True, check=True).stdout
+
+
+def build_shim(name):
+    """Compiles a library to preload."""
+    library = ROOT / f".build/{name}.so"
+    subprocess.run(["clang", "-shared", "-fPIC", "-o", library, Path(__file__).with_name(f"{name}.c")], check=True)
+    return library
 
 
 def wait_until(condition):

@@ -14,11 +14,6 @@ from harness import ATREST
 SECTOR = 512
 
 
-def build_shim(path):
-    subprocess.run(["clang", "-shared", "-fPIC", "-o", path, Path(__file__).with_name("power_shim.c")], check=True)
-    return Path(path).resolve()
-
-
 class Disk:
     """A state maps each inode to its bytes, or for a folder to its names and their inodes."""
 

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from harness import ROOT, DatabaseCase, fill, noise, read, write
-from power import Disk, build_shim, lay_out
+from harness import DatabaseCase, build_shim, fill, noise, read, write
+from power import Disk, lay_out
 from sample_app import IV, KEY, PNG, aes
 
 UNLOCK = ("-i", "../key.txt")
@@ -27,7 +27,7 @@ class PowerTest(DatabaseCase):
         # The syncs are only watched, so they need not be waited for.
         with mock.patch("tempfile.tempdir", "/dev/shm"):
             super().setUp()
-        self.shim = build_shim(ROOT / ".build/power_shim.so")
+        self.shim = build_shim("power_shim")
         self.ok("keygen", "--type", "raw", "-o", "new.key")
         os.mkdir("disk")
 

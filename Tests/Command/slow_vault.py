@@ -1,6 +1,7 @@
 """Many more processes at one vault."""
 
 import test_fields
+import test_mixed_work
 import test_vault
 import test_vault_life
 
@@ -15,3 +16,7 @@ class ManyKillsTest(test_vault_life.KillTest):
 
 class ManyFieldKillsTest(test_fields.KillTest):
     ROUNDS = 120
+
+
+class TenThousandFaultsTest(test_mixed_work.MixedWorkTest):
+    ROUNDS = 10_000

@@ -18,7 +18,7 @@ let scratch = URL(fileURLWithPath: environment["FUZZ_SCRATCH"]!)
 public func startFuzzing(_ count: UnsafeRawPointer, _ arguments: UnsafeRawPointer) -> Int32 {
     let all: [String: () throws -> FuzzTarget] = [
         "streams": streams, "keys": keys, "lists": lists, "vault": vault, "database": database, "fields": fields,
-        "legacy": legacy, "audit": audit,
+        "legacy": legacy, "audit": audit, "command": commandLine,
     ]
     target = try! all[environment["FUZZ_TARGET"]!]!()
     for (number, seed) in target.seeds.enumerated() {

@@ -81,11 +81,11 @@ func lists() throws -> FuzzTarget {
         at: scratch.appendingPathComponent("vault"), using: [.identity(identity)], limits: cheapLimits)
     return FuzzTarget(seeds: numbered(try [Data(#"{"a": [1, 2.5e3, null, "\u00e9"]}"#.utf8)] + listSeeds())) {
         choice, input in
-        defer { try! vault.preferences.remove(named: vault.preferences.names()) }
+        defer { try! vault.preferences.delete(named: vault.preferences.names()) }
         if choice % 4 == 0 {
             try vault.preferences.setJSON(input, named: "json")
         } else {
-            try vault.preferences.importPropertyList(at: save(input, as: "list"), removing: true)
+            try vault.preferences.importPropertyList(at: save(input, as: "list"), removingOriginals: true)
         }
         for name in try vault.preferences.names() {
             _ = try (vault.preferences.json(named: name), vault.preferences.propertyList(named: name))
@@ -167,7 +167,7 @@ func database() throws -> FuzzTarget {
             try $0.first(String.self, "SELECT password FROM t WHERE id = 1")
         }
         precondition(password ?? "hunter22x" == "hunter22x")
-        _ = try file(format).check()
+        _ = try file(format).verify()
     }
 }
 

@@ -10,7 +10,7 @@ extension VaultFiles {
         return try body(copy.url)
     }
 
-    /// The same, for a `body` that waits, such as for a share sheet to close.
+    /// Lends a plaintext copy to a `body` that waits, such as for a share sheet to close.
     public func withInsecurePlaintextCopy<Result>(
         named name: String, isolation: isolated (any Actor)? = #isolation, _ body: (URL) async throws -> Result
     ) async throws -> Result {

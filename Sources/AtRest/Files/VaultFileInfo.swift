@@ -9,7 +9,7 @@ public struct VaultFileInfo: Hashable, Sendable {
     /// What its content's signature says.
     public let type: FileType
     /// When it was written.
-    public let modified: Date
+    public let modificationDate: Date
     /// Whether it can be evicted.
     public let isCache: Bool
     /// False for a file from the inbox, which anyone who can write the vault's folder could have put there.
@@ -20,7 +20,7 @@ public struct VaultFileInfo: Hashable, Sendable {
     static let columns: String = "name, size, type, modified, lastUse NOT NULL, isAuthenticated, metadata"
 
     init(_ row: SQLRow) throws {
-        (name, size, modified) = (try row.value(at: 0), try row.value(at: 1), try row.value(at: 3))
+        (name, size, modificationDate) = (try row.value(at: 0), try row.value(at: 1), try row.value(at: 3))
         type = FileType(name: try row.value(at: 2))
         (isCache, isAuthenticated) = (try row.value(at: 4), try row.value(at: 5))
         let json = try row.value(at: 6, as: String?.self)

@@ -4,7 +4,7 @@ extension VaultFiles {
     /// No UTF-8 has the byte FF, so it sorts after every longer name.
     private static let hasPrefix: String = "name >= ?1 AND name < ?1 || x'ff'"
 
-    /// Nil when there is no such file.
+    /// What is known of a file, or nil when there is none of that name.
     public func info(named name: String) throws -> VaultFileInfo? { try infos("name = ?1", name.inNFC).first }
 
     /// The files whose names start with `prefix`, in the order of their names' bytes.
@@ -18,7 +18,7 @@ extension VaultFiles {
     }
 
     /// Renames a file. Unless `replacing`, a new name that is taken throws `alreadyExists`.
-    public func move(_ name: String, to newName: String, replacing: Bool = false) throws {
+    public func move(named name: String, to newName: String, replacing: Bool = false) throws {
         let (name, newName) = (try state.storedName(name), try state.storedName(newName, isNew: true))
         // Only for its pruning: a cache file that is gone does not keep its name.
         _ = try state.files.info(named: newName)

@@ -36,6 +36,14 @@ public struct VaultFiles: Sendable {
         try makeWriter(named: name).finishing(after: body)
     }
 
+    /// Stores what a `body` that waits for its pieces writes. If it throws, the vault stays as it was.
+    public func withWriter<Result>(
+        named name: String, isolation: isolated (any Actor)? = #isolation,
+        _ body: (EncryptingWriter) async throws -> Result
+    ) async throws -> Result {
+        try await Job.run { _ in try makeWriter(named: name) }.finishing(after: body)
+    }
+
     /// A writer for pieces that arrive in callbacks. The file appears at its `finish()`, which must come within three days.
     public func makeWriter(named name: String) throws -> EncryptingWriter {
         state.gate.watch(try FileCommit(names: [name], isCache: isCache, in: state).makeWriter()) { writer, closure in

@@ -30,7 +30,7 @@ final class Drain {
                 (Files.status(of: $0[.plaintext], followingLinks: false)
                 ?? Files.status(of: $0[.data], followingLinks: false))?.size ?? 0
         }
-        try job.begin(totalBytes: sizes.reduce(0) { min($0 + min($1, 1 << 50), 1 << 60) })
+        try job.begin(total: sizes.reduce(0) { min($0 + min($1, 1 << 50), 1 << 60) })
         for (item, size) in zip(items, sizes) {
             try carryingOn(after: item.id) { try take(item) }
             try job.advance(by: Int(clamping: min(size, 1 << 50)))

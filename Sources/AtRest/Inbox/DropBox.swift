@@ -3,7 +3,7 @@ import Foundation
 /// Puts files into a vault's inbox with only a public key, as an app must while the device is locked. It takes no lock.
 ///
 ///     let dropBox = try DropBox(at: vaultURL, recipientIn: store)
-///     try dropBox.claim(fileAt: location, named: "episodes/12.mp3")
+///     try dropBox.claimFile(at: location, named: "episodes/12.mp3")
 public struct DropBox: Sendable {
     private let folder: VaultFolder
     private let recipient: AgeRecipient
@@ -50,8 +50,8 @@ public struct DropBox: Sendable {
     /// Moves a file into the inbox by renaming it, which takes no longer for a large one. From another volume it is copied.
     ///
     /// **A plaintext file stays in the clear until the inbox is drained.** Its name and metadata are secret at once.
-    /// - Parameter isEncrypted: Whether it is a Tink stream, to be kept as it is. The drain then asks for its key.
-    public func claim(fileAt url: URL, named name: String, metadata: [String: String] = [:], isEncrypted: Bool = false)
+    /// With `isEncrypted` it is a Tink stream, to be kept as it is. The drain then asks for its key.
+    public func claimFile(at url: URL, named name: String, metadata: [String: String] = [:], isEncrypted: Bool = false)
         throws
     {
         let source = try url.filePath()

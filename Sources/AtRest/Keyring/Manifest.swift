@@ -2,7 +2,7 @@ import Foundation
 
 /// One of a vault's protectors, as it is listed.
 public struct ProtectorInfo: Hashable, Sendable {
-    /// What ``Vault/removeProtector(id:)`` takes.
+    /// What `Vault.removeProtector(id:)` takes.
     public let id: String
     /// `identity`, `passphrase`, or the kind of a secret store or a device.
     public let kind: String

@@ -43,9 +43,7 @@ public struct Protector: Sendable {
 
     /// Hardware and a PIN together, so that a copy of the vault cannot be tried against every PIN elsewhere.
     ///
-    /// - Parameters:
-    ///   - attempts: With nil, no tries are counted.
-    ///   - workFactor: When it is added, this sets the memory that a try takes: 2^n KiB.
+    /// Without `attempts`, no tries are counted. When it is added, `workFactor` sets the memory that a try takes: 2^n KiB.
     public static func device(_ device: some KeyDevice, pin: Passphrase, attempts: PINPolicy?, workFactor: Int = 15)
         -> Protector
     {

@@ -1,7 +1,7 @@
 import Foundation
 
-/// What became of the preferences that were to be moved in.
-public struct PreferenceImport: Sendable {
+/// What became of the preferences that were to be imported.
+public struct PreferenceReport: Sendable {
     /// The names whose values are durable in the vault, from this run or an earlier one.
     public internal(set) var imported: [String] = []
     /// The names that the vault already had with another value. Both values were left as they are.
@@ -11,26 +11,30 @@ public struct PreferenceImport: Sendable {
 }
 
 extension VaultPreferences {
-    /// Moves preferences in from `defaults`, and removes them there only once they are durable here.
+    /// Imports preferences from `defaults`. With `removingOriginals`, each goes from there once it is durable here.
     ///
     /// Call it at every launch: a rerun never undoes a later change in the vault.
     @discardableResult
-    public func moveIn(_ names: [String], from defaults: UserDefaults) throws -> PreferenceImport {
+    public func importDefaults(_ names: [String], from defaults: UserDefaults, removingOriginals: Bool = false) throws
+        -> PreferenceReport
+    {
         let result = try take(names, from: defaults.storedObject)
+        guard removingOriginals else { return result }
         for name in result.imported where defaults.object(forKey: name) != nil { defaults.removeObject(forKey: name) }
         _ = defaults.synchronize()
         return result
     }
 
-    /// Imports the named members of a property list, or all of them. With `removing`, the file is then written without them.
+    /// Imports the named members of a property list, or all of them. With `removingOriginals`, the file is then written
+    /// without them.
     @discardableResult
-    public func importPropertyList(at url: URL, names: [String]? = nil, removing: Bool = false) throws
-        -> PreferenceImport
+    public func importPropertyList(at url: URL, names: [String]? = nil, removingOriginals: Bool = false) throws
+        -> PreferenceReport
     {
-        try importPropertyList(atPath: url.filePath(), names: names, removing: removing)
+        try importPropertyList(atPath: url.filePath(), names: names, removing: removingOriginals)
     }
 
-    package func importPropertyList(atPath path: String, names: [String]?, removing: Bool) throws -> PreferenceImport {
+    package func importPropertyList(atPath path: String, names: [String]?, removing: Bool) throws -> PreferenceReport {
         let (input, limits) = (ByteInput.file(atPath: path), state.limits)
         let data = Data(
             try input.readAll(limit: limits.propertyListBytes, of: "a property list", raise: "propertyListBytes"))
@@ -53,7 +57,7 @@ extension VaultPreferences {
     }
 
     /// For a migration, in which nil is a value that its source no longer has.
-    package func take(_ values: [String: (some Encodable & Sendable)?]) throws -> PreferenceImport {
+    package func take(_ values: [String: (some Encodable & Sendable)?]) throws -> PreferenceReport {
         try take(values.sorted { $0.key < $1.key }.map { ($0, try $1.map(StoredPreference.init(encoding:))) })
     }
 
@@ -63,14 +67,14 @@ extension VaultPreferences {
             == SecretBytes(StoredPreference(encoding: value).json())
     }
 
-    private func take(_ names: [String], from source: (String) -> Any?) throws -> PreferenceImport {
+    private func take(_ names: [String], from source: (String) -> Any?) throws -> PreferenceReport {
         try take(Set(names).sorted().map { ($0, try source($0).map(StoredPreference.init(propertyList:))) })
     }
 
     /// Remembers what was imported, so that a rerun neither brings back a removed value nor overwrites a newer one.
-    private func take(_ offered: [(String, StoredPreference?)]) throws -> PreferenceImport {
+    private func take(_ offered: [(String, StoredPreference?)]) throws -> PreferenceReport {
         try writing { transaction in
-            var result = PreferenceImport()
+            var result = PreferenceReport()
             for (name, value) in offered {
                 let current = try Self.stored(name.inNFC, in: transaction).map { try Crypto.sha256($0.json()) }
                 let earlier = try transaction.first(

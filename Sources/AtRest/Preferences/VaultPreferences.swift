@@ -9,7 +9,7 @@ public struct VaultPreferences: Sendable {
 
     let state: VaultState
 
-    /// Nil when it is not set.
+    /// A preference's value, or nil when it is not set.
     public func value<Value>(for key: VaultPreferenceKey<Value>) throws -> Value? {
         if let counter = try state.store.changeCounter(),
             let cached = state.preferenceCache.value(for: key, counter: counter)
@@ -27,12 +27,12 @@ public struct VaultPreferences: Sendable {
         }
     }
 
-    /// The default when it is not set.
+    /// A preference's value, or its default when it is not set.
     public func value<Value>(for key: VaultPreferenceKey<Value>.WithDefault) throws -> Value {
         try value(for: key.key) ?? key.defaultValue
     }
 
-    /// Stores a value, or removes it for nil.
+    /// Stores a value, or deletes it for nil.
     public func set<Value>(_ value: Value?, for key: VaultPreferenceKey<Value>) throws {
         try store(value.map(StoredPreference.init(encoding:)), named: key.name)
     }
@@ -55,7 +55,7 @@ public struct VaultPreferences: Sendable {
         }
     }
 
-    /// The same, starting from the default when it is not set.
+    /// Reads, changes and stores a value in one step, starting from the default when it is not set.
     @discardableResult
     public func update<Value>(_ key: VaultPreferenceKey<Value>.WithDefault, _ change: (inout Value) throws -> Void)
         throws
@@ -73,7 +73,7 @@ public struct VaultPreferences: Sendable {
         PreferenceValues(preferences: self, name: key.name) { try $0?.decoded(as: Value.self, named: key.name) }
     }
 
-    /// The same, with the default while it is not set.
+    /// The value now, and then each new one, with the default while it is not set.
     public func values<Value>(for key: VaultPreferenceKey<Value>.WithDefault) -> PreferenceValues<Value> {
         PreferenceValues(preferences: self, name: key.key.name) {
             try $0?.decoded(as: Value.self, named: key.key.name) ?? key.defaultValue
@@ -85,8 +85,11 @@ public struct VaultPreferences: Sendable {
         try state.read { try $0.all(String.self, "SELECT name FROM preference ORDER BY name") }
     }
 
-    /// Removes all of them in one commit, or none if one is not set.
-    public func remove(named names: [String]) throws {
+    /// Deletes a preference. Throws `notFound` when it is not set.
+    public func delete(named name: String) throws { try delete(named: [name]) }
+
+    /// Deletes all of the preferences in one commit, or none if one is not set.
+    public func delete(named names: [String]) throws {
         try writing { transaction in
             for name in Set(names.map(\.inNFC)).sorted()
             where try transaction.execute("DELETE FROM preference WHERE name = ?", [name]) == 0 {

@@ -41,7 +41,7 @@ private struct Backup {
         try draft.makeSubfolders()
         let volume = try OpenFile(draft.path, .folder)
         try job.begin(
-            totalBytes: state.read {
+            total: state.read {
                 try $0.first(Int64?.self, "SELECT sum(storedSize) FROM file WHERE lastUse ISNULL")
             } ?? nil)
         // Before the catalog, which then has whatever was drained meanwhile.

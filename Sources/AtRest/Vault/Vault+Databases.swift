@@ -17,7 +17,7 @@ extension Vault {
         try databaseFile(named: name, options: options).open()
     }
 
-    /// A database's file: for its `uri()`, or to check it or convert it to a copy.
+    /// A database's file: for its `uri()`, or to verify it or convert it to a copy.
     public func databaseFile(named name: String, creating: Bool = true, options: DatabaseOptions? = nil) throws
         -> DatabaseFile
     {
@@ -36,11 +36,14 @@ extension Vault {
 
     /// Copies a plain, native or SQLCipher database in, under a name that is not taken. The source is left as it is.
     public func importDatabase(_ source: DatabaseFile, named name: String, progress: ProgressHandler? = nil) throws {
-        let taken = AtRestError(.alreadyExists, "the vault already has a database \(quoted(name))")
-        _ = try add(name) { record in
-            guard !record.isReady, try Files.status(of: path(of: record)) == nil else { throw taken }
-            try source.convert(to: file(for: record, options: nil), progress: progress)
-        }
+        try importDatabase(source, named: name, job: Job(progress: progress))
+    }
+
+    /// Imports off the cooperative pool. After a cancellation the name is still free.
+    public func importDatabase(_ source: DatabaseFile, named name: String, progress: ProgressHandler? = nil)
+        async throws
+    {
+        try await Job.run(progress: progress) { try self.importDatabase(source, named: name, job: $0) }
     }
 
     /// The names of the vault's databases.
@@ -53,6 +56,14 @@ extension Vault {
     func file(for record: DatabaseRecord, options: DatabaseOptions?) throws -> DatabaseFile {
         try VaultState.databaseFile(
             at: path(of: record), keys: state.keys, label: "AtRest vault database " + record.id, options: options)
+    }
+
+    private func importDatabase(_ source: DatabaseFile, named name: String, job: Job) throws {
+        let taken = AtRestError(.alreadyExists, "the vault already has a database \(quoted(name))")
+        _ = try add(name) { record in
+            guard !record.isReady, try Files.status(of: path(of: record)) == nil else { throw taken }
+            try source.convert(to: file(for: record, options: nil), job: job)
+        }
     }
 
     private func record(named name: String) throws -> DatabaseRecord? {

@@ -3,7 +3,7 @@ import Foundation
 extension Vault {
     /// A field whose keys come from this vault, and follow its rotations. Make it once, and keep it.
     ///
-    /// - Parameter name: What its values are bound to. It must never change, whatever the table or column is called.
+    /// Its values are bound to `name`, which must never change, whatever the table or column is called.
     public func field<Value: Codable>(
         _ type: Value.Type, _ name: String, search: FieldSearch = [], order: FieldOrder? = nil,
         options: FieldOptions = FieldOptions()

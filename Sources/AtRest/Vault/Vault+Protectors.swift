@@ -10,6 +10,12 @@ extension Vault {
         try enrolling(protector) { unlocked, new in try add(new, for: protector, to: &unlocked.keyring) }
     }
 
+    /// Adds off the cooperative pool.
+    @discardableResult
+    public func addProtector(_ protector: Protector) async throws -> ProtectorInfo {
+        try await Job.run { _ in try self.addProtector(protector) }
+    }
+
     /// Puts a protector in another's place in a single step, as for a new PIN, and rotates.
     @discardableResult
     public func replaceProtector(id: String, with protector: Protector) throws -> ProtectorInfo {
@@ -21,15 +27,10 @@ extension Vault {
         }
     }
 
-    /// Small secrets that belong to this vault: they are under its keys, and go when it is destroyed with that store.
-    /// So an app that is installed again cannot get them back, even though the store has outlived it.
-    public func secrets(in store: some SecretStore, sealedBy device: (any KeyDevice)? = nil) -> Secrets {
-        Secrets(
-            in: state.isLight ? store.withoutPrompts() : store,
-            sealedBy: state.isLight ? device?.withoutPrompts() : device,
-            prefix: Protector.itemPrefix(vaultID: state.keys.vaultID) + "secret/",
-            vaultKeys: state.keys.source(label: "AtRest vault secrets"),
-            limits: state.limits)
+    /// Replaces off the cooperative pool. Once begun it is not cancelled, so the caller always learns which protector holds.
+    @discardableResult
+    public func replaceProtector(id: String, with protector: Protector) async throws -> ProtectorInfo {
+        try await Job.run { _ in try self.replaceProtector(id: id, with: protector) }
     }
 
     /// Removes a protector and rotates, so that it cannot read what is written from now on. The last one is refused.
@@ -51,6 +52,9 @@ extension Vault {
         try resealDatabases(job: Job())
     }
 
+    /// Removes off the cooperative pool. Once begun, it is not cancelled.
+    public func removeProtector(id: String) async throws { try await Job.run { _ in try self.removeProtector(id: id) } }
+
     /// Replaces the passphrase that opened the vault, or else its only one, in a single step, and rotates.
     public func changePassphrase(to passphrase: Passphrase, workFactor: Int = 18) throws {
         try replace(with: Protector.passphrase(passphrase, workFactor: workFactor).bypassingPIN) { unlocked in
@@ -65,16 +69,9 @@ extension Vault {
         }
     }
 
-    /// Starts using a new root key, in all processes, and rewrites the catalog and the databases under it.
-    /// Files have keys of their own, and are not rewritten.
-    public func rotate() throws { try rotate(job: Job()) }
-
-    /// Rotates off the cooperative pool. After a cancellation the new key may be in use; rotating again is harmless.
-    public func rotate() async throws { try await Job.run { try self.rotate(job: $0) } }
-
-    private func rotate(job: Job) throws {
-        try state.keys.change { try $0.keyring.rotate() }
-        try resealDatabases(job: job)
+    /// Changes it off the cooperative pool. Once begun it is not cancelled, so the caller always learns which passphrase holds.
+    public func changePassphrase(to passphrase: Passphrase, workFactor: Int = 18) async throws {
+        try await Job.run { _ in try self.changePassphrase(to: passphrase, workFactor: workFactor) }
     }
 
     @discardableResult
@@ -114,19 +111,5 @@ extension Vault {
             mayBeInKeyring = true
         }
         return new.entry.info
-    }
-
-    /// One damaged database does not keep the others under the old key.
-    private func resealDatabases(job: Job) throws {
-        try state.storeFile.reseal(job: job)
-        let results = try databaseNames().map { name in
-            Result { try databaseFile(named: name, creating: false).reseal(job: job) }
-        }
-        for case .failure(let error as AtRestError) in results {
-            throw AtRestError(
-                error.code, "the new key is in use, but a database is not yet under it: \(error.message)",
-                hint: "rotate again once that is mended")
-        }
-        for result in results { try result.get() }
     }
 }

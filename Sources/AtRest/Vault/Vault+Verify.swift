@@ -1,6 +1,6 @@
 import Foundation
 
-/// What ``Vault/verify(progress:)`` found.
+/// What `Vault.verify(progress:)` found.
 public struct VaultReport: Sendable {
     /// Something that is damaged or missing.
     public struct Problem: Hashable, Sendable {
@@ -56,7 +56,7 @@ extension Vault {
             let all = try state.rows("SELECT name, size FROM file").map {
                 (try $0.value(at: 0, as: String.self), try $0.value(at: 1, as: Int64.self))
             }
-            try job.begin(totalBytes: all.reduce(0) { $0 + $1.1 })
+            try job.begin(total: all.reduce(0) { $0 + $1.1 })
             for (name, size) in all {
                 try examine("file \(quoted(name))") { try authenticate(name, job: job) }
                 try job.advance(by: Int(clamping: size))
@@ -83,7 +83,7 @@ extension Vault {
     }
 
     private func requireIntact(_ file: DatabaseFile, job: Job) throws {
-        let check = try file.check(job: Job(parent: job))
+        let check = try file.verify(job: Job(parent: job))
         guard !check.isIntact else { return }
         let pages = check.damagedPages.map { "page \($0) is not authentic, or is missing" }
         throw AtRestError(.damaged, (pages + check.problems).prefix(5).joined(separator: "; "))

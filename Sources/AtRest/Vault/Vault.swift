@@ -52,6 +52,13 @@ public final class Vault: Sendable {
         try create(atPath: url.filePath(), using: protectors, limits: limits)
     }
 
+    /// Creates off the cooperative pool.
+    public static func create(at url: URL, using protectors: [Protector], limits: Limits = Limits()) async throws
+        -> Vault
+    {
+        try await Job.run { _ in try create(at: url, using: protectors, limits: limits) }
+    }
+
     /// Creates the vault if its folder holds no part of one, and otherwise opens it. Racing callers all get the same vault.
     public static func openOrCreate(at url: URL, using protectors: [Protector], limits: Limits = Limits()) throws
         -> Vault
@@ -82,10 +89,15 @@ public final class Vault: Sendable {
 
     /// Deletes a vault for good. It needs no key.
     ///
-    /// - Parameter stores: The vault's keys are deleted from these first, which also makes every copy of the vault
-    ///   useless on this device. Name the store for a logout, and none to delete a backup.
+    /// The vault's keys are deleted from `stores` first, which also makes every copy of the vault
+    /// useless on this device. Name the store for a logout, and none to delete a backup.
     public static func destroy(at url: URL, deletingKeysFrom stores: [any SecretStore]) throws {
         try destroy(atPath: url.filePath(), deletingKeysFrom: stores)
+    }
+
+    /// Destroys off the cooperative pool.
+    public static func destroy(at url: URL, deletingKeysFrom stores: [any SecretStore]) async throws {
+        try await Job.run { _ in try destroy(at: url, deletingKeysFrom: stores) }
     }
 
     /// The protectors that a vault lists. Without a key, that list is not authenticated.
@@ -103,13 +115,18 @@ public final class Vault: Sendable {
         try state.keys.unlock(using: state.isLight ? protectors.map(\.withoutPrompts) : protectors)
     }
 
+    /// Unlocks off the cooperative pool, since a passphrase or a prompt takes a while.
+    public func unlock(using protectors: [Protector]) async throws {
+        try await Job.run { _ in try self.unlock(using: protectors) }
+    }
+
     /// Whether ``suspend()`` has been called and not undone.
     public var isSuspended: Bool { state.gate.isClosed(by: .suspended) }
 
     /// Interrupts what is under way and releases every lock on the vault's files, which iOS kills a suspended app for
     /// holding. Calls then throw `suspended` until ``resume()``. A call that has returned stays done.
     ///
-    /// - Returns: False when a lock is still held after two seconds: see docs/extensions.md.
+    /// - Returns: False when a lock is still held after two seconds, as by a write transaction that the app keeps open.
     @discardableResult
     public func suspend() -> Bool { state.gate.close(.suspended) }
 

@@ -5,7 +5,7 @@ public struct VaultDirectory: Hashable, Sendable {
     /// The longest that still fits a folder's name when every byte is escaped.
     private static let longestName: Int = 80
 
-    /// Where it is.
+    /// The folder.
     public let url: URL
 
     /// A folder of your choice. It is made with its first vault.
@@ -47,7 +47,7 @@ public struct VaultDirectory: Hashable, Sendable {
 }
 
 extension Vault {
-    /// Opens the vault of that name, as ``open(at:using:limits:)`` does.
+    /// Opens the vault of that name, as `open(at:using:limits:)` does.
     public static func open(
         named name: String, in directory: VaultDirectory = .standard, using protectors: [Protector] = [.platformStore],
         limits: Limits = Limits()
@@ -63,7 +63,7 @@ extension Vault {
         try await open(at: directory.url(named: name), using: protectors, limits: limits)
     }
 
-    /// Opens or creates the vault of that name, as ``openOrCreate(at:using:limits:)`` does.
+    /// Opens or creates the vault of that name, as `openOrCreate(at:using:limits:)` does.
     public static func openOrCreate(
         named name: String, in directory: VaultDirectory = .standard, using protectors: [Protector] = [.platformStore],
         limits: Limits = Limits()

@@ -34,9 +34,9 @@ public struct AttributeMigrationStep: @unchecked Sendable {
         }
     }
 
-    /// The same for an attribute, of text or data, that the app has encrypted in some way of its own.
+    /// Encrypts an attribute, of text or data, that the app has encrypted in some way of its own.
     ///
-    /// - Parameter attributes: The old hash and order attributes, which must be optional.
+    /// It clears the old hash and order `attributes`, which must be optional.
     public static func encrypt<Value>(
         _ old: String, into attribute: EncryptedAttribute<Value>, from source: FieldImport<Value>,
         clearing attributes: [String] = []
@@ -108,7 +108,9 @@ extension AttributeMigrationStep {
                 try attribute.buildRanks(in: $0)
             }, fieldName: attribute.field.name,
             rankSignature: { try attribute.rankName.map { _ in try attribute.field.rankSignature } },
-            reserved: [attribute.name, attribute.rowID, attribute.exactName, attribute.prefixName, attribute.rankName])
+            reserved: [
+                attribute.name, attribute.idAttribute, attribute.exactName, attribute.prefixName, attribute.rankName,
+            ])
     }
 }
 

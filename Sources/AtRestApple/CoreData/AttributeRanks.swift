@@ -31,12 +31,12 @@ final class AttributeRanks<Value: Codable>: RankStore {
         let request = NSFetchRequest<NSDictionary>(entityName: attribute.entity)
         (request.resultType, request.includesPendingChanges) = (.dictionaryResultType, false)
         (request.propertiesToFetch, request.predicate) = (
-            [rankName, attribute.rowID], attribute.ranked(range, rankName)
+            [rankName, attribute.idAttribute], attribute.ranked(range, rankName)
         )
         request.sortDescriptors = [NSSortDescriptor(key: rankName, ascending: !descending)]
         request.fetchLimit = min(limit, Int(Int32.max) - changedIDs.count) + changedIDs.count
         let saved = try context.fetch(request).filter {
-            ($0[attribute.rowID] as? UUID).map(changedIDs.contains) != true
+            ($0[attribute.idAttribute] as? UUID).map(changedIDs.contains) != true
         }.compactMap { $0[rankName] as? Int64 }
         return Array(
             (saved + unsaved.keys.filter(range.contains)).sorted { descending ? $0 > $1 : $0 < $1 }.prefix(limit))
@@ -55,7 +55,7 @@ final class AttributeRanks<Value: Codable>: RankStore {
     }
 
     private func note(_ object: NSManagedObject, counts: Bool) {
-        if !object.isInserted, let id = object.value(forKey: attribute.rowID) as? UUID { changedIDs.insert(id) }
+        if !object.isInserted, let id = object.value(forKey: attribute.idAttribute) as? UUID { changedIDs.insert(id) }
         if counts, object.value(forKey: attribute.name) != nil, let rank = object.value(forKey: rankName) as? Int64 {
             unsaved[rank] = object
         }
@@ -67,7 +67,7 @@ final class AttributeRanks<Value: Codable>: RankStore {
         (request.predicate, request.includesPendingChanges) = (attribute.ranked(rank...rank, rankName), false)
         guard
             let object = try context.fetch(request).first(where: {
-                ($0.value(forKey: attribute.rowID) as? UUID).map(changedIDs.contains) != true
+                ($0.value(forKey: attribute.idAttribute) as? UUID).map(changedIDs.contains) != true
             })
         else {
             throw AtRestError(.busy, "another context has changed the ranks of \(quoted(attribute.field.name))")

@@ -13,10 +13,16 @@ public enum CoreDataMigration {
         _ steps: [AttributeMigrationStep], on coordinator: NSPersistentStoreCoordinator,
         progress: ProgressHandler? = nil
     ) throws {
-        guard let keys = steps.last?.keys else { return }
-        let run = try Run(
-            steps: steps, coordinator: coordinator, ledgerField: .ledger(under: keys), job: Job(progress: progress))
-        try run.context.performAndWait { try run.migrate() }
+        try Run(steps: steps, coordinator: coordinator)?.perform(as: Job(progress: progress))
+    }
+
+    /// Migrates off the cooperative pool. After a cancellation, the next call carries on.
+    public static func run(
+        _ steps: [AttributeMigrationStep], on coordinator: NSPersistentStoreCoordinator,
+        progress: ProgressHandler? = nil
+    ) async throws {
+        guard let run = try Run(steps: steps, coordinator: coordinator) else { return }
+        try await Job.run(progress: progress) { try run.perform(as: $0) }
     }
 }
 
@@ -33,29 +39,32 @@ private final class Run: @unchecked Sendable {
     private static let metadataKey: String = "AtRestFields"
     private static let batchSize: Int = 500
 
-    let context: NSManagedObjectContext = NSManagedObjectContext(concurrencyType: .privateQueueConcurrencyType)
+    private let context: NSManagedObjectContext = NSManagedObjectContext(concurrencyType: .privateQueueConcurrencyType)
     private let steps: [AttributeMigrationStep]
     private let coordinator: NSPersistentStoreCoordinator
     private let ledgerField: Field<Data>
-    private let job: Job
+    private var job: Job = Job()
     private var store: NSPersistentStore
     private var ledger: Ledger = Ledger()
 
-    init(steps: [AttributeMigrationStep], coordinator: NSPersistentStoreCoordinator, ledgerField: Field<Data>, job: Job)
-        throws
-    {
+    /// Nil when there is no step.
+    init?(steps: [AttributeMigrationStep], coordinator: NSPersistentStoreCoordinator) throws {
+        guard let keys = steps.last?.keys else { return nil }
         guard coordinator.persistentStores.count == 1, let store = coordinator.persistentStores.first,
             store.type == NSSQLiteStoreType
         else {
             throw AtRestError(.invalidArgument, "the coordinator must have exactly one store, of the SQLite type")
         }
-        (self.steps, self.coordinator, self.ledgerField, self.job, self.store) = (
-            steps, coordinator, ledgerField, job, store
-        )
+        (self.steps, self.coordinator, self.store, ledgerField) = (steps, coordinator, store, try .ledger(under: keys))
         context.persistentStoreCoordinator = coordinator
     }
 
-    func migrate() throws {
+    func perform(as job: Job) throws {
+        self.job = job
+        try context.performAndWait { try migrate() }
+    }
+
+    private func migrate() throws {
         if let sealed = coordinator.metadata(for: store)[Self.metadataKey] {
             let json = try ledgerField.open(sealed as? Data)
             guard let stored = try? JSONDecoder().decode(Ledger.self, from: json), stored.stepsDone <= steps.count
@@ -92,7 +101,7 @@ private final class Run: @unchecked Sendable {
         request.predicate = NSCompoundPredicate(
             orPredicateWithSubpredicates: names.map { NSPredicate(format: "%K != nil", argumentArray: [$0]) })
         let ids = try context.fetch(request)
-        try job.begin(totalBytes: Int64(ids.count))
+        try job.begin(total: Int64(ids.count))
         for start in stride(from: 0, to: ids.count, by: Self.batchSize) {
             let batch = ids[start...].prefix(Self.batchSize)
             try SystemCalls.releasingTemporaries {

@@ -36,9 +36,9 @@ extension EncryptedAttribute {
         return range.map { ranked($0, rankName) } ?? NSPredicate(value: false)
     }
 
-    /// They sort by value, with nil first.
+    /// Descriptors that sort by value, with nil first.
     public func sortDescriptors(ascending: Bool = true) throws -> [NSSortDescriptor] {
-        [try requireRanks(), rowID].map { NSSortDescriptor(key: $0, ascending: ascending) }
+        [try requireRanks(), idAttribute].map { NSSortDescriptor(key: $0, ascending: ascending) }
     }
 
     /// Tokens only narrow the objects down, so no predicate on them is ever handed out.

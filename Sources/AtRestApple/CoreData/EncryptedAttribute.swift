@@ -11,11 +11,11 @@ public struct EncryptedAttribute<Value: Codable>: Sendable {
     let field: Field<Value>
     let entity: String
     let name: String
-    let rowID: String
+    let idAttribute: String
 
-    /// - Parameter rowID: The UUID attribute that values are bound to. It is filled in when it is nil.
-    public init(_ field: Field<Value>, entity: String, attribute: String, rowID: String = "uuid") {
-        (self.field, self.entity, name, self.rowID) = (field, entity, attribute, rowID)
+    /// Places a field in an entity. Values are bound to the UUID in `idAttribute`, which is filled in when it is nil.
+    public init(_ field: Field<Value>, entity: String, attribute: String, idAttribute: String = "uuid") {
+        (self.field, self.entity, name, self.idAttribute) = (field, entity, attribute, idAttribute)
     }
 
     var exactName: String? { self.field.core.spec.search.contains(.exact) ? name + "Exact" : nil }
@@ -41,19 +41,20 @@ public struct EncryptedAttribute<Value: Codable>: Sendable {
     }
 
     func stored(in object: NSManagedObject) throws -> (ciphertext: Data?, row: (any RowIdentifier)?) {
-        let (value, row) = (object.value(forKey: name), object.value(forKey: rowID) as? UUID)
+        let (value, row) = (object.value(forKey: name), object.value(forKey: idAttribute) as? UUID)
         guard value == nil || (value is Data && row != nil) else {
             throw AtRestError(
-                .damaged, "a value of \(quoted(field.name)) is not ciphertext, or its object has no \(quoted(rowID))")
+                .damaged,
+                "a value of \(quoted(field.name)) is not ciphertext, or its object has no \(quoted(idAttribute))")
         }
         return (value as? Data, row)
     }
 
     func assignedID(of object: NSManagedObject) throws -> UUID {
         try check(object.entity)
-        if let id = object.value(forKey: rowID) as? UUID { return id }
+        if let id = object.value(forKey: idAttribute) as? UUID { return id }
         let id = UUID()
-        object.setValue(id, forKey: rowID)
+        object.setValue(id, forKey: idAttribute)
         return id
     }
 
@@ -92,7 +93,7 @@ public struct EncryptedAttribute<Value: Codable>: Sendable {
     /// Core Data answers a wrong name or type with an exception, which Swift cannot catch.
     func check(_ description: NSEntityDescription?) throws {
         let needs: [(String?, NSAttributeType, String)] = [
-            (name, .binaryDataAttributeType, "Binary Data"), (rowID, .UUIDAttributeType, "UUID"),
+            (name, .binaryDataAttributeType, "Binary Data"), (idAttribute, .UUIDAttributeType, "UUID"),
             (exactName, .integer32AttributeType, "Integer 32"),
             (prefixName, .integer32AttributeType, "Integer 32"), (rankName, .integer64AttributeType, "Integer 64"),
         ]

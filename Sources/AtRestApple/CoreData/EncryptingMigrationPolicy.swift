@@ -12,6 +12,7 @@ open class EncryptingMigrationPolicy: NSEntityMigrationPolicy {
         throw AtRestError(.invalidArgument, "a subclass of EncryptingMigrationPolicy must override steps()")
     }
 
+    /// Makes the new object, and seals its values.
     open override func createDestinationInstances(
         forSource source: NSManagedObject, in mapping: NSEntityMapping, manager: NSMigrationManager
     ) throws {
@@ -27,6 +28,7 @@ open class EncryptingMigrationPolicy: NSEntityMigrationPolicy {
         }
     }
 
+    /// Builds the ranks, once every object is there.
     open override func endInstanceCreation(forMapping mapping: NSEntityMapping, manager: NSMigrationManager) throws {
         for step in try cachedSteps() { try step.finish(manager.destinationContext) }
         try super.endInstanceCreation(forMapping: mapping, manager: manager)

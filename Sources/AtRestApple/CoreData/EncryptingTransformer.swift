@@ -39,9 +39,13 @@ public final class EncryptingTransformer: ValueTransformer {
         ValueTransformer.setValueTransformer(transformer, forName: NSValueTransformerName(name))
     }
 
+    /// Values are stored as data.
     public override class func transformedValueClass() -> AnyClass { NSData.self }
+    /// Always true.
     public override class func allowsReverseTransformation() -> Bool { true }
+    /// Encrypts a value. A failure is reported, and gives nil.
     public override func transformedValue(_ value: Any?) -> Any? { value.flatMap(seal) }
+    /// Decrypts a value. A failure is reported, and gives nil.
     public override func reverseTransformedValue(_ value: Any?) -> Any? { (value as? Data).flatMap(open) }
 }
 

@@ -2,9 +2,8 @@
 import AtRest
 import CoreData
 
+// Unchecked: like any context, it is used only on its own queue.
 /// A context that holds plaintext in memory, and encrypts it at `save()`. Use it where a setter cannot throw, as in a form.
-///
-/// Unchecked: like any context, it is used only on its own queue.
 open class SealingContext: NSManagedObjectContext, @unchecked Sendable {
     private struct Staged {
         let object: NSManagedObject
@@ -35,6 +34,7 @@ open class SealingContext: NSManagedObjectContext, @unchecked Sendable {
             })
     }
 
+    /// Whether there is anything to save, staged values included.
     open override var hasChanges: Bool { !staged.isEmpty || super.hasChanges }
 
     /// If it throws, nothing is saved, and what was not sealed stays for the next try.
@@ -46,11 +46,13 @@ open class SealingContext: NSManagedObjectContext, @unchecked Sendable {
         try super.save()
     }
 
+    /// Drops the staged values too.
     open override func rollback() {
         staged = []
         super.rollback()
     }
 
+    /// Drops the staged values too.
     open override func reset() {
         staged = []
         super.reset()

@@ -57,7 +57,7 @@ private final class ProvidedBytes: Sendable {
     func copy(_ count: Int, at position: Int64, to start: UnsafeMutableRawPointer) -> Int {
         do {
             let buffer = UnsafeMutableRawBufferPointer(start: start, count: max(0, count))
-            return try ServedRange.copy(from: source, at: position, into: buffer)
+            return try ServedRange.copy(from: source, at: position, into: ByteBuffer(borrowing: buffer))
         } catch {
             onFailure?(error)
             return 0

@@ -30,15 +30,12 @@ package struct ServedRange: Sendable {
 
     /// Fills `buffer` from `offset` on, and returns how many bytes that was: fewer than it holds only at the end.
     package static func copy(
-        from source: any ByteRangeSource, at offset: Int64, into buffer: UnsafeMutableRawBufferPointer
+        from source: any ByteRangeSource, at offset: Int64, into buffer: ByteBuffer
     ) throws -> Int {
         var range = try ServedRange(of: source, offset: offset, length: buffer.count)
         var copied = 0
         while let piece = try range.nextPiece() {
-            piece.withUnsafeBytes { (bytes: UnsafeRawBufferPointer) in
-                UnsafeMutableRawBufferPointer(rebasing: buffer[copied...]).copyMemory(from: bytes)
-            }
-            copied += piece.count
+            copied += piece.withBuffer { buffer.dropFirst(copied).fill(from: $0) }
         }
         return copied
     }

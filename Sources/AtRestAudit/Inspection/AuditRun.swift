@@ -27,7 +27,7 @@ final class AuditRun {
             try FolderWalk(root: root, job: job).run(
                 folder: { size += $0.reduce(0) { $0 + $1.size } }, skip: { _, _ in })
         }
-        try job.begin(totalBytes: size)
+        try job.begin(total: size)
         for root in roots {
             try FolderWalk(root: root, job: job).run { groups in
                 for group in groups {
@@ -42,7 +42,7 @@ final class AuditRun {
         finishFolder()
         try job.end()
         let report = AuditReport(
-            findings: total.findings, skipped: total.skipped, files: total.files, unlisted: total.unlisted)
+            findings: total.findings, skipped: total.skipped, fileCount: total.files, unlisted: total.unlisted)
         return Redaction(canaries: canaries, secrets: total.secrets).apply(to: report)
     }
 

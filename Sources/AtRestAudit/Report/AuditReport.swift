@@ -4,7 +4,7 @@ import Foundation
 public struct AuditFinding: Hashable, Sendable, CustomStringConvertible {
     /// The path that the audit was given.
     public internal(set) var root: String
-    /// The file, relative to that.
+    /// The file, relative to ``root``.
     public internal(set) var path: String
     /// A key path; a table, column and row; or an offset.
     public internal(set) var location: String
@@ -33,7 +33,7 @@ public struct AuditReport: Sendable, CustomStringConvertible {
     public struct Skipped: Hashable, Sendable {
         /// The path that the audit was given.
         public internal(set) var root: String
-        /// The file, relative to that.
+        /// The file, relative to ``root``.
         public internal(set) var path: String
         /// Why, and how much of it was searched all the same.
         public let reason: String
@@ -41,10 +41,10 @@ public struct AuditReport: Sendable, CustomStringConvertible {
 
     /// Folder by folder, in the order of the files' names.
     public internal(set) var findings: [AuditFinding]
-    /// They do not count against ``isClean``.
+    /// The files that were not looked at, or only in part. They do not count against ``isClean``.
     public internal(set) var skipped: [Skipped]
     /// How many files were read.
-    public let files: Int
+    public let fileCount: Int
     var unlisted: [Unlisted: Int]
     /// Whether the baseline has at least as many of those.
     var excusesUnlisted: Bool = false
@@ -69,7 +69,7 @@ public struct AuditReport: Sendable, CustomStringConvertible {
             "\(new.count) \(hasBaseline ? "new " : "")\(new.count == 1 ? "finding" : "findings")",
             hasBaseline && !unlisted.isEmpty && !excusesUnlisted
                 ? "more that are not listed than the baseline has" : nil,
-            "\(files) \(files == 1 ? "file" : "files") read",
+            "\(fileCount) \(fileCount == 1 ? "file" : "files") read",
             hasBaseline ? "\(findings.count - new.count) in the baseline" : nil,
             skipped.isEmpty ? nil : "\(skipped.count) skipped",
         ]
@@ -106,7 +106,7 @@ public struct AuditReport: Sendable, CustomStringConvertible {
             $0[$1.key.rule, default: [:]][$1.key.path.escapingBytes] = $1.value
         }
         return try Self.encode(
-            Report(findings: all, skipped: passedOver, files: files, unlisted: counted.isEmpty ? nil : counted))
+            Report(findings: all, skipped: passedOver, files: fileCount, unlisted: counted.isEmpty ? nil : counted))
     }
 
     static func encode(_ value: some Encodable) throws -> Data {

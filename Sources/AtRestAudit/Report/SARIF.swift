@@ -4,7 +4,7 @@ extension AuditReport {
     /// The report in SARIF 2.1.0, which code scanning tools read.
     public func sarif() throws -> Data {
         let driver = SARIF.Driver(
-            version: Release.version,
+            version: AtRestRelease.version,
             rules: AuditRule.all.map {
                 SARIF.Rule(
                     id: $0.id, shortDescription: ["text": $0.summary],

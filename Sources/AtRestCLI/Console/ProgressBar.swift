@@ -25,8 +25,8 @@ enum ProgressBar {
 
     private static func line(for progress: JobProgress, countingRows: Bool) -> String {
         func amount(_ count: Int64) -> String { countingRows ? "\(count) rows" : "\(count >> 20) MiB" }
-        let done = amount(progress.completedBytes)
-        guard let fraction = progress.fractionCompleted, let total = progress.totalBytes else { return done }
+        let done = amount(progress.completedUnitCount)
+        guard let fraction = progress.fractionCompleted, let total = progress.totalUnitCount else { return done }
         let figures = " \(Int(fraction * 100))%  \(done) of \(amount(total))"
         let width = max(0, min(40, Terminal.columns - figures.count - 3))
         let filled = Int(fraction * Double(width))

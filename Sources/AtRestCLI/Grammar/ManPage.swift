@@ -3,7 +3,9 @@ import Foundation
 
 enum ManPage {
     static func text(for root: Command) -> String {
-        var lines = [".TH ATREST 1 \"\" \"atrest \(Release.version)\"", ".SH NAME", "atrest \\- " + roff(root.summary)]
+        var lines = [
+            ".TH ATREST 1 \"\" \"atrest \(AtRestRelease.version)\"", ".SH NAME", "atrest \\- " + roff(root.summary),
+        ]
         for (path, command) in root.tree() {
             let name = path.joined(separator: " ")
             lines += path.count == 1 ? [".SH DESCRIPTION"] : [".SH \(name.uppercased())", roff(command.summary)]

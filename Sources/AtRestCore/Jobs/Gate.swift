@@ -21,6 +21,11 @@ package final class Gate: Sendable {
         let release: (AnyObject, Closure) -> Bool
     }
 
+    /// In a struct, because a bare closure gains two wrappers each time that it passes through a generic `inout`.
+    private struct Probe {
+        var run: @Sendable () throws -> Void = {}
+    }
+
     /// Less than the system gives an app that is going into the background.
     private static let patience: Duration = .seconds(2)
 
@@ -28,7 +33,7 @@ package final class Gate: Sendable {
     package let allowsThreads: Bool
     private let closures: Locked<[Closure]> = Locked([])
     private let holders: Locked<[Holder]> = Locked([])
-    private let probe: Locked<@Sendable () throws -> Void> = Locked({})
+    private let probe: Locked<Probe> = Locked(Probe())
 
     package init(allowsThreads: Bool) {
         self.allowsThreads = allowsThreads
@@ -46,10 +51,12 @@ package final class Gate: Sendable {
     /// For the start of an operation. It also finds out whether another process has destroyed the vault.
     package func admit() throws {
         try check()
-        try probe.withValue { $0 }()
+        try probe.withValue { $0 }.run()
     }
 
-    package func admitOnly(after probe: @escaping @Sendable () throws -> Void) { self.probe.withValue { $0 = probe } }
+    package func admitOnly(after probe: @escaping @Sendable () throws -> Void) {
+        self.probe.withValue { $0.run = probe }
+    }
 
     /// While `object` lives, each closing calls `release` until it returns true. It must not wait for the app's code.
     @discardableResult

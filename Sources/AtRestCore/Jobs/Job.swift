@@ -45,8 +45,8 @@ package final class Job: @unchecked Sendable {
         if wasCancelled { throw Self.cancellation }
     }
 
-    package func begin(totalBytes: Int64?) throws {
-        (total, completed) = (totalBytes, 0)
+    package func begin(total: Int64?) throws {
+        (self.total, completed) = (total, 0)
         try report()
     }
 
@@ -72,7 +72,7 @@ package final class Job: @unchecked Sendable {
 
     private func report() throws {
         reported = completed
-        try handler?(JobProgress(completedBytes: completed, totalBytes: total.map { max($0, completed) }))
+        try handler?(JobProgress(completedUnitCount: completed, totalUnitCount: total.map { max($0, completed) }))
     }
 }
 

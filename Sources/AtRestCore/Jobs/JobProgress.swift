@@ -1,13 +1,13 @@
 /// How far a long call has come.
 public struct JobProgress: Hashable, Sendable {
-    /// The bytes of input dealt with so far.
-    public let completedBytes: Int64
-    /// The size of the input, or nil when it is not known, as for a pipe.
-    public let totalBytes: Int64?
+    /// How much is done: bytes of input, unless the call says that it counts something else.
+    public let completedUnitCount: Int64
+    /// How much there is to do, in the same units, or nil when that is not known, as for a pipe.
+    public let totalUnitCount: Int64?
 
     /// From 0 to 1, when the total is known.
     public var fractionCompleted: Double? {
-        totalBytes.map { $0 > 0 ? min(1, Double(completedBytes) / Double($0)) : 1 }
+        totalUnitCount.map { $0 > 0 ? min(1, Double(completedUnitCount) / Double($0)) : 1 }
     }
 }
 

@@ -73,7 +73,7 @@ package final class Pipeline: @unchecked Sendable {
 
     /// Finishes the output when all of the input went through.
     package func run() throws {
-        try job.begin(totalBytes: inputSize)
+        try job.begin(total: inputSize)
         var bytesAlone: Int64 = 0
         var wantsHelpers = job.allowsThreads
         work { batchSize in

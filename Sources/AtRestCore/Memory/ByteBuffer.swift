@@ -251,3 +251,11 @@ extension String {
         }
     }
 }
+
+extension UUID {
+    /// Lends the 16 bytes, for reading only.
+    @inlinable
+    package func withBuffer<Result>(_ body: (ByteBuffer) throws -> Result) rethrows -> Result {
+        try withUnsafeBytes(of: uuid) { try body(ByteBuffer(borrowing: UnsafeMutableRawBufferPointer(mutating: $0))) }
+    }
+}

@@ -7,12 +7,16 @@ extension DatabaseFile {
     /// The result is verified before it takes its name, and a crash at any point leaves the old file or the new one.
     /// A database that is replaced must be closed by everyone: one that is seen to be in use throws `busy`.
     public func convert(to destination: DatabaseFile, progress: ProgressHandler? = nil) throws {
-        try Conversion(from: self, to: destination, job: Job(progress: progress)).run()
+        try convert(to: destination, job: Job(progress: progress))
     }
 
     /// Converts off the cooperative pool. Cancelling the task throws `cancelled`, and changes nothing.
     public func convert(to destination: DatabaseFile, progress: ProgressHandler? = nil) async throws {
-        try await Job.run(progress: progress) { try Conversion(from: self, to: destination, job: $0).run() }
+        try await Job.run(progress: progress) { try convert(to: destination, job: $0) }
+    }
+
+    package func convert(to destination: DatabaseFile, job: Job) throws {
+        try Conversion(from: self, to: destination, job: job).run()
     }
 }
 
@@ -37,7 +41,7 @@ private struct Conversion {
         let pageCount = try original.integer("PRAGMA page_count") - original.integer("PRAGMA freelist_count")
         let size = max(1, try pageCount * original.integer("PRAGMA page_size"))
         let version = try original.integer("PRAGMA data_version")
-        try job.begin(totalBytes: size)
+        try job.begin(total: size)
         let draft = try replacement.makeDraft()
         try copy(original, to: draft, expectedSize: size)
         try verify(draft, against: original, version: version, size: size, settingWAL: isWAL)

@@ -1,6 +1,6 @@
 import AtRestCore
 
-/// Runs SQL inside ``EncryptedDatabase/read(_:)`` or ``EncryptedDatabase/write(_:)``, and only there.
+/// Runs SQL inside `EncryptedDatabase.read(_:)` or `EncryptedDatabase.write(_:)`, and only there.
 ///
 /// Pass values as arguments for the `?` in the SQL, never as part of its text. Statements are prepared once and cached.
 public final class SQLTransaction {

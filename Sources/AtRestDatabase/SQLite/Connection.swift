@@ -170,6 +170,13 @@ package final class Connection {
     private static func failure(on handle: OpaquePointer?, in name: String) -> any Error {
         let (code, number) = (sqlite3_extended_errcode(handle), sqlite3_system_errno(handle))
         if let error = VFS.takeFailure(code: code) { return error }
+        // A plain database has no VFS of ours to keep a failed read from passing for damage.
+        var lastOfFile: Int32 = 0
+        if code == SQLITE_CORRUPT, sqlite3_file_control(handle, nil, SQLITE_FCNTL_LAST_ERRNO, &lastOfFile) == SQLITE_OK,
+            lastOfFile == EIO
+        {
+            return SQLiteError(code: SQLiteError.readFailed).explained(by: "disk I/O error", in: name)
+        }
         let isFromSystem = [SQLITE_CANTOPEN, SQLITE_IOERR].contains(code & 0xFF) && number != 0
         let systemError = isFromSystem ? POSIXErrorCode(rawValue: number) : nil
         let reason = systemError.map { " (\(POSIXError($0).reason))" }

@@ -43,7 +43,7 @@ final class RawFile {
         try stage(.read, failingWith: SQLiteError.readFailed)
         let code = buffer.withPointer { methods.xRead(pointer, $0, Int32(buffer.count), offset) }
         guard code == SQLiteError.shortRead else {
-            try SQLiteError.check(code)
+            try SQLiteError.check(code == SQLiteError.deviceFailed ? SQLiteError.readFailed : code)
             return buffer.count
         }
         return Int(max(0, min(try size() - offset, Int64(buffer.count - 1))))

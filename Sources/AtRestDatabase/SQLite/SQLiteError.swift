@@ -56,4 +56,6 @@ extension SQLiteError {
     static let truncateFailed: Int32 = SQLITE_IOERR | 6 << 8
     static let accessDenied: Int32 = SQLITE_IOERR | 28 << 8
     static let badData: Int32 = SQLITE_IOERR | 32 << 8
+    /// A read that failed with EIO. SQLite goes on to call it corruption, although the next read may well succeed.
+    static let deviceFailed: Int32 = SQLITE_IOERR | 33 << 8
 }

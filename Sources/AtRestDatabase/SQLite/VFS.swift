@@ -72,8 +72,8 @@ enum VFS {
     static func takeFailure(code: Int32) -> (any Error)? {
         let failure = Thread.current.threadDictionary[failureKey] as? Failure
         Thread.current.threadDictionary[failureKey] = nil
-        // VACUUM passes on only the primary code.
-        return failure.flatMap { $0.code & 0xFF == code & 0xFF ? $0.error : nil }
+        // One with another code is left over from a call that SQLite ignored. But VACUUM passes on only the primary code.
+        return failure.flatMap { $0.code == code || $0.code & 0xFF == code ? $0.error : nil }
     }
 
     private struct Failure {
@@ -91,7 +91,10 @@ enum VFS {
         throws -> VFSFile
     {
         func raw(_ flags: Int32 = flags) throws -> RawFile {
-            try RawFile(name: name, flags: flags, resultingFlags: resultingFlags)
+            let file = try RawFile(name: name, flags: flags, resultingFlags: resultingFlags)
+            // After any failure to open a file for writing, even one that passes, SQLite settles for reading it.
+            guard (resultingFlags?.pointee ?? 0) & ~flags & SQLITE_OPEN_READONLY != 0 else { return file }
+            return try RawFile(name: name, flags: flags, resultingFlags: resultingFlags)
         }
         guard let name, flags & SQLITE_OPEN_DELETEONCLOSE == 0 else { return try ScratchFile(encrypting: raw()) }
         // It holds only the names of other journals.

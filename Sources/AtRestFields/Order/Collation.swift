@@ -18,7 +18,7 @@ final class Collation {
     private static let signatures: Locked<[String: String]> = Locked([:])
 
     private let locale: Locale?
-    private let folders: [Folder] = [Folder(.ignoring(accents: true, kana: true)), Folder(.standard)]
+    private let folders: [TextFolder] = [TextFolder(.ignoring(accents: true, kana: true)), TextFolder(.standard)]
 
     init(_ order: FieldOrder?) {
         locale = order?.locale.map(Locale.init(identifier:))

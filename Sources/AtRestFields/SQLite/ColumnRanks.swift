@@ -74,7 +74,7 @@ extension FieldTransaction {
             try field.sortedRows(in: connection), field.entry.name(of: .rank), field.table.sqlName
         )
         try connection.execute("DROP INDEX IF EXISTS \(rank)")
-        try job.begin(totalBytes: Int64(rows.count))
+        try job.begin(total: Int64(rows.count))
         try field.table.withoutTriggers(in: connection) {
             try connection.withStatement("UPDATE \(table) SET \(rank) = ?1 WHERE \(field.rowKey.equals(from: 2))") {
                 update in

@@ -2,13 +2,12 @@ import AtRestCore
 import AtRestDatabase
 import Foundation
 
+// Unchecked: the layout is used only inside a transaction, of which there is one at a time.
 /// An ordinary SQLite file in which some columns are encrypted fields. Threads may share it, and take turns.
 ///
 ///     let database = try vault.fieldDatabase(at: url)
 ///     try database.migrate([.encrypt(table: "user", column: "name", as: name)])
 ///     let rows = try database.read { try $0.find(in: "user", where: "name", .prefix, "An") }
-///
-/// Unchecked: the layout is used only inside a transaction, of which there is one at a time.
 public final class FieldDatabase: @unchecked Sendable {
     let connection: EncryptedDatabase
     let keys: FieldKeys
@@ -86,6 +85,9 @@ public final class FieldDatabase: @unchecked Sendable {
     public func apply(_ step: FieldMigrationStep, progress: ProgressHandler? = nil) async throws {
         try await Job.run(progress: progress) { try Migration(database: self, job: $0).run(alone: step) }
     }
+
+    /// Closes the connection now. Releasing the last reference does the same.
+    public func close() throws { try connection.close() }
 
     func run<Result>(_ kind: SQLTransaction.Kind, job: Job?, _ body: (FieldTransaction) throws -> Result) throws
         -> Result

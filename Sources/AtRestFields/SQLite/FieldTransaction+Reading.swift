@@ -5,7 +5,7 @@ import Foundation
 extension FieldTransaction {
     /// The rows whose encrypted column matches, decrypted, in the order of their ids. A search for nil finds the NULLs.
     public func find(
-        in table: String, where column: String, _ match: FieldMatch = .exact, _ value: (any SQLValueConvertible)?
+        in table: String, where column: String, _ match: FieldMatch, _ value: (any SQLValueConvertible)?
     ) throws -> [SQLRow] {
         let table = try self.table(named: table)
         guard let field = try table.column(named: column).field else {
@@ -22,7 +22,7 @@ extension FieldTransaction {
     ///
     /// `from` and `through` keep only the rows whose `orderBy` lies between them. A field without ranks is sorted in memory.
     public func list(
-        _ table: String, orderBy column: String? = nil, from lowest: (any SQLValueConvertible)? = nil,
+        in table: String, orderBy column: String? = nil, from lowest: (any SQLValueConvertible)? = nil,
         through highest: (any SQLValueConvertible)? = nil, descending: Bool = false, limit: Int? = nil, offset: Int = 0
     ) throws -> [SQLRow] {
         var rows: [SQLRow] = []
@@ -33,7 +33,7 @@ extension FieldTransaction {
         return rows
     }
 
-    /// The same as ``list(_:orderBy:from:through:descending:limit:offset:)``, one row at a time.
+    /// The same as ``list(in:orderBy:from:through:descending:limit:offset:)``, one row at a time.
     public func forEachRow(
         in table: String, orderBy column: String? = nil, from lowest: (any SQLValueConvertible)? = nil,
         through highest: (any SQLValueConvertible)? = nil, descending: Bool = false, limit: Int? = nil, offset: Int = 0,

@@ -5,7 +5,7 @@ import Foundation
 extension FieldTransaction {
     /// Updates the given columns of the row that has this id, or inserts it. If it throws, nothing has changed.
     ///
-    /// - Parameter sortKeys: By column, what a value sorts by instead of itself.
+    /// `sortKeys` gives, by column, what a value sorts by instead of itself.
     public func put(
         _ values: [String: (any SQLValueConvertible)?], in table: String, sortKeys: [String: String] = [:],
         onFailure policy: SaveFailurePolicy = .throwError

@@ -2,7 +2,7 @@ import AtRestCore
 import AtRestDatabase
 import Foundation
 
-/// Reads and writes rows with their fields decrypted, inside ``FieldDatabase/read(_:)`` or ``FieldDatabase/write(_:)``.
+/// Reads and writes rows with their fields decrypted, inside `FieldDatabase.read(_:)` or `FieldDatabase.write(_:)`.
 public final class FieldTransaction {
     let connection: SQLTransaction
     let database: FieldDatabase

@@ -12,7 +12,7 @@ package final class FieldCipher {
     static let overhead: Int = bodyStart + AEADAlgorithm.tagSize
     private static let (bindsRow, isPadded, hasSortKey): (UInt8, UInt8, UInt8) = (1, 2, 4)
 
-    let folder: Folder
+    let folder: TextFolder
     private let spec: FieldSpec
     private let source: any VersionedKeySource
     private let limit: Int
@@ -25,7 +25,7 @@ package final class FieldCipher {
 
     init(_ spec: FieldSpec, keys: FieldKeys) {
         (self.spec, source, limit) = (spec, keys.source, min(keys.limits.fieldBytes, 1 << 30))
-        folder = Folder(spec.options.folding)
+        folder = TextFolder(spec.options.folding)
         let name = Array(spec.name.utf8)
         contextPrefixSize = Self.headerSize + 4 + name.count
         context = ByteBuffer(count: contextPrefixSize + 64)

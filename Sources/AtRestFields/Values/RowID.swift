@@ -15,7 +15,7 @@ public struct RowID: RowIdentifier, Hashable, Comparable, Sendable {
 
     public var rowID: RowID { self }
 
-    /// For a key of several columns.
+    /// The identity of a row whose key has several columns.
     public init(_ parts: [any RowIdentifier]) {
         bytes = parts.flatMap(\.rowID.bytes)
     }
@@ -97,6 +97,6 @@ extension Data: RowIdentifier {
 /// The same as its 16 bytes, and not as its text.
 extension UUID: RowIdentifier {
     public var rowID: RowID {
-        withUnsafeBytes(of: uuid) { RowID(part: Plain(kind: .blob, bytes: ByteBuffer(borrowing: .init(mutating: $0)))) }
+        withBuffer { RowID(part: Plain(kind: .blob, bytes: $0)) }
     }
 }

@@ -41,7 +41,7 @@ public struct Keychain: SecretStore {
 
     public var kind: String { "keychain" }
 
-    /// - Parameter accessGroup: A keychain access group or App Group, to share items with extensions.
+    /// The app's Keychain, or with `accessGroup`, that of a keychain access group or App Group that extensions share.
     public init(_ access: Access = .backedUp(), accessGroup: String? = nil) {
         (self.access, self.accessGroup) = (access, accessGroup)
     }

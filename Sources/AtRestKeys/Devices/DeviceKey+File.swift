@@ -10,7 +10,7 @@ extension DeviceKey {
 
     /// Reads a key file, or any P-256 private key in PEM form, which is a software key.
     ///
-    /// - Parameter device: The only one that the key may be on. By default, any of the system's, or software.
+    /// With `device`, the key may be only on that one. By default, it may be on any of the system's, or in software.
     public static func load(from input: ByteInput, on device: (any KeyDevice)? = nil, limits: Limits = Limits()) throws
         -> DeviceKey
     {

@@ -3,9 +3,9 @@ import Foundation
 
 /// A P-256 private key on a device. Printing it says which, so that a software key is never taken for hardware.
 public struct DeviceKey: Sendable, CustomStringConvertible, CustomReflectable {
-    /// Where it is.
+    /// The device that holds it.
     public let device: any KeyDevice
-    /// Nil only for a bare PEM key from another program, which serves for either.
+    /// What it is for. Nil only for a bare PEM key from another program, which serves for either.
     public let usage: KeyUsage?
     /// Its public half.
     public let publicKey: P256PublicKey
@@ -43,12 +43,21 @@ public struct DeviceKey: Sendable, CustomStringConvertible, CustomReflectable {
 
     /// ECDSA over SHA-256, in DER, of an input of any size.
     public func signature(for input: ByteInput, progress: ProgressHandler? = nil) throws -> Data {
-        try require(.signing)
-        return try device.signature(by: handle, digest: input.sha256(job: Job(progress: progress)))
+        try signature(for: input, job: Job(progress: progress))
     }
 
-    /// The same, for bytes in memory.
+    /// Signs off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func signature(for input: ByteInput, progress: ProgressHandler? = nil) async throws -> Data {
+        try await Job.run(progress: progress) { try signature(for: input, job: $0) }
+    }
+
+    /// ECDSA over SHA-256, in DER, of bytes in memory.
     public func signature(for data: Data) throws -> Data { try signature(for: .data(data)) }
+
+    private func signature(for input: ByteInput, job: Job) throws -> Data {
+        try require(.signing)
+        return try device.signature(by: handle, digest: input.sha256(job: job))
+    }
 
     package func sharedSecret(with peer: P256PublicKey) throws -> SecretBytes {
         try require(.agreement)

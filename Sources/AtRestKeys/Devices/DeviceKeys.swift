@@ -12,7 +12,7 @@ public struct DeviceKeys: Sendable {
 
     /// Keeps the keys' handles in a secret store.
     ///
-    /// - Parameter namespace: What keeps them apart from other programs'. By default, the bundle identifier or the program's name.
+    /// `namespace` keeps them apart from other programs'. By default, it is the bundle identifier or the program's name.
     public init(on device: some KeyDevice, in store: some SecretStore, namespace: String? = nil) {
         (self.device, self.store, prefix) = (
             device, store, "atrest.key.\(device.kind).\(FilePaths.fileName(escaping: namespace ?? appIdentifier))/"
@@ -24,7 +24,7 @@ public struct DeviceKeys: Sendable {
         (self.device, store, prefix) = (device, FolderStore(path: try url.filePath()), device.kind + ".")
     }
 
-    /// Throws `alreadyExists` when the label has a key.
+    /// Makes a key. Throws `alreadyExists` when the label has a key.
     public func create(labeled label: String, for usage: KeyUsage) throws -> DeviceKey {
         let taken = AtRestError(.alreadyExists, "there is already a key labeled \(quoted(label))")
         guard try store.secret(named: itemName(label)) == nil else { throw taken }
@@ -37,7 +37,7 @@ public struct DeviceKeys: Sendable {
         return key
     }
 
-    /// Nil only when the store is readable and has no such key.
+    /// The label's key. Nil only when the store is readable and has no such key.
     public func find(labeled label: String) throws -> DeviceKey? {
         try store.secret(named: itemName(label)).map {
             try DeviceKey(file: $0, named: "the label \(quoted(label))", on: device)
@@ -57,10 +57,10 @@ public struct DeviceKeys: Sendable {
         }
     }
 
-    /// In order.
+    /// The labels that have keys, in order.
     public func labels() throws -> [String] { try store.names(after: prefix) }
 
-    /// Does nothing when there is no such key. A copy of its handle, such as in a backup, still works on this device.
+    /// Deletes the label's key, if it has one. A copy of its handle, such as in a backup, still works on this device.
     public func delete(labeled label: String) throws { try store.deleteSecret(named: itemName(label)) }
 
     private func itemName(_ label: String) throws -> String { try prefix + label.asStoredName(limits: Limits()) }

@@ -49,25 +49,33 @@ public struct P256PublicKey: Hashable, Sendable {
     public func isValidSignature(_ signature: Data, for input: ByteInput, progress: ProgressHandler? = nil) throws
         -> Bool
     {
-        guard
-            let isValid = try Crypto.P256.verify(
-                signature, digest: input.sha256(job: Job(progress: progress)), publicKey: x963)
-        else {
+        try isValidSignature(signature, for: input, job: Job(progress: progress))
+    }
+
+    /// Checks off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func isValidSignature(_ signature: Data, for input: ByteInput, progress: ProgressHandler? = nil) async throws
+        -> Bool
+    {
+        try await Job.run(progress: progress) { try isValidSignature(signature, for: input, job: $0) }
+    }
+
+    /// Checks a signature of bytes in memory.
+    public func isValidSignature(_ signature: Data, for data: Data) throws -> Bool {
+        try isValidSignature(signature, for: .data(data))
+    }
+
+    private func isValidSignature(_ signature: Data, for input: ByteInput, job: Job) throws -> Bool {
+        guard let isValid = try Crypto.P256.verify(signature, digest: input.sha256(job: job), publicKey: x963) else {
             throw AtRestError(.damaged, "the signature is malformed: it is not ECDSA in DER")
         }
         return isValid
-    }
-
-    /// The same, for bytes in memory.
-    public func isValidSignature(_ signature: Data, for data: Data) throws -> Bool {
-        try isValidSignature(signature, for: .data(data))
     }
 }
 
 extension ByteInput {
     func sha256(job: Job) throws -> Data {
         let (input, hash, buffer) = (try open(job: job), try Crypto.Hash(.sha256), ByteBuffer(count: 64 << 10))
-        try job.begin(totalBytes: input.randomAccess?.length)
+        try job.begin(total: input.randomAccess?.length)
         while case let count = try input.stream.read(into: buffer), count > 0 {
             try hash.update(buffer.prefix(count))
             try job.advance(by: count)

@@ -13,7 +13,7 @@ public protocol SecretStore: Sendable {
     func addSecret(_ secret: SecretBytes, named name: String) throws
     /// Stores a secret durably, or replaces it in one step.
     func setSecret(_ secret: SecretBytes, named name: String) throws
-    /// Does nothing when there is no such secret.
+    /// Deletes the secret of that name, if there is one.
     func deleteSecret(named name: String) throws
     /// The names that start with `prefix`, in any order.
     func names(withPrefix prefix: String) throws -> [String]

@@ -14,9 +14,9 @@ public struct Secrets: Sendable {
     private let vaultKeys: (any VersionedKeySource)?
     private let limits: Limits
 
-    /// - Parameters:
-    ///   - device: With one, the store gets only ciphertext that this hardware alone can open.
-    ///   - namespace: What keeps them apart from other programs'. By default, the bundle identifier or the program's name.
+    /// Keeps secrets in `store`. With a `device`, the store gets only ciphertext that this hardware alone can open.
+    ///
+    /// `namespace` keeps them apart from other programs'. By default, it is the bundle identifier or the program's name.
     public init(
         in store: some SecretStore, sealedBy device: (any KeyDevice)? = nil, namespace: String? = nil,
         limits: Limits = Limits()
@@ -34,7 +34,7 @@ public struct Secrets: Sendable {
         (self.store, self.device, self.prefix, self.vaultKeys, self.limits) = (store, device, prefix, vaultKeys, limits)
     }
 
-    /// Nil only when the store is readable and has no such secret.
+    /// The secret of that name. Nil only when the store is readable and has no such secret.
     public func secret(named name: String) throws -> SecretBytes? {
         let item = try itemName(name)
         guard let stored = try store.secret(named: item)?.buffer else { return nil }
@@ -85,10 +85,10 @@ public struct Secrets: Sendable {
         try store.setSecret(SecretBytes(joining: [SecretBytes(header), sealed]), named: item)
     }
 
-    /// Does nothing when there is no such secret.
+    /// Deletes the secret of that name, if there is one.
     public func delete(named name: String) throws { try store.deleteSecret(named: itemName(name)) }
 
-    /// In order. The store sees them in the clear.
+    /// The secrets' names, in order. The store sees them in the clear.
     public func names() throws -> [String] { try store.names(after: prefix) }
 
     private var header: Data {

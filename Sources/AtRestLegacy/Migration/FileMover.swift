@@ -28,7 +28,7 @@ final class FileMover {
         if removes { for source in sources { try source.format.requireProof() } }
         // A file that cannot be looked at is reported when it is opened.
         let sizes = sources.map { $0.path.flatMap { try? Files.status(of: $0) }?.size ?? 0 }
-        try job.begin(totalBytes: sizes.reduce(0, +))
+        try job.begin(total: sizes.reduce(0, +))
         for source in sources {
             // The second of two with one name is then compared with the first.
             if waiting.contains(where: { $0.name == source.name }) { try flush() }
@@ -121,7 +121,7 @@ final class FileMover {
 
     private func matches(_ copy: DecryptingReader, _ original: OriginalFile, share: Double) throws -> Bool {
         let part = part(of: original, share: share)
-        try part.begin(totalBytes: original.plaintext.length)
+        try part.begin(total: original.plaintext.length)
         return try copy.file(job: part).hasSameContent(as: original.plaintext, job: part)
     }
 

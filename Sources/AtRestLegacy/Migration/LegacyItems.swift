@@ -5,9 +5,10 @@ import Foundation
 public struct LegacyItems: Sendable {
     private let items: ForeignItems
 
-    /// - Parameters:
-    ///   - isSynchronized: For items in iCloud Keychain. Removing one removes it from all of the user's devices.
-    ///   - isInFileKeychain: For items that a Mac app stored without `kSecUseDataProtectionKeychain`.
+    /// The items of one service.
+    ///
+    /// `isSynchronized` is for items in iCloud Keychain. Removing one removes it from all of the user's devices.
+    /// `isInFileKeychain` is for items that a Mac app stored without `kSecUseDataProtectionKeychain`.
     public init(
         service: String, accessGroup: String? = nil, isSynchronized: Bool = false, isInFileKeychain: Bool = false
     ) {
@@ -15,7 +16,7 @@ public struct LegacyItems: Sendable {
             service: service, accessGroup: accessGroup, isSynchronized: isSynchronized, isInFile: isInFileKeychain)
     }
 
-    /// In order. A locked store throws `keyUnavailable`.
+    /// The items' accounts, in order. A locked store throws `keyUnavailable`.
     public func accounts() throws -> [String] { try Set(items.accounts()).sorted() }
 
     /// An item as it is stored, such as the password of an old format. Nil only when the store is readable and has none.

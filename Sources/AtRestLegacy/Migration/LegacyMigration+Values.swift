@@ -4,7 +4,7 @@ extension LegacyMigration {
     /// Moves values from user defaults to the vault's preferences of the same names. Each is data, base64 text, or
     /// the dictionary of ``LegacyFormat/defaultsDictionary(passphrase:mode:entry:)``.
     ///
-    /// For values of other types that were never encrypted, there is `VaultPreferences.moveIn`.
+    /// For values of other types that were never encrypted, there is `VaultPreferences.importDefaults`.
     public func migrateDefaults<Value: Codable & Sendable>(
         _ names: [String], from defaults: UserDefaults, format: LegacyFormat, as decoder: PlaintextDecoder<Value>
     ) throws -> LegacyReport {
@@ -27,7 +27,7 @@ extension LegacyMigration {
 
     /// Moves items from the Keychain or the Secret Service to the vault's preferences, named by `prefix` and the account.
     ///
-    /// - Parameter accounts: Never the one that holds an old format's password, until nothing needs that any more.
+    /// Leave out the account that holds an old format's password, until nothing needs that any more.
     public func migrateItems<Value: Codable & Sendable>(
         _ accounts: [String], from items: LegacyItems, prefix: String = "", format: LegacyFormat = .unencrypted,
         as decoder: PlaintextDecoder<Value>

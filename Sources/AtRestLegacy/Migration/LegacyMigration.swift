@@ -10,8 +10,10 @@ public struct LegacyMigration: Sendable {
     let vault: Vault
     let removesOriginals: Bool
 
-    /// - Parameter removingOriginals: Each goes only while the vault durably holds the same content, which has been
-    ///   read back. A format that is not authenticated then needs ``LegacyFormat/checking(_:)``.
+    /// A migration into `vault`.
+    ///
+    /// With `removingOriginals`, each goes only while the vault durably holds the same content, which has been
+    /// read back. A format that is not authenticated then needs ``LegacyFormat/checking(_:)``.
     public init(into vault: Vault, removingOriginals: Bool = false) {
         (self.vault, removesOriginals) = (vault, removingOriginals)
     }
@@ -42,10 +44,10 @@ public struct LegacyMigration: Sendable {
         try await Job.run(progress: progress) { try migrateFiles(files, job: $0) }
     }
 
-    /// The same for each regular file below a folder, named by `prefix` and its relative path.
+    /// Migrates each regular file below a folder, named by `prefix` and its relative path.
     /// A folder that is not there gives an empty report.
     ///
-    /// - Parameter format: Gets the relative path, and returns nil for a file to pass over.
+    /// `format` gets the relative path, and returns nil for a file to pass over.
     public func migrateFolder(
         at url: URL, prefix: String = "", progress: ProgressHandler? = nil, format: (String) throws -> LegacyFormat?
     ) throws -> LegacyReport {
@@ -102,7 +104,7 @@ public struct LegacyFile: Sendable {
     let format: LegacyFormat
     let name: String
 
-    /// - Parameter name: Its name in the vault.
+    /// A file in an old format, and the `name` that it is to have in the vault.
     public init(at url: URL, format: LegacyFormat, named name: String) {
         (self.url, self.format, self.name) = (url, format, name)
     }

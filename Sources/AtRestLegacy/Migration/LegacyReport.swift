@@ -8,7 +8,7 @@ public struct LegacyReport: Sendable {
     public internal(set) var missing: [String] = []
     /// In a folder: symbolic links, pipes, devices, the vault itself, and files that were given no format.
     public internal(set) var skipped: [String] = []
-    /// Their originals are left. The code is `alreadyExists` when the vault has something else of that name.
+    /// Why each failure failed. Its original is left. The code is `alreadyExists` when the vault has something else of that name.
     public internal(set) var failures: [String: AtRestError] = [:]
 
     /// Runs the work for one name, and returns nil when it fails in a way that says nothing of the others.

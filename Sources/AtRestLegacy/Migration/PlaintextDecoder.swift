@@ -47,7 +47,7 @@ extension FieldImport {
         return FieldImport { try decoder.decode(format.decrypt($0, named: "the old value")) }
     }
 
-    /// The same for a field whose values can be nil.
+    /// A column or attribute in an old format, for a field whose values can be nil.
     public static func legacy<Wrapped>(_ format: LegacyFormat, as decoder: PlaintextDecoder<Wrapped>) throws
         -> FieldImport
     where Value == Wrapped? {

@@ -13,9 +13,8 @@ public struct LegacyMode: Hashable, Sendable {
 extension LegacyFormat {
     /// A property list with `EncryptionSalt`, `EncryptionIV` and `EncryptionData`, as a snippet for user defaults makes it.
     ///
-    /// - Parameters:
-    ///   - mode: Nil tries both, and throws when both fit. It then writes CBC.
-    ///   - entry: The key that the dictionary is under. It can be left out when the list has only one such dictionary.
+    /// Without a `mode`, it tries both, throws when both fit, and writes CBC.
+    /// `entry` is the key that the dictionary is under. It can be left out when the list has only one such dictionary.
     public static func defaultsDictionary(passphrase: Passphrase, mode: LegacyMode? = nil, entry: String? = nil)
         -> LegacyFormat
     {

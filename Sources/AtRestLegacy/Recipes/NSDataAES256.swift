@@ -35,10 +35,8 @@ public struct CStringOverflow: Hashable, Sendable {
 extension LegacyFormat {
     /// The `NSData (AES256)` categories, such as `AES256EncryptWithKey:`: strings, padded with zeros, as key and IV.
     ///
-    /// - Parameters:
-    ///   - keyBits: How much of the key's 32 bytes the cipher was given.
-    ///   - keyOverflow: For a key of over 32 bytes. Nil tries each.
-    ///   - ivOverflow: For an IV of over 16 bytes. Nil tries each, and then only a check can tell them apart.
+    /// `keyBits` is how much of the key's 32 bytes the cipher was given. `keyOverflow` is for a key of over 32 bytes, and
+    /// `ivOverflow` for an IV of over 16. Nil tries each, and for an IV only a check can then tell them apart.
     public static func nsDataAES256(
         key: String, iv: String? = nil, mode: LegacyMode = .cbc, keyBits: Int = 256,
         keyOverflow: CStringOverflow? = nil,
@@ -68,6 +66,8 @@ extension LegacyFormat {
     ///   - pairs: Every pair that may have been used. The recipe makes new keys under the same labels at each run.
     ///   - sharedInfo: In the recipe, the bundle identifier.
     ///   - iv: In the recipe, `identifierForVendor`.
+    ///   - keyOverflow: For a key string of over 32 bytes. Nil tries each.
+    ///   - ivOverflow: For an IV of over 16 bytes. Nil tries each.
     ///   - agreement: X9.63 with SHA-256, as `DeviceKey.deriveKey` does it. It is called once for each pair, now.
     public static func nsDataAES256<Pair>(
         agreeingBetween pairs: [Pair], sharedInfo: String, iv: String?, keyOverflow: CStringOverflow? = nil,

@@ -16,9 +16,8 @@ public struct OpenSSLSalt: Hashable, Sendable {
 extension LegacyFormat {
     /// AES-CBC from `openssl enc` with a passphrase. The file records none of these choices.
     ///
-    /// - Parameters:
-    ///   - digest: MD5 up to OpenSSL 1.0.2, and SHA-256 since.
-    ///   - pbkdf2Iterations: 10,000 for `-pbkdf2`, the count for `-iter`, and nil for neither.
+    /// `digest` is MD5 up to OpenSSL 1.0.2, and SHA-256 since.
+    /// `pbkdf2Iterations` is 10,000 for `-pbkdf2`, the count for `-iter`, and nil for neither.
     public static func openSSL(
         passphrase: Passphrase, digest: LegacyDigest = .sha256, pbkdf2Iterations: Int? = nil, keyBits: Int = 256,
         salt: OpenSSLSalt = .inHeader()

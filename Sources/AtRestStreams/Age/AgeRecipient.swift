@@ -14,7 +14,7 @@ public struct AgeRecipient: Hashable, Sendable, CustomStringConvertible {
         Bech32.encode(publicKey, prefix: publicKey.count == 32 ? Self.prefix : Self.tagPrefix)
     }
 
-    /// For a device key. Anyone who knows it can tell which files are for it.
+    /// The recipient of a device key. Anyone who knows it can tell which files are for it.
     public init(_ key: P256PublicKey) {
         publicKey = key.compressed
     }

@@ -3,12 +3,14 @@ import Foundation
 
 /// A Tink keyset of AES-GCM-HKDF streaming keys. The primary key encrypts, and every enabled key decrypts.
 public struct TinkKeyset: Sendable, CustomStringConvertible {
-    /// The two forms in which Tink writes a keyset.
-    public enum Encoding: Sendable {
+    /// A form in which Tink writes a keyset.
+    public struct Encoding: Hashable, Sendable {
         /// Tink's JSON form.
-        case json
+        public static let json: Encoding = Encoding(isText: true)
         /// Protocol buffers.
-        case binary
+        public static let binary: Encoding = Encoding(isText: false)
+
+        private let isText: Bool
     }
 
     private let record: KeysetRecord

@@ -188,7 +188,7 @@ import Testing
         for wrong in ["typo", "nameExact"] {
             #expect(failure { try migrate(old.format, clearing: wrong) }?.code == .invalidArgument)
         }
-        #expect(throws: Stop.self) { try migrate(old.format) { if $0.completedBytes > 0 { throw Stop() } } }
+        #expect(throws: Stop.self) { try migrate(old.format) { if $0.completedUnitCount > 0 { throw Stop() } } }
         try migrate(old.format)
         #expect(try names(in: context) == values)
         #expect(
@@ -211,7 +211,7 @@ import Testing
         let steps: [AttributeMigrationStep] = [
             .encrypt("plain", into: name), .reseal(name), .decrypt(name, into: "plain"),
         ]
-        #expect(throws: Stop.self) { try migrate([steps[0]]) { if $0.completedBytes > 0 { throw Stop() } } }
+        #expect(throws: Stop.self) { try migrate([steps[0]]) { if $0.completedUnitCount > 0 { throw Stop() } } }
         try migrate([steps[0]])
         try vault.rotate()
         try migrate(Array(steps.prefix(2)))

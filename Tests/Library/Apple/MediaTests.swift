@@ -64,7 +64,9 @@ private final class Source: ByteRangeSource {
 
     @Test func aBufferIsFilledAsFarAsTheSourceGoes() throws {
         var buffer = [UInt8](repeating: 0xAA, count: film.count)
-        let count = try buffer.withUnsafeMutableBytes { try ServedRange.copy(from: Source(film), at: 3, into: $0) }
+        let count = try buffer.withUnsafeMutableBytes {
+            try ServedRange.copy(from: Source(film), at: 3, into: ByteBuffer(borrowing: $0))
+        }
         #expect(count == film.count - 3)
         #expect(Data(buffer) == film.dropFirst(3) + [0xAA, 0xAA, 0xAA])
     }

@@ -43,7 +43,7 @@ import Testing
         try await eventually { observer.state.text == "locked" }
         try await Task.sleep(nanoseconds: 600_000_000)
         #expect(observer.binding == nil)
-        try vault.unlock(using: fixture.key)
+        try await vault.unlock(using: fixture.key)
         try await eventually { observer.state.text == "1" }
         // No state came between those two, and the retries redrew nothing.
         #expect(changes == 2)
@@ -111,7 +111,7 @@ import Testing
         binding.wrappedValue = 1
         try await eventually { observer.state.text == "locked" }
         #expect(observer.writeError?.code == .keyUnavailable)
-        try vault.unlock(using: fixture.key)
+        try await vault.unlock(using: fixture.key)
         try await eventually { observer.state.text == "7" }
     }
 

@@ -82,15 +82,15 @@ import Testing
         }
         let report = try Audit(canaries: ["typed-in-canary"]).run(at: folder.url)
         #expect(
-            try report.files == folder.names().count
-                && min(5000, report.files / 2) == report.findings.count { $0.rule == .canary })
+            try report.fileCount == folder.names().count
+                && min(5000, report.fileCount / 2) == report.findings.count { $0.rule == .canary })
     }
 
     @Test func anUnreadableFileIsListed() throws {
         try scratch.write("a", "password=hunter22x".data)
         let system = FaultyFileSystem { call, _ in if call == "open read" { throw POSIXError(.EACCES) } }
         let report = try system.run { try Audit().run(at: scratch.url) }
-        #expect(report.skipped.map(\.reason) == ["it cannot be read: permission denied"] && report.files == 0)
+        #expect(report.skipped.map(\.reason) == ["it cannot be read: permission denied"] && report.fileCount == 0)
     }
 
     @Test func itOnlyReadsAndShowsProgress() async throws {
@@ -102,7 +102,8 @@ import Testing
         #expect(
             try system.run { try audit.run(at: fixture.url) { progress in last.withValue { $0 = progress } } }.isClean)
         #expect(Set(system.calls).isSubset(of: ["status", "list", "open read", "position", "read", "close"]))
-        #expect(try last.withValue { $0?.completedBytes } == Int64(fixture.tree().values.reduce(0) { $0 + $1.count }))
+        #expect(
+            try last.withValue { $0?.completedUnitCount } == Int64(fixture.tree().values.reduce(0) { $0 + $1.count }))
         try fixture.scratch.write("vault/stray", "typed-in-canary".data)
         #expect(
             try await audit.run(at: fixture.url).findings.map(\.path) == ["stray"]

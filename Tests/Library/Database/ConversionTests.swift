@@ -49,7 +49,7 @@ import Testing
             try source.convert(to: result)
             #expect(try scratch.names().filter { $0.hasPrefix("db") || $0.hasPrefix(".") } == ["db"])
             #expect(try scratch.read("db").range(of: "needle".data) == nil)
-            #expect(try BareConnection(result).run(Self.probe) == expected && result.check().isIntact)
+            #expect(try BareConnection(result).run(Self.probe) == expected && result.verify().isIntact)
         }
         try steps[3].convert(to: plain)
         #expect(try BareConnection(scratch["db"].path).run(Self.probe) == expected)

@@ -78,6 +78,6 @@ import Testing
         let plain = try BareConnection(":memory:")
         try plain.run(fill(500))
         #expect(throws: BareConnection.Failure.self) { try plain.backUp(to: BareConnection(target)) }
-        #expect(try target.open().values(count) == [[.integer(100)]] && target.check().isIntact)
+        #expect(try target.open().values(count) == [[.integer(100)]] && target.verify().isIntact)
     }
 }

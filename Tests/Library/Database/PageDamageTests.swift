@@ -15,13 +15,13 @@ import Testing
     func damagedPages(in bytes: Data) throws -> [Int64] {
         try scratch.write("bad", bytes)
         #expect(failure { try scratch.database("bad").open().values("SELECT * FROM t") }?.code == .damaged)
-        return try scratch.database("bad").check().damagedPages
+        return try scratch.database("bad").verify().damagedPages
     }
 
     @Test(arguments: bothFormats)
     func everyPartOfAPageIsAuthenticated(_ format: DatabaseFormat) throws {
         let bytes = try make(format)
-        #expect(try scratch.database().check().isIntact)
+        #expect(try scratch.database().verify().isIntact)
         for page in [0, 1, 4] {
             // SQLCipher's salt cannot be told from a wrong key.
             let start = page == 0 && format != .native ? 16 : 0
@@ -76,7 +76,7 @@ import Testing
             PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = \(mode);
             BEGIN; CREATE TABLE a(x); INSERT INTO a VALUES (zeroblob(9000)); CREATE TABLE b(x); COMMIT
             """)
-        #expect(try scratch.database().check().isIntact)
+        #expect(try scratch.database().verify().isIntact)
     }
 
     @Test func anAbsurdPageCountInAPlaintextHeaderIsReportedAtOnce() throws {
@@ -85,13 +85,13 @@ import Testing
                 "cipher_plaintext_header_size=32", "cipher_salt=" + Data(count: 16).hexDigits,
             ]))
         try scratch.write("bad", make(format).flipping(bit: 28 * 8 + 6))
-        #expect(try scratch.database("bad", format: format).check().damagedPageCount == 1 << 30)
+        #expect(try scratch.database("bad", format: format).verify().damagedPageCount == 1 << 30)
     }
 
     @Test(arguments: bothFormats)
     func freePagesThatSQLiteSkipsAreSealedToo(_ format: DatabaseFormat) throws {
         _ = try make(format, "PRAGMA secure_delete = OFF; BEGIN; \(fill(2000)) DELETE FROM t; COMMIT")
-        let report = try scratch.database().check()
+        let report = try scratch.database().verify()
         #expect(report.isIntact && report.pageCount > 100)
     }
 
@@ -106,6 +106,6 @@ import Testing
                     == (mode == "WAL" ? nil : .unsupported))
             #expect(try scratch.database().open().values("SELECT count(*) FROM t") == [[.integer(100)]])
         }
-        #expect(try scratch.database().check().isIntact)
+        #expect(try scratch.database().verify().isIntact)
     }
 }

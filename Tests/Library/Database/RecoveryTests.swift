@@ -23,7 +23,7 @@ import Testing
 
     func expectRecovered() throws {
         #expect(try scratch.database("crashed").open().values(count) == [[.integer(300), .integer(90000)]])
-        #expect(try scratch.database("crashed").check().isIntact)
+        #expect(try scratch.database("crashed").verify().isIntact)
     }
 
     @Test(arguments: bothFormats, ["DELETE", "WAL"])
@@ -116,7 +116,7 @@ import Testing
             let state = try scratch.database().open().values(count)
             let (old, new) = ([[SQLValue.integer(100), .integer(30000)]], [[SQLValue.integer(150), .integer(45100)]])
             #expect(state == new || (error != nil && state == old), "\(failing)")
-            #expect(try scratch.database().check().isIntact)
+            #expect(try scratch.database().verify().isIntact)
             if failing >= system.calls.count { break }
         }
     }

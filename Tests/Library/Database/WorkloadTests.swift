@@ -87,7 +87,7 @@ import Testing
             if round % 3 == 2, mode != "OFF", mode != "MEMORY" {
                 try scratch.snapshot(as: "crashed")
                 let crashed = try scratch.database("crashed")
-                #expect(try crashed.check().isIntact, "seed \(seed)")
+                #expect(try crashed.verify().isIntact, "seed \(seed)")
                 #expect(try BareConnection(crashed).run(Self.state) == committed, "seed \(seed)")
             }
             try both(script.canRollBack ? script.pick("COMMIT", "COMMIT", "ROLLBACK") : "COMMIT")
@@ -96,7 +96,7 @@ import Testing
         }
         try both("SELECT * FROM t ORDER BY id; PRAGMA integrity_check")
         try scratch.snapshot(as: "final")
-        #expect(try scratch.database("final").check().isIntact, "seed \(seed)")
+        #expect(try scratch.database("final").verify().isIntact, "seed \(seed)")
     }
 
     /// The same work shows its canary without our VFS, so the spy does see these files.

@@ -34,7 +34,7 @@ import Testing
     }
 
     func names(_ database: FieldDatabase, in table: String = "t", by column: String = "name") throws -> [String?] {
-        try database.read { try $0.list(table, orderBy: column).map { try $0.value(column) } }
+        try database.read { try $0.list(in: table, orderBy: column).map { try $0.value(column) } }
     }
 
     /// Random writes, rotations and migrations that are cut short, beside a plaintext twin.
@@ -88,10 +88,10 @@ import Testing
                     try transaction.withSQL { Array(try $0.rows("SELECT * FROM twin \(rest)", arguments)) }
                 }
                 let (text, other) = (word(), word())
-                #expect(try transaction.list("t", orderBy: "name") == twin("ORDER BY name, id"))
+                #expect(try transaction.list(in: "t", orderBy: "name") == twin("ORDER BY name, id"))
                 #expect(
                     try transaction.list(
-                        "t", orderBy: "name", from: text, through: other, descending: true, limit: 9, offset: 1)
+                        in: "t", orderBy: "name", from: text, through: other, descending: true, limit: 9, offset: 1)
                         == twin("WHERE name BETWEEN ? AND ? ORDER BY name DESC, id DESC LIMIT 9 OFFSET 1", text, other))
                 guard try transaction.spec(ofColumn: "name", in: "t") != nil else { return }
                 #expect(
@@ -113,7 +113,7 @@ import Testing
             "CREATE TABLE t(id INTEGER PRIMARY KEY, body); \(fill(21_000).replacingOccurrences(of: "%0300d", with: "row %d"))"
         )
         let steps: [FieldMigrationStep] = [.encrypt(table: "t", column: "body", as: try name(order: nil))]
-        #expect(throws: Stop.self) { try open().migrate(steps) { if $0.completedBytes > 20_000 { throw Stop() } } }
+        #expect(throws: Stop.self) { try open().migrate(steps) { if $0.completedUnitCount > 20_000 { throw Stop() } } }
         #expect(try sql("SELECT typeof(body), count(*) FROM t GROUP BY 1") == ["blob|20000", "text|1000"])
         // An older writer, behind the cursor.
         try sql("UPDATE t SET body = 'row 20 again' WHERE id = 5")
@@ -174,7 +174,7 @@ import Testing
         let database = try encrypted()
         try sql(change)
         #expect(failure { try names(database) }?.code == .damaged)
-        #expect(failure { try database.read { try $0.list("t") } }?.code == .damaged)
+        #expect(failure { try database.read { try $0.list(in: "t") } }?.code == .damaged)
         #expect(
             failure { try database.apply(.encrypt(table: "t", column: "name", as: name(search: .exact))) }?.code
                 == .damaged)

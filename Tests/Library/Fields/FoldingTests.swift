@@ -5,7 +5,7 @@ import Testing
 @testable import AtRestFields
 
 @Suite struct FoldingTests {
-    func fold(_ text: String, with folder: Folder) -> [UInt8] { text.withBuffer { [UInt8](folder.fold($0)) } }
+    func fold(_ text: String, with folder: TextFolder) -> [UInt8] { text.withBuffer { [UInt8](folder.fold($0)) } }
 
     /// Stored tokens depend on this. The digests are from Python with Unicode 14.
     /// If a system changes it, folding needs a table of its own for what changed.
@@ -49,7 +49,7 @@ import Testing
             sys.stdout.buffer.write(u.normalize("NFKC", u.normalize("NFKD", text).casefold()).encode())
             """
         let (expected, folder) = (
-            try python(script, input: texts.joined(separator: "\n").data).split(separator: 0x0A), Folder(.standard)
+            try python(script, input: texts.joined(separator: "\n").data).split(separator: 0x0A), TextFolder(.standard)
         )
         #expect(expected.count == texts.count)
         #expect(
@@ -59,14 +59,14 @@ import Testing
     }
 
     @Test func optionsAndLaterScalars() {
-        let folder = Folder(.ignoring(accents: true, kana: true))
+        let folder = TextFolder(.ignoring(accents: true, kana: true))
         for (text, folded) in [
             ("JOSÉ Łøw", "jose low"), ("ﾀﾛｳ ガ", "たろう が"), ("कि", "कि"), ("İı", "ii"),
             ("A\u{A7CB}\u{1E030}", "a\u{A7CB}\u{1E030}"),
         ] {
             #expect(fold(text, with: folder) == Array(folded.utf8))
         }
-        #expect(fold("É", with: Folder(.verbatim)) == Array("É".utf8))
+        #expect(fold("É", with: TextFolder(.verbatim)) == Array("É".utf8))
         #expect([0x41, 0xFF, 0xE3].withBuffer { String(decoding: folder.fold($0)) } == "a\u{FFFD}\u{FFFD}")
     }
 }

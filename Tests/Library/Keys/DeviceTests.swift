@@ -105,7 +105,9 @@ import Testing
 
     @Test func triesAreCountedBeforeTheyAreMade() throws {
         let (store, wait) = (SecretService(), Locked(0.0))
-        let policy = PINPolicy(countingIn: store, limit: 4) { failures in failures < 2 ? 0 : wait.withValue { $0 } }
+        let policy = PINPolicy(countingIn: store, limit: 4) { failures in
+            .seconds(failures < 2 ? 0 : wait.withValue { $0 })
+        }
         func refusal(_ text: String) -> (AtRestError.Code?, Int?) {
             let error = failure { try open(pin(text, policy)) }
             return (error?.code, (error?.underlyingError as? PINPolicy.Attempts)?.remaining)
@@ -129,7 +131,7 @@ import Testing
         try vault.replaceProtector(id: vault.protectors()[0].id, with: pin("5678"))
         #expect(
             refusal("5678") == (nil, nil)
-                && (0...20).map(PINPolicy.growingDelay).map(Int.init)[4...7] == [0, 30, 60, 120])
+                && [4, 5, 6, 7, .max].map(PINPolicy.growingDelay).map(\.components.seconds) == [0, 30, 60, 120, 3600])
     }
 
     @Test func aRightPINCostsAnotherNoTry() throws {

@@ -75,7 +75,9 @@ import Testing
     @Test func aColumnCarriesOnAndItsOldValuesNeverPassForPlaintext() throws {
         try fill(20_050)
         let database = try open()
-        #expect(throws: Stop.self) { try database.migrate([step()]) { if $0.completedBytes > 20_000 { throw Stop() } } }
+        #expect(throws: Stop.self) {
+            try database.migrate([step()]) { if $0.completedUnitCount > 20_000 { throw Stop() } }
+        }
         #expect(
             try sql("SELECT count(*) FROM t WHERE typeof(name) = 'text'") == ["49"]
                 && sql("SELECT hash FROM t WHERE id = 5") == ["oldhash5"])

@@ -83,7 +83,7 @@ import Testing
         struct Stop: Error {}
         #expect(throws: Stop.self) {
             try encryptor.encrypt(.data(plaintext), to: .file(scratch["f"])) {
-                if $0.completedBytes > 0 { throw Stop() }
+                if $0.completedUnitCount > 0 { throw Stop() }
             }
         }
         #expect(try scratch.names() == [])

@@ -33,10 +33,10 @@ import Testing
         let vault = try filled()
         try vault.files.write(Data(), named: "t/kept")
         #expect(failure { try vault.cache.write(Data(), named: "kept") }?.code == .alreadyExists)
-        #expect(failure { try vault.cache.move("u", to: "kept", replacing: true) }?.code == .alreadyExists)
+        #expect(failure { try vault.cache.move(named: "u", to: "kept", replacing: true) }?.code == .alreadyExists)
         #expect(failure { try vault.cache.delete(named: "kept") }?.code == .notFound)
         #expect(failure { try vault.cache.read(named: "kept") }?.code == .notFound)
-        #expect(failure { try vault.cache.move("kept", to: "x") }?.code == .notFound)
+        #expect(failure { try vault.cache.move(named: "kept", to: "x") }?.code == .notFound)
         #expect(
             try vault.cache.deleteAll(prefix: "t/") == 3 && vault.files.list().map(\.isCache) == [false, false, true])
         try vault.files.write(Data(count: 5), named: "u")
@@ -53,7 +53,7 @@ import Testing
         case "list": #expect(try vault.files.list().map(\.name) == ["kept"])
         case "size": #expect(try vault.cache.totalSize() == 0)
         case "evict": #expect(try vault.evictCache(toFit: 100) == [])
-        default: try vault.files.move("kept", to: "u")
+        default: try vault.files.move(named: "kept", to: "u")
         }
         try vault.preferences.set("a write", for: token)
         #expect(try FileRecord.find("u", in: vault.state)?.isCache != true)

@@ -98,7 +98,7 @@ import Testing
         let download = try fixture.scratch.write("download", .ramp(300_000))
         let before = try #require(try Files.status(of: download.path))
         vault.suspend()
-        try dropBox.claim(fileAt: download, named: "f")
+        try dropBox.claimFile(at: download, named: "f")
         vault.resume()
         let path = try #require(try vault.verify().plaintext.first)
         #expect(try Files.status(of: fixture.scratch["vault/" + path].path)?.isSameFile(as: before) == true)
@@ -108,9 +108,9 @@ import Testing
             #expect(try vault.files.read(named: "f") == .ramp(300_000) && vault.verify().plaintext == [])
         }
         #expect(try !fixture.tree().values.contains { $0.range(of: Data.ramp(64)) != nil })
-        #expect(failure { try dropBox.claim(fileAt: download, named: "f") }?.code == .notFound)
+        #expect(failure { try dropBox.claimFile(at: download, named: "f") }?.code == .notFound)
         #expect(
-            try failure { try dropBox.claim(fileAt: fixture.scratch.url, named: "f") }?.code == .invalidArgument
+            try failure { try dropBox.claimFile(at: fixture.scratch.url, named: "f") }?.code == .invalidArgument
                 && inbox() == [])
     }
 
@@ -130,7 +130,7 @@ import Testing
                 throw POSIXError(.EXDEV)
             }
         }
-        try system.run { try dropBox.claim(fileAt: download, named: "f", isEncrypted: isEncrypted) }
+        try system.run { try dropBox.claimFile(at: download, named: "f", isEncrypted: isEncrypted) }
         #expect(try vault.verify().plaintext == [] && Files.status(of: download.path) == nil)
         try vault.inbox.drain(keys: { _ in (keyset, Data()) })
         #expect(try vault.files.read(named: "f") == "x".data)
@@ -139,8 +139,8 @@ import Testing
     @Test func anEncryptedDownloadWaitsForItsKeyAndSurvivesAWrongOne() throws {
         let keyset = try TinkKeyset.generate()
         let sealed = try Encryptor(keyset: keyset, associatedData: "12".data).encrypt(.ramp(99_000))
-        try dropBox.claim(
-            fileAt: fixture.scratch.write("download", sealed), named: "f", metadata: ["episode": "12"],
+        try dropBox.claimFile(
+            at: fixture.scratch.write("download", sealed), named: "f", metadata: ["episode": "12"],
             isEncrypted: true)
         #expect(try vault.inbox.drain().waiting.map(\.name) == ["f"] && vault.verify().plaintext == [])
         #expect(
@@ -178,7 +178,7 @@ import Testing
 
     @Test func drainsThatRaceTakeEachItemOnce() throws {
         for number in 0..<30 {
-            try dropBox.claim(fileAt: fixture.scratch.write("download", .ramp(70_000)), named: "\(number)")
+            try dropBox.claimFile(at: fixture.scratch.write("download", .ramp(70_000)), named: "\(number)")
         }
         let reports = try (0..<3).map { [fixture] _ in Background { try fixture.open().inbox.drain() } }.map {
             try $0.value()
@@ -209,7 +209,7 @@ import Testing
                 _ = failure {
                     try dropBox.drop(.data("dropped".data), named: "dropped")
                     acknowledged.append("dropped")
-                    try dropBox.claim(fileAt: download, named: "claimed")
+                    try dropBox.claimFile(at: download, named: "claimed")
                     try vault.inbox.drain()
                 }
             }

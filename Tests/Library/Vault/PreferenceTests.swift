@@ -80,27 +80,41 @@ import Testing
         try fixture.copy("vault", to: "copy")
         let full = FaultyFileSystem { call, _ in if call == "sqlite sync" { throw POSIXError(.EIO) } }
         #expect(
-            failure { try full.run { try fixture.open("copy").preferences.moveIn([token.name], from: defaults) } }
+            failure {
+                try full.run {
+                    try fixture.open("copy").preferences.importDefaults(
+                        [token.name], from: defaults, removingOriginals: true)
+                }
+            }
                 != nil)
         #expect(defaults.values.count == 3)
 
         try preferences.set(9, for: count)
-        let result = try preferences.moveIn([token.name, "count", "none"], from: defaults)
+        let result = try preferences.importDefaults(
+            [token.name, "count", "none"], from: defaults, removingOriginals: true)
         #expect(result.imported == [token.name] && result.conflicts == ["count"] && result.missing == ["none"])
         #expect(try Set(defaults.values.keys) == ["count", "other"] && preferences.value(for: token) == "abc")
         // As if the removal had been lost, and the user had logged out since.
         defaults.values[token.name] = "abc"
         try preferences.set(nil, for: token)
-        try preferences.moveIn([token.name], from: defaults)
+        try preferences.importDefaults([token.name], from: defaults, removingOriginals: true)
         #expect(try defaults.values[token.name] == nil && preferences.value(for: token) == nil)
     }
 
     @Test func anImportNeverReplacesAnEarlierOne() throws {
         let defaults = try #require(MemoryDefaults(suiteName: "atrest-test"))
         (defaults.values, defaults.registered) = ([token.name: "chosen"], [token.name: "default"])
-        for _ in 0..<2 { #expect(try preferences.moveIn([token.name], from: defaults).imported == [token.name]) }
+        for _ in 0..<2 {
+            #expect(
+                try preferences.importDefaults([token.name], from: defaults, removingOriginals: true).imported == [
+                    token.name
+                ])
+        }
         defaults.values[token.name] = "from elsewhere"
-        #expect(try preferences.moveIn([token.name], from: defaults).conflicts == [token.name])
+        #expect(
+            try preferences.importDefaults([token.name], from: defaults, removingOriginals: true).conflicts == [
+                token.name
+            ])
         #expect(try preferences.value(for: token) == "chosen" && defaults.values.count == 1)
     }
 

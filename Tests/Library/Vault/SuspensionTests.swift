@@ -23,6 +23,14 @@ import Testing
         try database.read { try $0.first(Int.self, "SELECT count(*) FROM t") }
     }
 
+    /// Each operation on a vault is admitted, and an app does millions.
+    @Test func admittingGetsNoDeeperWithUse() throws {
+        let (gate, depths) = (Gate(allowsThreads: true), Locked<Set<Int>>([]))
+        gate.admitOnly { _ = depths.withValue { $0.insert(Thread.callStackReturnAddresses.count) } }
+        for _ in 0..<5 { try gate.admit() }
+        #expect(depths.withValue { $0.count } == 1)
+    }
+
     @Test(arguments: ["DELETE", "TRUNCATE", "WAL"], [false, true])
     func aTransactionThatWaitsInTheAppsCodeLosesItsLocks(mode: String, writes: Bool) throws {
         let (database, step) = (try database(mode), Locked(0))
@@ -96,8 +104,8 @@ import Testing
         let reached = Locked<Int64>(0)
         let error = failure {
             try vault.files.write(.data(Data(count: 16 << 20)), named: "f") { [vault] progress in
-                reached.withValue { $0 = progress.completedBytes }
-                if progress.completedBytes > 0 { vault.suspend() }
+                reached.withValue { $0 = progress.completedUnitCount }
+                if progress.completedUnitCount > 0 { vault.suspend() }
             }
         }
         #expect(try error?.code == .suspended && reached.withValue { $0 } < 1 << 20 && fixture.storedFiles() == [])
@@ -107,8 +115,10 @@ import Testing
         try database("WAL").close()
         let (file, isChecking) = (try vault.databaseFile(named: "d"), Locked(false))
         let check = Background {
-            try file.check { progress in
-                guard progress.completedBytes > 0, !isChecking.withValue({ exchange(&$0, with: true) }) else { return }
+            try file.verify { progress in
+                guard progress.completedUnitCount > 0, !isChecking.withValue({ exchange(&$0, with: true) }) else {
+                    return
+                }
                 Thread.sleep(forTimeInterval: 0.5)
             }
         }

@@ -19,7 +19,7 @@ import Testing
         case .write: try vault.files.write("new".data, named: "a")
         case .writeMany: try vault.files.write(["a": .data("new".data), "c": .data("new".data)])
         case .delete: try vault.files.delete(named: ["a", "b"])
-        case .move: try vault.files.move("a", to: "b", replacing: true)
+        case .move: try vault.files.move(named: "a", to: "b", replacing: true)
         case .setPreference: try vault.preferences.set("new", for: token)
         case .newDatabase: _ = try vault.database(named: "e")
         case .rotate: try vault.rotate()

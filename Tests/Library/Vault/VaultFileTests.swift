@@ -47,12 +47,12 @@ import Testing
         #expect(
             try files.list(prefix: "a/").map(\.name) == ["a/1", "a/\u{10FFFF}"] && files.list(prefix: "a%").count == 1)
         #expect(try files.read(named: "\u{E9}") == "e\u{301}".data)
-        #expect(failure { try files.move("b", to: "a_") }?.code == .alreadyExists)
-        #expect(failure { try files.move("none", to: "a_", replacing: true) }?.code == .notFound)
+        #expect(failure { try files.move(named: "b", to: "a_") }?.code == .alreadyExists)
+        #expect(failure { try files.move(named: "none", to: "a_", replacing: true) }?.code == .notFound)
         #expect(failure { try files.delete(named: ["b", "none"]) }?.code == .notFound)
         #expect(try files.list().map(\.name) == names)
-        try files.move("b", to: "b")
-        try files.move("b", to: "a_", replacing: true)
+        try files.move(named: "b", to: "b")
+        try files.move(named: "b", to: "a_", replacing: true)
         try files.delete(named: "a%")
         #expect(try files.read(named: "a_") == "b".data && fixture.storedFiles().count == 4)
         for (name, code) in [
@@ -161,7 +161,7 @@ import Testing
         try FileManager.default.createSymbolicLink(
             at: fixture.scratch["out/link"], withDestinationURL: fixture.scratch.url)
         try fixture.scratch.write("out/taken", "old".data)
-        #expect(try Set(files.exportFolder(to: fixture.scratch["out"]).keys) == Set(refused))
+        #expect(try Set(files.exportFolder(to: fixture.scratch["out"]).failures.keys) == Set(refused))
         #expect(try fixture.scratch.names() == ["out", "vault"] && fixture.scratch.read("out/taken") == "old".data)
         #expect(try fixture.scratch.read("out/good/inner") == "new".data)
     }
@@ -200,7 +200,7 @@ import Testing
         for name in ["a", "b", "c"] { try files.write("old".data, named: name) }
         let (other, hasInterfered) = (try fixture.open(), Locked(false))
         try vault.backup(to: fixture.scratch["copy"]) { progress in
-            guard progress.completedBytes > 0, !hasInterfered.withValue({ $0 }) else { return }
+            guard progress.completedUnitCount > 0, !hasInterfered.withValue({ $0 }) else { return }
             hasInterfered.withValue { $0 = true }
             try other.files.write(["a": .data("new".data), "b": .data("new".data), "c": .data("new".data)])
             try other.rotate()

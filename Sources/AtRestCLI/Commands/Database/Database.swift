@@ -87,7 +87,7 @@ extension Command {
         operands: [Operand(name: "DB")]
     ) { arguments in
         let file = try arguments.database()
-        let report = try ProgressBar.showing { try file.check(progress: $0) }
+        let report = try ProgressBar.showing { try file.verify(progress: $0) }
         if !report.pagesAreAuthenticated {
             Console.note("atrest: warning: this format has no HMAC, so a changed page can go unnoticed")
         }

@@ -98,7 +98,7 @@ extension Command {
         let (column, database) = (arguments.operands[2], try arguments.fieldDatabase())
         guard let spec = try database.read({ try $0.spec(ofColumn: column, in: arguments.operands[1]) }) else {
             // Not an error, since a kill can come just after the last commit.
-            _ = try database.read { try $0.list(arguments.operands[1], limit: 0) }
+            _ = try database.read { try $0.list(in: arguments.operands[1], limit: 0) }
             return Console.note("atrest: warning: \(quoted(column)) is not encrypted")
         }
         try database.apply(showingProgress: .decrypt(fieldName: spec.name))
@@ -111,7 +111,7 @@ extension Command {
     ) { arguments in
         let (input, table) = (try arguments.input(at: 2), arguments.operands[1])
         try arguments.fieldDatabase().write { transaction in
-            _ = try transaction.list(table, limit: 0)
+            _ = try transaction.list(in: table, limit: 0)
             try JSONLines.forEachRow(in: input) { try transaction.put($0, in: table) }
         }
     }

@@ -50,7 +50,7 @@ extension Command {
         "rm", "Remove preferences: all of them, or none if one is not set.", form: "KEY...",
         example: "prefs rm notes theme",
         operands: [Operand(name: "KEY", repeats: true)]
-    ) { try $0.vault().preferences.remove(named: Array($0.operands.dropFirst())) }
+    ) { try $0.vault().preferences.delete(named: Array($0.operands.dropFirst())) }
 
     private static let list: Command = .onVault(
         "ls", "List the keys.", form: "[--json]", example: "prefs ls notes", options: [.json]

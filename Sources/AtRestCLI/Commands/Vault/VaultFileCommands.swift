@@ -44,7 +44,7 @@ extension Command {
     ) { arguments in
         let vault = try arguments.vault()
         let skipped = try ProgressBar.showing {
-            try vault.files.importFolder(atPath: arguments.operands[1], job: Job(progress: $0))
+            try vault.files.importFolder(atPath: arguments.operands[1], job: Job(progress: $0)).skipped
         }
         for path in skipped {
             Console.note("atrest: warning: passed over \(quoted(path)), which is not a regular file")
@@ -59,7 +59,7 @@ extension Command {
     ) { arguments in
         let vault = try arguments.vault()
         let failures = try ProgressBar.showing {
-            try vault.files.exportFolder(toPath: arguments.operands[1], job: Job(progress: $0))
+            try vault.files.exportFolder(toPath: arguments.operands[1], job: Job(progress: $0)).failures
         }
         let statuses = failures.sorted { $0.key < $1.key }.map { name, error in
             let isNamed = error.message.contains(quoted(name))
@@ -101,7 +101,7 @@ extension Command {
         "mv", "Rename a file. The new name must be free.", form: "NAME NEW",
         example: "vault mv notes draft.md final.md",
         operands: [.name, Operand(name: "NEW")]
-    ) { try $0.vault().files.move($0.operands[1], to: $0.operands[2]) }
+    ) { try $0.vault().files.move(named: $0.operands[1], to: $0.operands[2]) }
 
     private static let remove: Command = .onVault(
         "rm", "Delete files: all of them, or none if one is not there.", form: "NAME...",
@@ -128,7 +128,7 @@ private struct ListedFile: Encodable {
     let unauthenticated: Bool?
 
     init(_ file: VaultFileInfo) {
-        (name, size, type, modified) = (file.name, file.size, file.type.name, file.modified.ISO8601Format())
+        (name, size, type, modified) = (file.name, file.size, file.type.name, file.modificationDate.ISO8601Format())
         (cache, unauthenticated) = (file.isCache ? true : nil, file.isAuthenticated ? nil : true)
     }
 

@@ -86,7 +86,7 @@ struct Migration {
                     rotating || work == .rewrite
                 else { return (nil, true) }
                 let rewriter = RowRewriter(field: field, rotates: rotating, sql: transaction.connection)
-                if isFirst { try job.begin(totalBytes: rewriter.remaining()) }
+                if isFirst { try job.begin(total: rewriter.remaining()) }
                 if let next = try rewriter.rewrite(after: cursor, job: job) { return (next, false) }
                 // Others may have written behind the cursor, so only a look at the whole table ends it.
                 guard try cursor == nil || rewriter.rewrite(after: nil, job: job) == nil else { return (nil, false) }

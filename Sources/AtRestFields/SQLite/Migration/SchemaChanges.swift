@@ -168,7 +168,7 @@ extension FieldTransaction {
 
     /// It keeps a digest of each value in memory.
     private func requireUnique(_ field: EncryptedColumn, folding: TextFolding) throws {
-        let folder = Folder(folding)
+        let folder = TextFolder(folding)
         var seen: Set<SIMD2<UInt64>> = []
         try field.forEachValue(
             in: connection,

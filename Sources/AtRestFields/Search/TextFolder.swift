@@ -1,7 +1,7 @@
 import AtRestCore
 
 /// Folds text quickly, by remembering what each scalar becomes. For one thread at a time.
-final class Folder {
+final class TextFolder {
     /// An entry is up to seven bytes of UTF-8, and their count plus one in the top byte. Zero is not yet known.
     private static let needsContext: UInt64 = .max
 

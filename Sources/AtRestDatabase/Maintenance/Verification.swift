@@ -1,8 +1,8 @@
 import AtRestCore
 import Foundation
 
-/// What ``DatabaseFile/check(progress:)`` found.
-public struct DatabaseCheck: Sendable {
+/// What `DatabaseFile.verify(progress:)` found.
+public struct DatabaseReport: Sendable {
     /// How many pages were looked at.
     public internal(set) var pageCount: Int64 = 0
     /// How many pages are not authentic, or are missing.
@@ -27,20 +27,20 @@ extension DatabaseFile {
     /// Authenticates every page, and if all are good, runs SQLite's integrity check. Writers wait for it, except in WAL mode.
     ///
     /// Damage is in the result. A wrong key, and anything else that prevents looking, is thrown.
-    public func check(progress: ProgressHandler? = nil) throws -> DatabaseCheck {
-        try check(job: Job(progress: progress))
+    public func verify(progress: ProgressHandler? = nil) throws -> DatabaseReport {
+        try verify(job: Job(progress: progress))
     }
 
-    /// Checks off the cooperative pool. Cancelling the task throws `cancelled`.
-    public func check(progress: ProgressHandler? = nil) async throws -> DatabaseCheck {
-        try await Job.run(progress: progress) { try check(job: $0) }
+    /// Verifies off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func verify(progress: ProgressHandler? = nil) async throws -> DatabaseReport {
+        try await Job.run(progress: progress) { try verify(job: $0) }
     }
 
-    package func check(job: Job) throws -> DatabaseCheck {
+    package func verify(job: Job) throws -> DatabaseReport {
         let connection = try Connection(path: path, keys: keys, options: options)
         guard let size = try connection.rawMainFile?.size(), size > 0 else { throw isEmpty }
-        try job.begin(totalBytes: size)
-        var report = DatabaseCheck()
+        try job.begin(total: size)
+        var report = DatabaseReport()
         let opening = try damageIn {
             try options.configure?(connection.handle)
             // Recovers from a crash, authenticates the WAL by copying it in, and takes a lock for what follows.
@@ -60,7 +60,7 @@ extension DatabaseFile {
         return report
     }
 
-    private func checkPages(of file: MainFile, job: Job, into report: inout DatabaseCheck) throws {
+    private func checkPages(of file: MainFile, job: Job, into report: inout DatabaseReport) throws {
         guard let codec = file.codec else { throw isEmpty }
         let (page, size) = (ByteBuffer(count: codec.pageSize), Int64(codec.pageSize))
         report.pageCount = (try file.size() + size - 1) / size

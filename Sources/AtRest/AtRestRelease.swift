@@ -1,5 +1,5 @@
 /// Which AtRest this is, for bug reports.
-public enum Release {
+public enum AtRestRelease {
     /// The version of the package.
     public static let version: String = "0.1.0"
 

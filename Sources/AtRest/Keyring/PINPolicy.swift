@@ -6,25 +6,25 @@ public struct PINPolicy: Sendable {
     public struct Attempts: Error, Hashable, Sendable {
         /// How many in a row have failed.
         public let failures: Int
-        /// Nil without a limit.
+        /// How many tries are left, or nil without a limit.
         public let remaining: Int?
-        /// When the next may be made.
-        public let next: Date
+        /// When the next try may be made.
+        public let nextDate: Date
     }
 
     /// None for four failures, then 30 seconds, doubling up to an hour.
-    public static let growingDelay: @Sendable (_ failures: Int) -> TimeInterval = {
-        $0 < 5 ? 0 : min(30 * pow(2, Double($0 - 5)), 3600)
+    public static let growingDelay: @Sendable (_ failures: Int) -> Duration = {
+        .seconds($0 < 5 ? 0 : min(30 << min($0 - 5, 7), 3600))
     }
 
     var store: any SecretStore
     private let limit: Int?
-    private let delay: @Sendable (Int) -> TimeInterval
+    private let delay: @Sendable (Int) -> Duration
 
-    /// - Parameter limit: After this many failures in a row the PIN is refused with `lockedOut`. Nothing is deleted.
+    /// Counts tries in `store`. After `limit` failures in a row the PIN is refused with `lockedOut`. Nothing is deleted.
     public init(
         countingIn store: some SecretStore, limit: Int? = nil,
-        delay: @escaping @Sendable (_ failures: Int) -> TimeInterval = growingDelay
+        delay: @escaping @Sendable (_ failures: Int) -> Duration = growingDelay
     ) {
         (self.store, self.limit, self.delay) = (store, limit, delay)
     }
@@ -45,10 +45,10 @@ public struct PINPolicy: Sendable {
                 .lockedOut, "the PIN has been wrong \(failures) times, and is not tried again",
                 hint: "use the recovery key, and set a new PIN", underlyingError: before)
         }
-        guard before.next <= now else {
+        guard before.nextDate <= now else {
             throw AtRestError(
                 .keyUnavailable,
-                "the PIN can be tried again in \(before.next.timeIntervalSince(now).rounded(.up).formatted()) seconds",
+                "the PIN can be tried again in \(before.nextDate.timeIntervalSince(now).rounded(.up).formatted()) seconds",
                 underlyingError: before)
         }
         do {
@@ -72,7 +72,8 @@ public struct PINPolicy: Sendable {
 
     private func attempts(_ failures: Int, at last: Date) -> Attempts {
         Attempts(
-            failures: failures, remaining: limit.map { max(0, max($0, 1) - failures) }, next: last + delay(failures))
+            failures: failures, remaining: limit.map { max(0, max($0, 1) - failures) },
+            nextDate: last + delay(failures) / .seconds(1))
     }
 
     /// A time in the future, after the clock was set back, starts the delay again instead of lasting until then.

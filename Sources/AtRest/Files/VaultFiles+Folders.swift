@@ -1,0 +1,113 @@
+import Foundation
+
+/// What an import or an export of a folder left out. Everything else has been copied.
+public struct FolderReport: Sendable {
+    /// The relative paths that an import passed over: symbolic links, pipes, devices and the vault itself.
+    public internal(set) var skipped: [String] = []
+    /// By name, why each file that an export could not write was not written.
+    public internal(set) var failures: [String: AtRestError] = [:]
+}
+
+extension VaultFiles {
+    /// Stores every regular file below a folder in one commit, named by `prefix` and its relative path.
+    @discardableResult
+    public func importFolder(at url: URL, prefix: String = "", progress: ProgressHandler? = nil) throws -> FolderReport
+    {
+        try importFolder(atPath: url.filePath(), prefix: prefix, job: Job(progress: progress))
+    }
+
+    /// Imports off the cooperative pool. Cancelling the task leaves the vault as it was.
+    @discardableResult
+    public func importFolder(at url: URL, prefix: String = "", progress: ProgressHandler? = nil) async throws
+        -> FolderReport
+    {
+        try await Job.run(progress: progress) { try importFolder(atPath: url.filePath(), prefix: prefix, job: $0) }
+    }
+
+    /// Writes the plaintext of every file below a folder, with slashes in names as subfolders.
+    ///
+    /// It never writes outside the folder, follows no link in it, and replaces nothing. A file that cannot be written
+    /// is in the report's ``FolderReport/failures``, and does not stop the others.
+    public func exportFolder(to url: URL, progress: ProgressHandler? = nil) throws -> FolderReport {
+        try exportFolder(toPath: url.filePath(), job: Job(progress: progress))
+    }
+
+    /// Exports off the cooperative pool. Cancelling the task leaves the files that are already whole.
+    public func exportFolder(to url: URL, progress: ProgressHandler? = nil) async throws -> FolderReport {
+        try await Job.run(progress: progress) { try exportFolder(toPath: url.filePath(), job: $0) }
+    }
+
+    package func importFolder(atPath path: String, prefix: String = "", job: Job) throws -> FolderReport {
+        let (files, skipped) = try regularFiles(below: path)
+        try write(files.map { (prefix + $0, .file(atPath: FilePaths.joining(path, $0))) }, job: job)
+        return FolderReport(skipped: skipped)
+    }
+
+    /// As relative paths, with what was passed over.
+    package func regularFiles(below path: String) throws -> (files: [String], skipped: [String]) {
+        var (files, skipped): ([String], [String]) = ([], [])
+        let vault = try Files.status(of: state.folder.path)
+        var folders = [""]
+        while let folder = folders.popLast() {
+            let place = folder.isEmpty ? path : FilePaths.joining(path, folder)
+            if let vault, try Files.status(of: place)?.isSameFile(as: vault) == true {
+                skipped.append(folder.isEmpty ? "." : folder)
+                continue
+            }
+            for entry in try Folders.list(place) {
+                let relative = folder.isEmpty ? entry.name : folder + "/" + entry.name
+                switch entry.kind {
+                case .file where relative.hasBytesThatAreNotText:
+                    throw AtRestError(.invalidArgument, "the name \(quoted(relative)) is not UTF-8", hint: "rename it")
+                case .file: files.append(relative)
+                case .folder: folders.append(relative)
+                default: skipped.append(relative)
+                }
+            }
+        }
+        return (files, skipped.sorted())
+    }
+
+    package func exportFolder(toPath path: String, job: Job) throws -> FolderReport {
+        let root = try FilePaths.resolvedFolder(path)
+        guard !(root + "/").hasPrefix(state.folder.path + "/") else {
+            throw AtRestError(.invalidArgument, "plaintext cannot be exported into the vault's own folder")
+        }
+        let all = try list()
+        try Folders.make(root)
+        try job.passing(state.gate).begin(total: all.reduce(0) { $0 + $1.size })
+        var report = FolderReport()
+        for file in all {
+            do {
+                let output = ByteOutput.sink { try Self.newFile(named: file.name, below: root, job: $0) }
+                try read(named: file.name, to: output, range: 0..<Int64.max, job: Job(parent: job))
+            } catch let error as AtRestError where error.code != .cancelled && !error.isRetryable {
+                report.failures[file.name] = error
+            }
+            try job.advance(by: Int(clamping: file.size))
+        }
+        try job.end()
+        return report
+    }
+
+    /// Creating exclusively also catches two names that this file system takes for one.
+    private static func newFile(named name: String, below root: String, job: Job) throws -> any ByteSink {
+        let parts = FilePaths.components(of: name)
+        guard !parts.contains(where: ["", ".", ".."].contains) else {
+            throw AtRestError(
+                .invalidArgument, "the name \(quoted(name)) is not a path inside the folder",
+                hint: "rename it, or get it by itself")
+        }
+        var path = root
+        for (index, part) in parts.enumerated() {
+            path = FilePaths.joining(path, part)
+            let (kind, isLast) = (try Files.status(of: path, followingLinks: false)?.kind, index == parts.count - 1)
+            guard kind == nil || (kind == .folder && !isLast) else {
+                throw AtRestError(
+                    .alreadyExists, "\(quoted(name)) was not written, because \(quoted(path)) is in the way")
+            }
+            if !isLast { try Folders.make(path) }
+        }
+        return try ByteOutput.file(atPath: path, replacing: false).open(job: job)
+    }
+}

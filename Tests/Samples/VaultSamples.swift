@@ -1,0 +1,185 @@
+import AtRest
+import Foundation
+import Testing
+
+#if canImport(FoundationNetworking)
+import FoundationNetworking
+#endif
+
+@Suite struct VaultSamples {
+    let sandbox: Sandbox
+    var vault: Vault { sandbox.vault }
+
+    init() throws { sandbox = try Sandbox() }
+
+    @Test(.needsServices) func readme() throws {
+        let video = try sandbox.file("video")
+        let vault = try Vault.openOrCreate(named: "notes")
+
+        try vault.files.importFile(at: video, named: "talk.mp4")
+        let bytes = try vault.files.reader(named: "talk.mp4").read(at: 1_000_000, count: 65_536)
+
+        try vault.preferences.set("abc", for: VaultPreferenceKey<String>("session.token"))
+
+        let database = try vault.database(named: "notes")
+        try database.write { try $0.execute("CREATE TABLE IF NOT EXISTS note(body)") }
+        #expect(try bytes == movie[1_000_000..<1_065_536] && vault.databaseNames() == ["notes"])
+    }
+
+    @Test func creating() throws {
+        let (folder, passphrase) = (sandbox["new"], try Passphrase("a passphrase"))
+        let recoveryKey = try AgeIdentity.generate()
+        let vault = try Vault.create(at: folder, using: [.passphrase(passphrase), .recoveryKey(recoveryKey)])
+        let again = try Vault.open(at: folder, using: [.passphrase(passphrase)])
+        #expect(try vault.protectors() == again.protectors())
+    }
+
+    @Test func files() throws {
+        let (photo, piece, first, picked, url) = (
+            small, small, small, try sandbox.file("picked"), try sandbox.file("b")
+        )
+        let (serverKeyset, download) = (try TinkKeyset.generate(), sandbox["download"])
+        try Encryptor(keyset: serverKeyset).encrypt(.data(movie), to: .file(download))
+        @Sendable func show(_ progress: JobProgress) { #expect(progress.totalUnitCount == Int64(movie.count)) }
+        try vault.files.write(photo, named: "photos/1.heic")
+        try vault.files.importFile(at: picked, named: "talk.mp4") { progress in show(progress) }
+        try vault.files.withWriter(named: "log") { try $0.write(piece) }
+        try vault.files.write(["a": .data(first), "b": .file(url)])
+        try vault.files.adopt(.file(download), named: "film", keyset: serverKeyset)
+
+        let image = try vault.files.read(named: "photos/1.heic")
+        let bytes = try vault.files.reader(named: "talk.mp4").read(at: 3_000_000_000, count: 65_536)
+        let photos = try vault.files.list(prefix: "photos/")
+        #expect(image == photo && bytes.isEmpty && photos.map(\.name) == ["photos/1.heic"])
+        #expect(try vault.files.read(named: "film") == movie && vault.files.list().count == 6)
+    }
+
+    @Test func lending() async throws {
+        try vault.files.write(small, named: "report.pdf")
+        var shown: Data?
+        func preview(_ url: URL) async { shown = try? Data(contentsOf: url) }
+        try await vault.files.withInsecurePlaintextCopy(named: "report.pdf") { url in await preview(url) }
+        #expect(shown == small)
+    }
+
+    /// In a task of its own, which `show` cancels.
+    @Test func preferences() async throws { try await Task { try await usePreferences() }.value }
+
+    func usePreferences() async throws {
+        let defaults = try #require(SampleDefaults(suiteName: nil))
+        defaults.values["session.token"] = "abc"
+        var shown: [String?] = []
+        func show(_ value: String?) {
+            shown.append(value)
+            withUnsafeCurrentTask { $0?.cancel() }
+        }
+        let token = VaultPreferenceKey<String>("session.token")
+        let launches = VaultPreferenceKey<Int>("launches").withDefault(0)
+
+        try vault.preferences.set("abc", for: token)
+        let current: String? = try vault.preferences.value(for: token)
+        try vault.preferences.update(launches) { $0 += 1 }
+        try vault.preferences.importDefaults(["session.token"], from: defaults, removingOriginals: true)
+
+        for try await value in vault.preferences.values(for: token) { show(value) }
+        #expect(current == "abc" && shown == ["abc"] && defaults.values.isEmpty)
+        #expect(try vault.preferences.value(for: launches) == 1)
+    }
+
+    @Test func databases() throws {
+        let database = try vault.database(named: "notes")
+        let file = try vault.databaseFile(named: "notes")
+        try database.write { try $0.execute("CREATE TABLE t(x)") }
+        #expect(try file.verify().pageCount == 2)
+    }
+
+    @Test(.needsServices) func accounts() throws {
+        let account = (id: "account 7", ())
+        let directory = VaultDirectory.standard
+        let vault = try Vault.openOrCreate(named: account.id, in: directory)
+        let accounts = try directory.names()
+        #expect(try accounts.contains(account.id) && vault.files.list().isEmpty)
+        #if !APPLE
+        try Vault.destroy(at: directory.url(named: account.id), deletingKeysFrom: [SecretService()])
+        #expect(try !directory.names().contains(account.id))
+        #endif
+    }
+
+    @Test func caches() async throws {
+        var downloads = 0
+        func download(_ id: String) async throws -> Data {
+            downloads += 1
+            return small
+        }
+        try vault.cache.write(small, named: "thumbnails/0")
+        func thumbnail(_ id: String) async throws -> Data {
+            do {
+                return try vault.cache.read(named: "thumbnails/\(id)")
+            } catch let error as AtRestError where error.code == .notFound {
+                let data = try await download(id)
+                try vault.cache.write(data, named: "thumbnails/\(id)")
+                return data
+            }
+        }
+
+        let bytes = try vault.cache.totalSize()
+        try vault.cache.deleteAll(prefix: "thumbnails/")
+        try vault.evictCache(toFit: 500_000_000)
+        for _ in 0..<2 { #expect(try await thumbnail("0") == small) }
+        #expect(bytes == small.count && downloads == 1)
+    }
+
+    @Test(.needsServices) func downloads() async throws {
+        let (vaultURL, message, serverKeyset) = (vault.url, small, try TinkKeyset.generate())
+        func log(_ error: any Error) { Issue.record(error) }
+        try vault.inbox.keepRecipient(in: store)
+        let report = try await vault.inbox.drain()
+
+        let dropBox = try DropBox(at: vaultURL, recipientIn: store)
+        try await dropBox.drop(.data(message), named: "messages/81", metadata: ["thread": "7"])
+        func urlSession(
+            _ session: URLSession, downloadTask: URLSessionDownloadTask, didFinishDownloadingTo location: URL
+        ) {
+            do { try dropBox.claimFile(at: location, named: "episodes/12.mp3") } catch { log(error) }
+        }
+        urlSession(
+            .shared, downloadTask: URLSession.shared.downloadTask(with: vaultURL),
+            didFinishDownloadingTo: try sandbox.file("plain"))
+        let location = sandbox["encrypted"]
+        try await Encryptor(keyset: serverKeyset, associatedData: Data("12".utf8)).encrypt(
+            .data(small), to: .file(location))
+        try dropBox.claimFile(at: location, named: "episodes/12.mp3", metadata: ["episode": "12"], isEncrypted: true)
+
+        try await vault.inbox.drain(keys: { download in
+            (keyset: serverKeyset, associatedData: Data(download.metadata["episode", default: ""].utf8))
+        })
+        #expect(report.arrivals.isEmpty)
+        #expect(try vault.files.list().map(\.name) == ["episodes/12 (2).mp3", "episodes/12.mp3", "messages/81"])
+    }
+
+    @Test(.needsServices) func extensions() throws {
+        let sharedFolder = sandbox["shared"]
+        try Vault.create(at: sharedFolder, using: [.secretStore(store)]).files.write(small, named: "a")
+        let vault = try Vault.openLightly(at: sharedFolder, using: [.secretStore(store)])
+        vault.suspend()
+        vault.resume()
+        #expect(try vault.files.read(named: "a") == small)
+    }
+
+    @Test(.needsServices) func aRestoredBackup() throws {
+        let (folder, recoveryKey) = (sandbox["restored"], try AgeIdentity.generate())
+        let typedByTheUser = recoveryKey.insecureExport()
+        var vault = try Vault.create(at: folder, using: [.secretStore(store), .recoveryKey(recoveryKey)])
+        let lost = try vault.protectors()[0].id
+        for name in try store.names(withPrefix: "atrest.vault.") where name.hasSuffix(lost) {
+            try store.deleteSecret(named: name)
+        }
+        do {
+            vault = try Vault.openOrCreate(at: folder, using: [.secretStore(store)])
+        } catch let error as AtRestError where error.code == .keyMissing {
+            vault = try Vault.open(at: folder, using: [.recoveryKey(AgeIdentity(typedByTheUser))])
+            try vault.addProtector(.secretStore(store))
+        }
+        #expect(try Vault.open(at: folder, using: [.secretStore(store)]).protectors().count == 3)
+    }
+}
