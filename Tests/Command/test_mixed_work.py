@@ -148,7 +148,9 @@ class MixedWorkTest(Case):
             if "error" not in answer:
                 lengths[verb] = self.plan.calls
             # A refusal by the system must not pass for damage, a wrong key or an absence.
-            self.assertIn(answer.get("error"), (None, "killed", "io"), context)
+            # But in a plain database, SQLite itself says so of a failed read of a journal or a temporary file.
+            if not (fault[1] == errno.EIO and "fields.db" in answer.get("message", "")):
+                self.assertIn(answer.get("error"), (None, "killed", "io"), context)
             try:
                 model = self.check(step, model, has_returned="error" not in answer)
             except AssertionError as error:

@@ -8,6 +8,8 @@ final class JournalFile: VFSFile {
     private var upcoming: (offset: Int64, number: UInt32)?
     /// What the image's checksum exceeds the plain page's by, and where that checksum lies.
     private var correction: (offset: Int64, amount: UInt32)?
+    /// Where this transaction's whole records end. What follows is left from a kill, or from a write that failed.
+    private var ownEnd: Int64?
     private let word: ByteBuffer = ByteBuffer(count: 4)
 
     override var keys: KeyContext? { main.keys }
@@ -21,10 +23,13 @@ final class JournalFile: VFSFile {
         let pending = takeCorrection(for: buffer, at: offset)
         if let pending {
             word.setBigEndian32(buffer.bigEndian32(at: 0) &+ pending, at: 0)
-            return try raw.write(word, at: offset)
+            try raw.write(word, at: offset)
+            return ownEnd = offset + 4
         }
         guard let number = try pageNumber(for: buffer, at: offset) else {
             note(buffer, at: offset)
+            // A new header. A sync rewrites only its first 12 bytes.
+            if offset == 0, buffer.count >= 512 { ownEnd = 0 }
             return try raw.write(buffer, at: offset)
         }
         let image = try main.seal(buffer, number: number)
@@ -81,6 +86,7 @@ final class JournalFile: VFSFile {
 
     /// A record that a crash left unfinished ends the journal. One with a good checksum was changed afterwards.
     private func isTorn(_ image: ByteBuffer, at offset: Int64) throws -> Bool {
+        if let ownEnd, offset >= ownEnd { return true }
         let segments = try JournalLayout.segments(size: raw.size(), reading: raw.bytes)
         guard try raw.read(into: word, at: offset + Int64(image.count)) == 4 else { return true }
         guard let segment = segments.first(where: { offset < $0.end }) else { return false }

@@ -120,4 +120,14 @@ import Testing
             if failing >= system.calls.count { break }
         }
     }
+
+    /// A kill before the first sync leaves a journal that is not hot, and the next transaction writes over its start.
+    @Test func aRollbackIgnoresTheRestOfAnOldJournal() throws {
+        let file = try scratch.database()
+        let database = try file.openOrCreate()
+        try database.run("CREATE TABLE t(x); INSERT INTO t VALUES (1)")
+        try scratch.write("db-journal", Data(count: 512) + Data(repeating: 1, count: 40_000))
+        try database.run("BEGIN; UPDATE t SET x = 2; ROLLBACK")
+        #expect(try database.values("SELECT x FROM t") == [[.integer(1)]] && file.lastError == nil)
+    }
 }

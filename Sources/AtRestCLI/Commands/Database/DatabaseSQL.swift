@@ -60,6 +60,8 @@ extension Command {
             pending.append(piece.prefix(count))
             // Cutting at a line end never splits a character, or a comment that runs to the end of its line.
             guard let lineEnd = pending.suffix(count).lastIndex(of: 0x0A),
+                // Looking through a long statement again after each piece would take quadratic time.
+                pending.count < piece.count || pending[..<lineEnd].last(where: { $0 > 0x20 }) == UInt8(ascii: ";"),
                 case let lines = try text(pending[...lineEnd]),
                 Connection.isComplete(lines)
             else { continue }
