@@ -1,5 +1,6 @@
 import AtRestAudit
 import Foundation
+import Testing
 
 extension ReleaseFixture {
     private final class Sealer: ValueVisitor {
@@ -90,8 +91,8 @@ extension ReleaseFixture {
         try vault.preferences.set("changed since", for: VaultPreferenceKey<String>("imported"))
     }
 
-    func oldDefaults() -> UserDefaults {
-        let defaults = MemoryDefaults(suiteName: nil)!
+    func oldDefaults() throws -> UserDefaults {
+        let defaults = try #require(MemoryDefaults(suiteName: nil))
         defaults.values = ["imported": ["when": Self.date, "count": 3] as [String: Any]]
         return defaults
     }

@@ -31,7 +31,9 @@ struct Notebook {
         try database.write { try $0.put(["id": note.id, "title": note.title], in: "note") }
     }
 
-    func all() throws -> [Note] { try database.read { try $0.list(in: "note", orderBy: "title") }.map { try $0.decode() } }
+    func all() throws -> [Note] {
+        try database.read { try $0.list(in: "note", orderBy: "title") }.map { try $0.decode() }
+    }
 
     func search(_ start: String) throws -> [Note] {
         try database.read { try $0.find(in: "note", where: "title", .prefix, start) }.map { try $0.decode() }

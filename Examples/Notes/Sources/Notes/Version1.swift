@@ -18,7 +18,8 @@ enum Version1 {
 
         let settings = container.appendingPathComponent("settings.plist")
         if FileManager.default.fileExists(atPath: settings.path) {
-            try vault.preferences.importPropertyList(at: settings, names: [Notebook.token.name], removingOriginals: true)
+            try vault.preferences.importPropertyList(
+                at: settings, names: [Notebook.token.name], removingOriginals: true)
         }
     }
 
