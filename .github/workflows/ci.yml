@@ -15,7 +15,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: apt-get update -qq && apt-get install -y -qq make
-      - run: make demo example test check-apple
+      - run: make demo example test check-apple docs
 
   macos:
     runs-on: macos-15
