@@ -25,7 +25,7 @@ let package: Package = Package(
         .library(name: "AtRestApple", targets: ["AtRestApple"]),
         .library(name: "AtRestLegacy", targets: ["AtRestLegacy"]),
         .library(name: "AtRestAudit", targets: ["AtRestAudit"]),
-        .executable(name: "atrest", targets: ["AtRestCLI"]),
+        .executable(name: "atrest", targets: ["AtRestMain"]),
     ],
     targets: [
         .systemLibrary(name: "COpenSSL", pkgConfig: libcrypto, providers: [.apt(["libssl-dev"])]),
@@ -45,8 +45,8 @@ let package: Package = Package(
         .target(name: "AtRestApple", dependencies: ["AtRest"], swiftSettings: apple),
         .target(name: "AtRestLegacy", dependencies: ["AtRest"], swiftSettings: apple),
         .target(name: "AtRestAudit", dependencies: ["AtRest"]),
-        .executableTarget(
-            name: "AtRestCLI", dependencies: ["AtRest", "AtRestAudit", "AtRestLegacy"], swiftSettings: apple),
+        .target(name: "AtRestCLI", dependencies: ["AtRest", "AtRestAudit", "AtRestLegacy"], swiftSettings: apple),
+        .executableTarget(name: "AtRestMain", dependencies: ["AtRestCLI"]),
         .executableTarget(
             name: "AtRestBenchmarks", dependencies: ["AtRest", "AtRestLegacy", "CSQLite"], path: "Benchmarks/Library",
             swiftSettings: apple),

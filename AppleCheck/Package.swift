@@ -38,8 +38,8 @@ let package: Package = Package(
         real("AtRestApple", "AtRest", "AVFoundation", "CoreData", "CoreGraphics", "SwiftUI"),
         real("AtRestLegacy", "AtRest"),
         real("AtRestAudit", "AtRest"),
-        .executableTarget(
-            name: "AtRestCLI", dependencies: ["AtRest", "AtRestAudit", "AtRestLegacy"], swiftSettings: apple),
+        real("AtRestCLI", "AtRest", "AtRestAudit", "AtRestLegacy"),
+        .executableTarget(name: "AtRestMain", dependencies: ["AtRestCLI"]),
         .testTarget(
             name: "AtRestTests",
             dependencies: ["AtRest", "AtRestApple", "AtRestAudit", "AtRestLegacy", "_Testing_CoreGraphics"],

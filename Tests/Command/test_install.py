@@ -2,11 +2,13 @@
 
 import os
 from pathlib import Path
+from unittest import skipIf
 
-from harness import ATREST, ROOT, Case, noise, peer, read, write
+from harness import ATREST, PRODUCTS, ROOT, Case, noise, peer, read, write
 
 
 class InstallTest(Case):
+    @skipIf(PRODUCTS, "only the shipped build is linked statically")
     def test_it_stands_alone(self):
         for _ in ("new", "over itself"):
             peer(ROOT / "scripts/install", ATREST, "my prefix")

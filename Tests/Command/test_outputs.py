@@ -7,8 +7,9 @@ import stat
 import subprocess
 import tempfile
 from pathlib import Path
+from unittest import skipIf
 
-from harness import APP, SEGMENT, Case, noise, peer, read, snapshot, wait_until, write
+from harness import APP, PRODUCTS, SEGMENT, Case, noise, peer, read, snapshot, wait_until, write
 
 
 class OutputTest(Case):
@@ -27,6 +28,7 @@ class OutputTest(Case):
                 self.fails(status, "", "decrypt", *key, "-o", "out", stdin=sealed[:length])
                 self.fails(status, "", "decrypt", *key, "--length", "1", "-o", "out", "cut")
 
+    @skipIf(PRODUCTS, "the limit would stop the coverage profile too")
     def test_a_full_disk(self):
         def limit():
             resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
