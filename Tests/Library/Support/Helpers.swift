@@ -76,6 +76,16 @@ func failure<Result>(of body: () throws -> Result) -> AtRestError? {
     }
 }
 
+func expectRefusal<Result>(
+    _ code: AtRestError.Code, naming cause: String, sourceLocation: SourceLocation = #_sourceLocation,
+    _ body: () throws -> Result
+) {
+    let error = failure(of: body)
+    #expect(
+        error?.code == code && error?.message.contains(cause) == true, "\(error as Any)", sourceLocation: sourceLocation
+    )
+}
+
 func asyncFailure<Result>(of body: () async throws -> Result) async -> AtRestError? {
     do {
         _ = try await body()
@@ -135,4 +145,8 @@ func waitUntil(_ condition: () throws -> Bool) throws {
         try #require(Date() < deadline)
         Thread.sleep(forTimeInterval: 0.001)
     }
+}
+
+struct Unencodable: Codable {
+    func encode(to encoder: any Encoder) throws { throw CancellationError() }
 }

@@ -1,0 +1,66 @@
+import AtRest
+import Foundation
+import Testing
+
+@Suite struct FieldRefusalTests {
+    let fixture: VaultFixture
+    let vault: Vault
+    let name: Field<String?>
+
+    init() throws {
+        fixture = try VaultFixture()
+        vault = try fixture.create()
+        name = try vault.field(String?.self, "name")
+        try sql(
+            """
+            CREATE TABLE t(id INTEGER PRIMARY KEY, name, other, code UNIQUE); INSERT INTO t VALUES (1, 'Ann', 'x', 7);
+            CREATE TABLE u(code UNIQUE, name); INSERT INTO u VALUES (NULL, 'Bo'); CREATE VIEW v AS SELECT 1 AS name
+            """)
+    }
+
+    @discardableResult
+    func sql(_ text: String) throws -> [String] { try BareConnection(fixture.scratch["db"].path).run(text) }
+    func open() throws -> FieldDatabase { try vault.fieldDatabase(at: fixture.scratch["db"]) }
+
+    @Test func aRefusedStepChangesNothing() throws {
+        let (database, other) = (try open(), try vault.field(String?.self, "other"))
+        try database.apply(.encrypt(table: "t", column: "name", as: name))
+        let before = try fixture.scratch.read("db")
+        let unbound = try vault.field(String?.self, "name", options: FieldOptions(bindsRow: false))
+        let steps: [(AtRestError.Code, String, FieldMigrationStep)] = [
+            (.notFound, "no field", .reindex(other)),
+            (.invalidArgument, "binds its rows", .reindex(unbound)),
+            (.alreadyExists, "another field", .encrypt(table: "t", column: "name", as: other)),
+            (.alreadyExists, "another column", .encrypt(table: "t", column: "other", as: name)),
+            (.notFound, "no column", .encrypt(table: "t", column: "absent", as: other)),
+            (.invalidArgument, "ordinary table", .encrypt(table: "v", column: "name", as: other)),
+            (.invalidArgument, "other fields", .encrypt(table: "t", column: "other", as: other, idColumn: "code")),
+            (.invalidArgument, "NULL", .encrypt(table: "u", column: "name", as: other, idColumn: "code")),
+        ]
+        for (code, cause, step) in steps { expectRefusal(code, naming: cause) { try database.apply(step) } }
+        expectRefusal(.invalidArgument, naming: "negative") { try database.read { try $0.list(in: "t", limit: -1) } }
+        #expect(try fixture.scratch.read("db") == before)
+    }
+
+    @Test func aMigrationIsNotDoneWhileTheWALHoldsPlaintext() throws {
+        let reader = try BareConnection(fixture.scratch["db"].path)
+        try reader.run("PRAGMA journal_mode = WAL; UPDATE t SET name = 'canary'; BEGIN; SELECT * FROM t")
+        let (database, steps) = (try open(), [FieldMigrationStep.encrypt(table: "t", column: "name", as: name)])
+        expectRefusal(.busy, naming: "old ones in the WAL") { try database.migrate(steps) }
+        try reader.run("COMMIT")
+        try database.migrate(steps)
+        #expect(try fixture.tree().values.allSatisfy { $0.range(of: "canary".data) == nil })
+    }
+
+    @Test func aTableThatLostItsKeyIsDamaged() throws {
+        try open().apply(.encrypt(table: "t", column: "name", as: name))
+        try sql("CREATE TABLE copy AS SELECT id, name FROM t; DROP TABLE t; ALTER TABLE copy RENAME TO t")
+        expectRefusal(.damaged, naming: "unique key") { try open().read { try $0.list(in: "t") } }
+    }
+
+    @Test func unusableOptions() {
+        expectRefusal(.invalidArgument, naming: "padding") {
+            try vault.field(Int.self, "n", options: FieldOptions(padding: 0))
+        }
+    }
+}
