@@ -11,12 +11,12 @@ public struct FieldMigrationStep: Sendable {
 
     package let action: Action
 
-    /// Nil when it is for all of them.
-    package var fieldName: String? {
+    var record: StepRecord {
         switch action {
-        case .encrypt(_, _, _, let spec, _), .reindex(let spec): spec.name
-        case .decrypt(let name): name
-        case .rotate: nil
+        case .encrypt(_, _, _, let spec, _): StepRecord(.encrypt, spec: spec)
+        case .reindex(let spec): StepRecord(.reindex, spec: spec)
+        case .decrypt(let name): StepRecord(.decrypt, field: name)
+        case .rotate: StepRecord(.rotate)
         }
     }
 

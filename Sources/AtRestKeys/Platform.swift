@@ -1,10 +1,11 @@
 /// The stores and devices that this system has.
 package enum Platform {
+    package static var store: any SecretStore { .platformStore }
     #if APPLE
-    package static var store: any SecretStore { Keychain() }
+
     package static var hardware: any KeyDevice { SecureEnclaveKeys() }
     #else
-    package static var store: any SecretStore { SecretService() }
+
     package static var hardware: any KeyDevice { TPM() }
     #endif
 
@@ -12,3 +13,15 @@ package enum Platform {
         [hardware, SoftwareKeys()].first { $0.kind == kind }
     }
 }
+
+#if APPLE
+extension SecretStore where Self == Keychain {
+    /// The system's own secret store, where a vault keeps its key by default.
+    public static var platformStore: Keychain { Keychain() }
+}
+#else
+extension SecretStore where Self == SecretService {
+    /// The system's own secret store, where a vault keeps its key by default.
+    public static var platformStore: SecretService { SecretService() }
+}
+#endif

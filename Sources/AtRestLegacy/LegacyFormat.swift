@@ -33,6 +33,9 @@ public struct LegacyFormat: Sendable {
     /// - Throws: `wrongKey` when nothing fits, and `invalidArgument` when several variants do.
     public func decrypt(_ stored: Data) throws -> Data { try decrypt(stored, named: "the data") }
 
+    /// Decrypts bytes off the cooperative pool.
+    public func decrypt(_ stored: Data) async throws -> Data { try await Job.run { _ in try decrypt(stored) } }
+
     /// Decrypts `input`, or the `length` plaintext bytes from `offset` on, clipped at the end.
     public func decrypt(
         _ input: ByteInput, to output: ByteOutput, offset: Int64 = 0, length: Int64? = nil,

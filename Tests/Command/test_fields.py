@@ -98,7 +98,7 @@ class FieldTest(FieldCase):
         self.refuses(2, "PRIMARY KEY", "encrypt", "user", "id")
         self.refuses(2, "exact and prefix", "encrypt", "user", "name", "--search", "contains")
         self.refuses(2, "not a locale", "encrypt", "user", "name", "--sort", "--locale", "swedish")
-        self.refuses(2, "not encrypted", "find", "user", "name", "x")
+        self.refuses(2, "not encrypted", "find", "user", "name", "x", "--match", "prefix")
         self.fails(5, "no such file", "fields", "list", "nope.db", "user", *UNLOCK)
         self.fails(4, "not a database", "fields", "list", "keyset.json", "user", *UNLOCK)
         self.fields("encrypt", "user", "name")

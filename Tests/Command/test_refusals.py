@@ -1,5 +1,6 @@
 """Mistakes in the commands for vaults, keys and legacy data are named, and change nothing."""
 
+import os
 import plistlib
 
 from harness import Case, read, write
@@ -14,12 +15,14 @@ class RefusalTest(Case):
         self.ok("keygen", "--type", "raw", "-o", "raw.key")
 
     def test_wrong_usage(self):
+        os.mkdir("empty")
         write("latin", b"caf\xe9")
         for words, cause in (
             ("encrypt -aZ", "-Z"),
             ("completions csh", "the shell must be one of"),
             ("key create", "both needed"),
             ("vault init w", "no key was given"),
+            ("vault init empty -i key.txt --recovery-key-out empty/key", "inside the vault"),
             ("vault init w --device floppy", "floppy"),
             ("vault add-protector v -i key.txt", "no new protector"),
             ("vault export v v/out -i key.txt", "own folder"),

@@ -28,6 +28,12 @@ class TerminalTest(Case):
         terminal.answer("New", "\x03").finish()
         self.assertRegex(terminal.screen, rb"(?s)status 130.* echo ")
 
+    def test_a_forgotten_input_is_pointed_out(self):
+        self.ok("vault", "init", "v", "-i", "key.txt")
+        terminal = Terminal(ATREST, "vault", "put", "v", "a", "-i", "key.txt")
+        self.assertEqual(terminal.answer("no input was named", "typed\n\x04").finish(), 0)
+        self.assertEqual(self.ok("vault", "get", "v", "a", "-i", "key.txt"), b"typed\n")
+
     def test_only_text_reaches_the_terminal(self):
         for output in ((), ("-o", "/dev/tty")):
             self.assertEqual(Terminal(ATREST, "encrypt", "-i", "key.txt", *output, "key.txt").finish(), 2)

@@ -10,10 +10,9 @@ import Testing
     init() throws { sandbox = try Sandbox() }
 
     @Test func protectingAVault() throws {
-        let recoveryKey = try AgeIdentity.generate()
         let notes = try Vault.openOrCreate(named: "notes")
-        let ledger = try Vault.openOrCreate(named: "ledger", using: [.device(TPM()), .recoveryKey(recoveryKey)])
-        #expect(try (notes.protectors() + ledger.protectors()).map(\.kind) == ["secret-service", "tpm", "identity"])
+        let ledger = try Vault.openOrCreate(named: "ledger", using: [.device(TPM())])
+        #expect(try (notes.protectors() + ledger.protectors()).map(\.kind) == ["secret-service", "tpm"])
     }
 
     @Test func aPIN() throws {

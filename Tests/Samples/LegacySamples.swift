@@ -49,7 +49,8 @@ import Testing
         let items = try migration.migrateItems(["refreshToken"], from: keychain, as: .text)
 
         for (name, error) in [folder, files, values, items].flatMap(\.failures) { log(name, error) }
-        #expect(try folder.migrated == ["media/talk.enc"] && vault.files.read(named: "scan") == small)
+        let scanned = try await vault.files.read(named: "scan")
+        #expect(folder.migrated == ["media/talk.enc"] && scanned == small)
         #expect(
             try vault.preferences.value(for: VaultPreferenceKey<String>("account")) == "ann" && defaults.values.isEmpty)
     }

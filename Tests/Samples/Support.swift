@@ -36,11 +36,7 @@ extension Trait where Self == ConditionTrait {
     }
 }
 
-#if APPLE
-let store = Keychain()
-#else
-let store = SecretService()
-#endif
+let store: any SecretStore = .platformStore
 
 /// Keeps the samples out of the user's own defaults.
 final class SampleDefaults: UserDefaults {

@@ -34,6 +34,20 @@ import FoundationNetworking
         #expect(try vault.protectors() == again.protectors())
     }
 
+    @Test func aRecoveryKey() throws {
+        var saved: [String] = []
+        func userHasSaved(_ text: String) -> Bool {
+            saved.append(text)
+            return true
+        }
+        for _ in 0..<2 where try !vault.protectors().contains(where: \.isRecoveryKey) {
+            let recoveryKey = try AgeIdentity.generate()
+            if userHasSaved(recoveryKey.insecureExport()) { try vault.addProtector(.recoveryKey(recoveryKey)) }
+        }
+        #expect(
+            try saved.map { try Vault.open(at: vault.url, using: [.recoveryKey(AgeIdentity($0))]).url } == [vault.url])
+    }
+
     @Test func files() throws {
         let (photo, piece, first, picked, url) = (
             small, small, small, try sandbox.file("picked"), try sandbox.file("b")
@@ -55,7 +69,7 @@ import FoundationNetworking
     }
 
     @Test func lending() async throws {
-        try vault.files.write(small, named: "report.pdf")
+        try await vault.files.write(small, named: "report.pdf")
         var shown: Data?
         func preview(_ url: URL) async { shown = try? Data(contentsOf: url) }
         try await vault.files.withInsecurePlaintextCopy(named: "report.pdf") { url in await preview(url) }
@@ -99,10 +113,8 @@ import FoundationNetworking
         let vault = try Vault.openOrCreate(named: account.id, in: directory)
         let accounts = try directory.names()
         #expect(try accounts.contains(account.id) && vault.files.list().isEmpty)
-        #if !APPLE
-        try Vault.destroy(at: directory.url(named: account.id), deletingKeysFrom: [SecretService()])
+        try Vault.destroy(at: directory.url(named: account.id), deletingKeysFrom: [.platformStore])
         #expect(try !directory.names().contains(account.id))
-        #endif
     }
 
     @Test func caches() async throws {
@@ -111,13 +123,13 @@ import FoundationNetworking
             downloads += 1
             return small
         }
-        try vault.cache.write(small, named: "thumbnails/0")
+        try await vault.cache.write(small, named: "thumbnails/0")
         func thumbnail(_ id: String) async throws -> Data {
             do {
-                return try vault.cache.read(named: "thumbnails/\(id)")
+                return try await vault.cache.read(named: "thumbnails/\(id)")
             } catch let error as AtRestError where error.code == .notFound {
                 let data = try await download(id)
-                try vault.cache.write(data, named: "thumbnails/\(id)")
+                try await vault.cache.write(data, named: "thumbnails/\(id)")
                 return data
             }
         }

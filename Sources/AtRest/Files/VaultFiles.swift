@@ -11,6 +11,9 @@ public struct VaultFiles: Sendable {
     /// Stores bytes from memory.
     public func write(_ data: Data, named name: String) throws { try write(.data(data), named: name) }
 
+    /// Stores bytes off the cooperative pool. Cancelling the task leaves the vault as it was.
+    public func write(_ data: Data, named name: String) async throws { try await write(.data(data), named: name) }
+
     /// Stores all of `input`, in constant memory.
     public func write(_ input: ByteInput, named name: String, progress: ProgressHandler? = nil) throws {
         try write(input, named: name, job: Job(progress: progress))
@@ -74,9 +77,10 @@ public struct VaultFiles: Sendable {
     }
 
     /// The whole file, in memory.
-    public func read(named name: String) throws -> Data {
-        try withRecord(name) { try $0.readIfCurrent(in: state, job: Job().passing(state.gate)) }
-    }
+    public func read(named name: String) throws -> Data { try read(named: name, job: Job()) }
+
+    /// Reads the whole file off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func read(named name: String) async throws -> Data { try await Job.run { try read(named: name, job: $0) } }
 
     /// Writes a file's plaintext, or the `length` bytes from `offset` on, to `output`, in constant memory.
     public func read(
@@ -122,6 +126,10 @@ public struct VaultFiles: Sendable {
     func read(named name: String, to output: ByteOutput, range: Range<Int64>, job: Job) throws {
         let (record, file) = try open(name)
         try record.decrypting { try $0.decrypt(.opened(file), to: output, range: range, job: job.passing(state.gate)) }
+    }
+
+    private func read(named name: String, job: @autoclosure () -> Job) throws -> Data {
+        try withRecord(name) { try $0.readIfCurrent(in: state, job: job().passing(state.gate)) }
     }
 
     private func write(_ input: ByteInput, named name: String, job: Job) throws {

@@ -64,11 +64,12 @@ public struct Protector: Sendable {
         return copy
     }
 
+    var isRecoveryKey: Bool { if case .identity(_, isRecovery: true) = kind { true } else { false } }
     var hasPIN: Bool { if case .device(let hardware) = kind { hardware.pin != nil } else { false } }
 
     /// `hadPIN` is whether the vault had one before this change, and `others` are the protectors that stay.
     func requireNoSilentBypass(hadPIN: Bool, others: [ProtectorInfo] = []) throws {
-        if case .identity(_, isRecovery: true) = kind { return }
+        if isRecoveryKey { return }
         let bypasses = hasPIN ? !hadPIN && others.contains { !$0.isRecoveryKey } : hadPIN
         guard bypasses, !mayBypassPIN else { return }
         throw AtRestError(

@@ -85,7 +85,7 @@ public struct VaultPreferences: Sendable {
         try state.read { try $0.all(String.self, "SELECT name FROM preference ORDER BY name") }
     }
 
-    /// Deletes a preference. Throws `notFound` when it is not set.
+    /// Deletes a preference. Throws `notFound` when it is not set, which setting it to nil does not.
     public func delete(named name: String) throws { try delete(named: [name]) }
 
     /// Deletes all of the preferences in one commit, or none if one is not set.

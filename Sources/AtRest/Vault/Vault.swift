@@ -60,6 +60,9 @@ public final class Vault: Sendable {
     }
 
     /// Creates the vault if its folder holds no part of one, and otherwise opens it. Racing callers all get the same vault.
+    ///
+    /// An existing vault gains no protector. So a recovery key that it lacks throws `invalidArgument`, before a user is
+    /// told to rely on it.
     public static func openOrCreate(at url: URL, using protectors: [Protector], limits: Limits = Limits()) throws
         -> Vault
     {
@@ -69,6 +72,7 @@ public final class Vault: Sendable {
         } catch let error as AtRestError where error.code == .alreadyExists {
             guard try folder.holdsVault() else { throw error }
         }
+        try folder.requireRecoveryKeys(among: protectors, limits: limits)
         return try open(at: url, using: protectors, limits: limits)
     }
 

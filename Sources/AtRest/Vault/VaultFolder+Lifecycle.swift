@@ -42,6 +42,21 @@ extension VaultFolder {
         return unlocked
     }
 
+    func requireRecoveryKeys(among protectors: [Protector], limits: Limits) throws {
+        let others = protectors.filter { !$0.isRecoveryKey }
+        for key in protectors where key.isRecoveryKey && !others.isEmpty {
+            do {
+                _ = try VaultKeys.unlock(self, using: [key], limits: limits)
+            } catch let error as AtRestError where error.code == .wrongKey {
+                // Their own failure comes first: an app acts on a missing or locked key.
+                _ = try VaultKeys.unlock(self, using: others, limits: limits)
+                throw AtRestError(
+                    .invalidArgument, "the vault exists already, and that recovery key does not open it",
+                    hint: "open it without that key, and call addProtector if it should have it")
+            }
+        }
+    }
+
     func destroyVault(deletingKeysFrom stores: [any SecretStore]) throws {
         // A fixed name, so that a rerun finishes the job, and one that no one would choose.
         let tag = try Crypto.sha256(Data(path.utf8)).prefix(8).hexDigits
@@ -76,7 +91,18 @@ extension VaultFolder {
         guard try Files.status(of: path)?.kind == .folder else { return false }
         return try readIfPresent(.keyring, limits: Limits()).map { FileType(recognizing: $0, fileSize: nil) } == .age
             || readIfPresent(.manifest, limits: Limits()).flatMap(JSONValue.init(parsing:))?["protectors"] != nil
-            || [Part.files, .cache, .databases, .inbox].allSatisfy { try Files.status(of: self[$0])?.kind == .folder }
+            || [Part.files, .cache, .databases, .inbox].allSatisfy(holdsOnlyOurs)
+    }
+
+    /// For a vault that has lost all else. Its folders' names are common ones, so they prove nothing.
+    private func holdsOnlyOurs(_ part: Part) throws -> Bool {
+        guard try Files.status(of: self[part])?.kind == .folder else { return false }
+        return try Folders.names(in: self[part]).allSatisfy { name in
+            guard part == .databases else { return name.range(of: "^[0-9a-f]{32}", options: .regularExpression) != nil }
+            guard !["-journal", "-wal", "-shm"].contains(where: name.hasSuffix) else { return true }
+            let start = try OpenFile.readingIfPresent(self[part, name], named: quoted(name))?.bytes(at: 0, count: 65536)
+            return start.map { FileType(recognizing: Data($0), fileSize: nil) } == .encryptedDatabase
+        }
     }
 
     private func removeParts() throws {

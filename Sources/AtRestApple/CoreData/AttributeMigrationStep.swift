@@ -5,6 +5,7 @@ import CoreData
 /// One change to an encrypted attribute, for ``CoreDataMigration`` or ``EncryptingMigrationPolicy``.
 public struct AttributeMigrationStep: @unchecked Sendable {
     // Unchecked because the closures capture only an attribute, which is Sendable, and its value's type.
+    let record: StepRecord
     let entity: String
     let keys: FieldKeys
     /// The attribute that is not nil in the objects that the step is for.
@@ -26,7 +27,7 @@ public struct AttributeMigrationStep: @unchecked Sendable {
     public static func encrypt<Value>(_ plaintext: String, into attribute: EncryptedAttribute<Value>)
         -> AttributeMigrationStep
     {
-        AttributeMigrationStep(attribute, source: plaintext, emptiesSource: true) { value, object in
+        AttributeMigrationStep(.encrypt, attribute, source: plaintext, emptiesSource: true) { value, object in
             try attribute.requireApart(from: plaintext, holding: value)
             attribute.write(
                 try attribute.field.seal(attribute.field.cast(value), row: attribute.assignedID(of: object)), to: object
@@ -41,7 +42,8 @@ public struct AttributeMigrationStep: @unchecked Sendable {
         _ old: String, into attribute: EncryptedAttribute<Value>, from source: FieldImport<Value>,
         clearing attributes: [String] = []
     ) -> AttributeMigrationStep {
-        AttributeMigrationStep(attribute, source: old, emptiesSource: true, cleared: attributes) { value, object in
+        AttributeMigrationStep(.encrypt, attribute, source: old, emptiesSource: true, cleared: attributes) {
+            value, object in
             try attribute.requireApart(from: old, holding: value)
             guard let stored = value as? Data ?? (value as? String).map({ Data($0.utf8) }) else {
                 throw AtRestError(.invalidArgument, "the attribute \(quoted(old)) holds neither text nor data")
@@ -55,7 +57,7 @@ public struct AttributeMigrationStep: @unchecked Sendable {
 
     /// Seals each value again: after the vault was rotated, or the field's tokens, order or padding have changed.
     public static func reseal<Value>(_ attribute: EncryptedAttribute<Value>) -> AttributeMigrationStep {
-        AttributeMigrationStep(attribute, source: attribute.name, emptiesSource: false) { _, object in
+        AttributeMigrationStep(.reindex, attribute, source: attribute.name, emptiesSource: false) { _, object in
             try attribute.check(object.entity)
             let (ciphertext, row) = try attribute.stored(in: object)
             attribute.write(try attribute.field.reseal(ciphertext, row: row), to: object)
@@ -66,7 +68,7 @@ public struct AttributeMigrationStep: @unchecked Sendable {
     public static func decrypt<Value>(_ attribute: EncryptedAttribute<Value>, into plaintext: String)
         -> AttributeMigrationStep
     {
-        AttributeMigrationStep(attribute, source: attribute.name, emptiesSource: true) { _, object in
+        AttributeMigrationStep(.decrypt, attribute, source: attribute.name, emptiesSource: true) { _, object in
             guard object.entity.attributesByName[plaintext] != nil else {
                 throw missing(plaintext, in: attribute.entity)
             }
@@ -97,10 +99,13 @@ public struct AttributeMigrationStep: @unchecked Sendable {
 
 extension AttributeMigrationStep {
     fileprivate init<Value>(
-        _ attribute: EncryptedAttribute<Value>, source: String, emptiesSource: Bool, cleared: [String] = [],
+        _ kind: StepRecord.Kind, _ attribute: EncryptedAttribute<Value>, source: String, emptiesSource: Bool,
+        cleared: [String] = [],
         convert: @escaping (Any, NSManagedObject) throws -> Void
     ) {
         self.init(
+            record: StepRecord(
+                kind, field: attribute.field.name, spec: kind == .decrypt ? nil : attribute.field.core.spec),
             entity: attribute.entity, keys: attribute.field.core.keys, source: source, target: attribute.name,
             emptiesSource: emptiesSource, cleared: cleared, convert: convert,
             finish: {

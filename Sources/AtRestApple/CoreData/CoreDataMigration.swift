@@ -30,7 +30,7 @@ public enum CoreDataMigration {
 private final class Run: @unchecked Sendable {
     /// Sealed, in the store's metadata, which is saved with the objects.
     private struct Ledger: Codable {
-        var stepsDone: Int = 0
+        var steps: [StepRecord] = []
         var needsPurge: Bool = false
         /// The signature of each field's ranks.
         var ranks: [String: String] = [:]
@@ -67,19 +67,17 @@ private final class Run: @unchecked Sendable {
     private func migrate() throws {
         if let sealed = coordinator.metadata(for: store)[Self.metadataKey] {
             let json = try ledgerField.open(sealed as? Data)
-            guard let stored = try? JSONDecoder().decode(Ledger.self, from: json), stored.stepsDone <= steps.count
-            else {
-                throw AtRestError(
-                    .unsupported, "the store has had more steps than are known",
-                    hint: "it is from a later version of the app")
+            guard let stored = try? JSONDecoder().decode(Ledger.self, from: json) else {
+                throw AtRestError(.unsupported, "the store's fields need a later release of AtRest")
             }
+            try StepRecord.check(stored.steps, areStartOf: steps.map(\.record))
             ledger = stored
         }
-        for step in steps.dropFirst(ledger.stepsDone) {
+        for step in steps.dropFirst(ledger.steps.count) {
             ledger.needsPurge = true
             try convertAll(step)
             try finish(step)
-            ledger.stepsDone += 1
+            ledger.steps.append(step.record)
             try save()
         }
         // A field's last step says what it is now.

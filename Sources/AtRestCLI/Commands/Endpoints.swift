@@ -29,6 +29,9 @@ extension Arguments {
             // After -p, a word that names no file is likely to be the passphrase itself.
             let name = options.contains { $0.option.letter == "p" } ? "the input (-p takes no value)" : quoted(path)
             _ = try Files.attempt("open \(name)") { try Files.system.status(path, followingLinks: true) }
+        } else if operand(index) == nil, Terminal.isStandardInput {
+            // The file's name may have been forgotten, and an empty input would then replace what is stored.
+            Console.note("atrest: no input was named, so it is what you type: end with Ctrl-D, or cancel with Ctrl-C")
         }
         return .argument(path)
     }

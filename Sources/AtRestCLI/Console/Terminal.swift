@@ -6,6 +6,7 @@ enum Terminal {
     private nonisolated(unsafe) static var promptDescriptor: Int32 = -1
     private nonisolated(unsafe) static var settingsBeforePrompt: termios = termios()
 
+    static var isStandardInput: Bool { isatty(STDIN_FILENO) == 1 }
     static var showsStandardError: Bool { isatty(STDERR_FILENO) == 1 }
 
     static var canAsk: Bool {

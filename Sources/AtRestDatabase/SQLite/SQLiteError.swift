@@ -25,9 +25,11 @@ public struct SQLiteError: Error, Hashable, Sendable {
         {
             return AtRestError(.keyUnavailable, "cannot use \(name) while the device is locked", underlyingError: self)
         }
-        // A syntax error quotes the text near it, which could be a value.
+        // An error in the syntax of SQL, a JSON path or a full-text query quotes the text near it, which could be a value.
+        let value =
+            #"(?s)(\"[xX]?'|(?<=JSON path error near |JSON path: |fts5: syntax error near |MATCH expression: )).*"#
         let text =
-            message.range(of: #"\"[xX]?'.*"#, options: .regularExpression)
+            message.range(of: value, options: .regularExpression)
             .map { message[..<$0.lowerBound] + "a quoted value" } ?? message
         let (kind, isAboutSQL): (AtRestError.Code, Bool) =
             switch code & 0xFF {

@@ -63,7 +63,8 @@ public final class FieldDatabase: @unchecked Sendable {
         try await Job.run { try self.run(.write, job: $0, body) }
     }
 
-    /// Runs the steps that this file has not had yet. Only ever add to the end of the list, and call it at each launch.
+    /// Runs the steps that this file has not had yet. Call it at each launch, and only ever add to the end of the list:
+    /// one that was edited elsewhere, or a field that has changed with no step for it, throws `invalidArgument`.
     ///
     /// It works in batches, carries on after a kill, and lets others read and write meanwhile. It also rebuilds ranks
     /// whose collation the system has changed. Progress counts rows, for each pass over a table.

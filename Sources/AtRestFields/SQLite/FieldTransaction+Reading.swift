@@ -3,16 +3,31 @@ import AtRestDatabase
 import Foundation
 
 extension FieldTransaction {
-    /// The rows whose encrypted column matches, decrypted, in the order of their ids. A search for nil finds the NULLs.
+    /// The rows whose column matches, decrypted, in the order of their ids. A search for nil finds the NULLs.
+    ///
+    /// A plain column, such as the id, takes only `.exact`, and is compared as SQL does.
     public func find(
         in table: String, where column: String, _ match: FieldMatch, _ value: (any SQLValueConvertible)?
     ) throws -> [SQLRow] {
         let table = try self.table(named: table)
-        guard let field = try table.column(named: column).field else {
-            throw AtRestError(
-                .invalidArgument, "the column \(quoted(column)) is not encrypted", hint: "search it with SQL")
-        }
+        let column = try table.column(named: column)
         var wanted = value?.sqlValue ?? .null
+        guard let field = column.field else {
+            guard match == .exact else {
+                throw AtRestError(
+                    .invalidArgument, "the column \(quoted(column.column.name)) is not encrypted",
+                    hint: "search it for an exact value, or with SQL")
+            }
+            let name = column.column.name
+            return try connection.withStatement(
+                "\(table.selection) WHERE \(sqlIdentifier(name)) IS ? ORDER BY \(table.rowKey.order(descending: false))"
+            ) { select in
+                var rows: [SQLRow] = []
+                try select.bind(wanted, to: 1)
+                while try select.step() { rows.append(try table.row(at: select, id: table.id(at: select))) }
+                return rows
+            }
+        }
         if match == .exact { wanted = try table.schema.coerce(wanted, to: field.column, in: connection) }
         return try find(Plain.lending(wanted) { try FieldQuery(match, $0, in: field.core) }, in: field, of: table).map(
             \.row)

@@ -26,7 +26,7 @@ struct Ledger: Codable {
 
     private var version: Int = currentVersion
     var fields: [Entry] = []
-    var stepsDone: Int = 0
+    var steps: [StepRecord] = []
     /// Something that should be gone may still be in a free page or the WAL.
     var needsPurge: Bool = false
 
@@ -50,7 +50,7 @@ struct Ledger: Codable {
     }
 
     func save(in sql: SQLTransaction, with field: Field<Data>) throws {
-        guard !fields.isEmpty || stepsDone > 0 || needsPurge else {
+        guard !fields.isEmpty || !steps.isEmpty || needsPurge else {
             try sql.execute("DROP TABLE IF EXISTS \(Self.table)")
             return
         }

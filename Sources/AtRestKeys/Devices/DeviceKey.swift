@@ -41,6 +41,13 @@ public struct DeviceKey: Sendable, CustomStringConvertible, CustomReflectable {
         }
     }
 
+    /// Derives off the cooperative pool, since the key may prompt.
+    public func deriveKey(with peer: P256PublicKey, sharedInfo: Data = Data(), count: Int = 32) async throws
+        -> SecretBytes
+    {
+        try await Job.run { _ in try deriveKey(with: peer, sharedInfo: sharedInfo, count: count) }
+    }
+
     /// ECDSA over SHA-256, in DER, of an input of any size.
     public func signature(for input: ByteInput, progress: ProgressHandler? = nil) throws -> Data {
         try signature(for: input, job: Job(progress: progress))
@@ -53,6 +60,9 @@ public struct DeviceKey: Sendable, CustomStringConvertible, CustomReflectable {
 
     /// ECDSA over SHA-256, in DER, of bytes in memory.
     public func signature(for data: Data) throws -> Data { try signature(for: .data(data)) }
+
+    /// Signs bytes off the cooperative pool, since the key may prompt.
+    public func signature(for data: Data) async throws -> Data { try await signature(for: .data(data)) }
 
     private func signature(for input: ByteInput, job: Job) throws -> Data {
         try require(.signing)

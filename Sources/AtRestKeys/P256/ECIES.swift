@@ -59,4 +59,9 @@ extension DeviceKey {
     public func open(_ message: Data, as form: ECIES = .variableIV) throws -> Data {
         try form.open(message, with: self)
     }
+
+    /// Decrypts off the cooperative pool, since the key may prompt.
+    public func open(_ message: Data, as form: ECIES = .variableIV) async throws -> Data {
+        try await Job.run { _ in try open(message, as: form) }
+    }
 }

@@ -60,6 +60,11 @@ public struct Secrets: Sendable {
         return opened
     }
 
+    /// Reads off the cooperative pool, since the store or the device may prompt.
+    public func secret(named name: String) async throws -> SecretBytes? {
+        try await Job.run { _ in try secret(named: name) }
+    }
+
     /// Stores a secret, or replaces it in one step.
     public func set(_ secret: SecretBytes, named name: String) throws {
         guard secret.count <= limits.keyFileBytes else {
@@ -83,6 +88,11 @@ public struct Secrets: Sendable {
                 try pair.encoded + Crypto.box(sealed, under: Self.key(from: pair.secret(on: device)), context: context))
         }
         try store.setSecret(SecretBytes(joining: [SecretBytes(header), sealed]), named: item)
+    }
+
+    /// Stores off the cooperative pool, since the store or the device may prompt.
+    public func set(_ secret: SecretBytes, named name: String) async throws {
+        try await Job.run { _ in try set(secret, named: name) }
     }
 
     /// Deletes the secret of that name, if there is one.

@@ -226,6 +226,7 @@ import Testing
         #expect(try !fixture.tree().values.contains { $0.range(of: "canary".data) != nil })
         #endif
         #expect(failure { try migrate([steps[0]]) }?.code == .unsupported)
+        expectRefusal(.invalidArgument, naming: "step 2") { try migrate([steps[0], steps[2]]) }
         try migrate(steps)
         let context = try open()
         #expect(

@@ -7,6 +7,14 @@ import Testing
 
     init() throws { scratch = try Scratch() }
 
+    @Test(arguments: ["SELECT json_extract('{}', ?)", "SELECT 1 'a' 'hunter2', ?", "SELECT * FROM f('a (b) ' || ?)"])
+    func anErrorQuotesNoValue(sql: String) throws {
+        let database = try scratch.database().openOrCreate()
+        try database.run("CREATE VIRTUAL TABLE f USING fts5(body)")
+        let error = try #require(failure { try database.read { try $0.first(String?.self, sql, ["hunter2"]) } })
+        #expect(error.message.hasSuffix("a quoted value") && !error.message.contains("hunter2"), "\(error)")
+    }
+
     @Test func aLaterFormatIsNotTakenForDamage() throws {
         try scratch.database().openOrCreate().run(fill(1))
         var pages = try scratch.read("db")

@@ -146,6 +146,18 @@ import Testing
         #expect(failure { try open().migrate([]) }?.code == .unsupported)
     }
 
+    @Test func aPlainColumnFindsDecryptedRows() throws {
+        let database = try encrypted("id INTEGER PRIMARY KEY, name TEXT, city")
+        try sql("UPDATE t SET city = 'Umeå' WHERE id != 2")
+        func found(_ column: String, _ value: (any SQLValueConvertible)?) throws -> [String] {
+            try database.read { try $0.find(in: "t", where: column, .exact, value).map { try $0.value("name") } }
+        }
+        #expect(
+            try [found("ID", 3), found("city", "Umeå"), found("city", nil), found("id", 9)] == [
+                ["Cy"], ["Bo", "Cy"], ["Ann"], [],
+            ])
+    }
+
     @Test func renamingAndRebuildingLoseNothing() throws {
         let database = try encrypted()
         try sql(

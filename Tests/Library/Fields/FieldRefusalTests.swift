@@ -42,6 +42,28 @@ import Testing
         #expect(try fixture.scratch.read("db") == before)
     }
 
+    @Test func anEditedListOfStepsSkipsNothingSilently() throws {
+        let (database, unique) = (
+            try open(), try vault.field(String?.self, "name", options: FieldOptions(isUnique: true))
+        )
+        let first = FieldMigrationStep.encrypt(table: "t", column: "name", as: name)
+        let second = FieldMigrationStep.encrypt(table: "t", column: "other", as: try vault.field(String?.self, "other"))
+        let changed = FieldMigrationStep.encrypt(table: "t", column: "name", as: unique)
+        try database.migrate([first])
+        for list in [[second, first], [second], [.rotate], [.decrypt(name)]] {
+            expectRefusal(.invalidArgument, naming: #"step 1 of this store was to encrypt "name""#) {
+                try database.migrate(list)
+            }
+        }
+        for list in [[changed], [changed, second], [changed, .rotate]] {
+            expectRefusal(.invalidArgument, naming: "has changed") { try database.migrate(list) }
+        }
+        for _ in 0..<2 { try database.migrate([changed, second, .reindex(unique)]) }
+        #expect(
+            failure { try database.write { try $0.put(["id": 2, "name": "Ann"], in: "t") } }?.code
+                == .constraintViolated)
+    }
+
     @Test func aMigrationIsNotDoneWhileTheWALHoldsPlaintext() throws {
         let reader = try BareConnection(fixture.scratch["db"].path)
         try reader.run("PRAGMA journal_mode = WAL; UPDATE t SET name = 'canary'; BEGIN; SELECT * FROM t")

@@ -29,7 +29,8 @@ import Testing
         fixture = ReleaseFixture(root: scratch["fixture"])
     }
 
-    @Test(arguments: ["0.1.0"])
+    // The first is named, so that an unreadable folder fails.
+    @Test(arguments: Set(["0.1.0"] + ((try? Folders.names(in: folder.path)) ?? []).filter { $0.first != "." }))
     func aReleasedFixtureOpens(release: String) throws {
         try FileManager.default.copyItem(at: Self.folder.appendingPathComponent(release), to: fixture.root)
         try check()

@@ -132,7 +132,7 @@ import Testing
 
     @Test func aPlaintextCopyLastsAsLongAsItsClosure() async throws {
         let vault = try await Job.run { [fixture] _ in try fixture.create() }
-        try vault.files.write(.ramp(99_000), named: "docs/report.pdf")
+        try await vault.files.write(.ramp(99_000), named: "docs/report.pdf")
         let url = try await vault.files.withInsecurePlaintextCopy(named: "docs/report.pdf") { url in
             await Task.yield()
             let report = try await Job.run { [fixture] _ in try fixture.open().verify() }

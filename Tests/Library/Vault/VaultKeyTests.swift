@@ -222,7 +222,8 @@ import Testing
         #expect(failure { try vault.database(named: "d") }?.code == .notFound)
         #expect(try fixture.scratch.names() == ["vault.destroyed"])
 
-        _ = try openOrCreate()
+        try openOrCreate().files.write(.ramp(9), named: "f")
+        try openOrCreate().database(named: "d").close()
         for part in ["keyring.age", "store.db", "vault.json"] {
             try Files.remove(fixture.scratch["vault/" + part].path)
         }

@@ -29,6 +29,28 @@ import Testing
         #expect(try fixture.scratch.names() == [])
     }
 
+    @Test func aRecoveryKeyThatWouldOpenNothingIsRefused() throws {
+        let (store, real) = (MemoryStore(), Protector.recoveryKey(try .generate()))
+        func launch(_ recovery: Protector) throws {
+            _ = try Vault.openOrCreate(at: fixture.url, using: [.secretStore(store), recovery])
+        }
+        for _ in 0..<2 { try launch(real) }
+        expectRefusal(.invalidArgument, naming: "exists already") { try launch(.recoveryKey(.generate())) }
+        store.items.withValue { $0 = [:] }
+        #expect(failure { try launch(.recoveryKey(.generate())) }?.code == .keyMissing)
+        try launch(real)
+    }
+
+    @Test func aFolderThatOnlyLooksLikeAVaultIsNotDestroyed() throws {
+        let parts = ["files", "cache", "databases", "inbox"]
+        for part in parts { try Folders.make(fixture.scratch["vault/" + part].path) }
+        for part in parts {
+            let precious = try fixture.scratch.write("vault/\(part)/precious.db", .ramp(9000))
+            expectRefusal(.notFound, naming: "no vault") { try Vault.destroy(at: fixture.url, deletingKeysFrom: []) }
+            try FileManager.default.removeItem(at: precious)
+        }
+    }
+
     @Test func aRefusedCallChangesNothing() throws {
         let vault = try fixture.create(quickPassphrase("one"), quickPassphrase("two"))
         try vault.files.write(.ramp(9), named: "f")

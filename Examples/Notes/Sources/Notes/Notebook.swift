@@ -26,6 +26,13 @@ struct Notebook {
         try Version1.moveFilesAndToken(from: container, into: vault)
     }
 
+    /// Offers a recovery key, until the user has saved one.
+    func offerRecoveryKey(to isSaved: (String) -> Bool) throws {
+        guard try !vault.protectors().contains(where: \.isRecoveryKey) else { return }
+        let key = try AgeIdentity.generate()
+        if isSaved(key.insecureExport()) { try vault.addProtector(.recoveryKey(key)) }
+    }
+
     func add(_ note: Note, attachment: Data? = nil) throws {
         if let attachment { try vault.files.write(attachment, named: "attachments/\(note.id)") }
         try database.write { try $0.put(["id": note.id, "title": note.title], in: "note") }

@@ -35,6 +35,7 @@ enum Version1 {
             try format.insecureEncrypt(Data(note.title.utf8)),
             try LegacySearchHash(salt: "pepper", stretchingCount: 100).hash(of: note.title)
         )
+        // With no field, this writes an ordinary SQLite file, and saves the example a second SQLite wrapper.
         try Vault.temporary().fieldDatabase(at: container.appendingPathComponent("notes.sqlite"), creating: true).write
         {
             try $0.withSQL { try $0.execute("\(schema); INSERT INTO note VALUES (?, ?, ?)", [note.id, title, hash]) }

@@ -17,10 +17,15 @@ func tour(in container: URL) throws {
         "the old version leaves its token in the clear",
         try audit.run(at: container).findings.contains { $0.rule.id == "token" })
 
-    // A real app would use `.platformStore` for the first, and show the recovery key to its user once.
-    let (deviceKey, recoveryKey) = (try AgeIdentity.generate(), try AgeIdentity.generate())
+    // A real app would use `.platformStore`.
+    let deviceKey = try AgeIdentity.generate()
+    var writtenDown = ""
     do {
-        let notebook = try Notebook(in: container, using: [.identity(deviceKey), .recoveryKey(recoveryKey)])
+        let notebook = try Notebook(in: container, using: [.identity(deviceKey)])
+        try notebook.offerRecoveryKey { text in
+            writtenDown = text
+            return true
+        }
         try notebook.add(Note(id: 2, title: "Zermatt packing"), attachment: Data("socks".utf8))
         try notebook.add(Note(id: 3, title: "birthdays"))
         check("the token has moved", try notebook.vault.preferences.value(for: Notebook.token) == token)
@@ -29,7 +34,7 @@ func tour(in container: URL) throws {
     }
     check("nothing is left in the clear", try audit.run(at: container).isClean)
 
-    let restored = try Notebook(in: container, using: [.recoveryKey(AgeIdentity(recoveryKey.insecureExport()))])
+    let restored = try Notebook(in: container, using: [.recoveryKey(AgeIdentity(writtenDown))])
     check("the recovery key opens the old attachment", try restored.attachment(of: first) == scan)
 
     let fresh = try Notebook(in: container.appendingPathComponent("another user"), using: [.identity(deviceKey)])

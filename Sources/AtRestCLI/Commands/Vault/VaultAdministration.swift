@@ -42,6 +42,11 @@ extension Command {
         guard try Folders.names(in: path).isEmpty else {
             throw AtRestError(.alreadyExists, "\(quoted(path)) already exists, and is not empty")
         }
+        if let key = arguments[.recoveryKeyOut], key != "-", let folder = try Files.status(of: path),
+            try Files.status(of: FilePaths.folder(of: key))?.isSameFile(as: folder) == true
+        {
+            throw arguments.misuse("the recovery key cannot be kept inside the vault")
+        }
         var passphrases = try arguments.values(of: .passphraseFile.repeating).map {
             try Passphrase.load(from: .argument($0))
         }

@@ -54,7 +54,7 @@ extension Command {
     private static let exportFolder: Command = .onVault(
         "export", "Write every file's plaintext below a folder.", form: "FOLDER",
         details:
-            "It never writes outside FOLDER, and replaces nothing. A file that cannot be written does not stop the others.",
+            "It never writes outside FOLDER, and replaces nothing. A file that cannot be written does not stop the others. Databases and preferences are not exported.",
         example: "vault export notes Documents", operands: [.otherFolder]
     ) { arguments in
         let vault = try arguments.vault()

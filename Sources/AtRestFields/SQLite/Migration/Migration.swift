@@ -8,16 +8,14 @@ struct Migration {
     let job: Job
 
     func run(_ steps: [FieldMigrationStep]) throws {
-        while case let done = try read({ try $0.layout().ledger.stepsDone }), done != steps.count {
-            guard done < steps.count else {
-                throw AtRestError(
-                    .unsupported, "the database has had \(done) steps, and only \(steps.count) are known",
-                    hint: "it is from a later version of the app")
-            }
-            try perform(steps[done], number: done)
+        while true {
+            let done = try read { try $0.layout().ledger.steps }
+            try StepRecord.check(done, areStartOf: steps.map(\.record))
+            guard let step = steps.dropFirst(done.count).first else { break }
+            try perform(step, number: done.count)
             try write { transaction in
                 var ledger = try transaction.layout().ledger
-                ledger.stepsDone = max(ledger.stepsDone, done + 1)
+                if ledger.steps.count == done.count { ledger.steps.append(step.record) }
                 try transaction.save(ledger)
             }
         }
@@ -37,7 +35,7 @@ struct Migration {
         try write { transaction in
             let layout = try transaction.layout()
             // Another process may have gone on to later steps, which this one must not undo.
-            guard number ?? layout.ledger.stepsDone == layout.ledger.stepsDone else { return }
+            guard number ?? layout.ledger.steps.count == layout.ledger.steps.count else { return }
             switch step.action {
             case .encrypt(let table, let column, let idColumn, let spec, let source):
                 try transaction.beginEncrypting(
@@ -55,7 +53,7 @@ struct Migration {
                 try transaction.save(ledger)
             }
         }
-        for name in try step.fieldName.map({ [$0] }) ?? fieldNames() {
+        for name in try step.record.field.map({ [$0] }) ?? fieldNames() {
             try settle(name)
             if case .rotate = step.action { try rewrite(name, rotating: true) }
         }
