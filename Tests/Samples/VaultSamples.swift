@@ -40,10 +40,13 @@ import FoundationNetworking
             saved.append(text)
             return true
         }
-        for _ in 0..<2 where try !vault.protectors().contains(where: \.isRecoveryKey) {
-            let recoveryKey = try AgeIdentity.generate()
-            if userHasSaved(recoveryKey.insecureExport()) { try vault.addProtector(.recoveryKey(recoveryKey)) }
+        func launch() throws {
+            if try !vault.protectors().contains(where: \.isRecoveryKey) {
+                let recoveryKey = try AgeIdentity.generate()
+                if userHasSaved(recoveryKey.insecureExport()) { try vault.addProtector(.recoveryKey(recoveryKey)) }
+            }
         }
+        for _ in 0..<2 { try launch() }
         #expect(
             try saved.map { try Vault.open(at: vault.url, using: [.recoveryKey(AgeIdentity($0))]).url } == [vault.url])
     }
