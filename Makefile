@@ -41,6 +41,8 @@ test-slow: build tools
 	$(UNITTEST) --pattern 'slow_*.py' --verbose
 
 # The tests are run directly, so that SwiftPM itself is not under the sanitizer's options.
+# Leaks are not looked for: Foundation has some, and a `Data` tags its pointer, which makes live ones look lost.
+sanitize: export ASAN_OPTIONS = detect_leaks=0
 sanitize: tools
 	for sanitizer in address thread; do \
 	    swift build --build-tests --sanitize $$sanitizer --scratch-path .build/$$sanitizer && \

@@ -104,12 +104,11 @@ public struct VaultFiles: Sendable {
         let (record, file) = try open(name)
         let (state, name, id) = (state, record.name, record.id)
         // It holds no lock, so a player can go on while the vault is suspended.
-        let admit: @Sendable () throws -> Void = { [gate = state.gate] in
-            if gate.closure != .suspended { try gate.admit() }
-        }
+        let admit: @Sendable () throws -> Void = { if state.gate.closure != .suspended { try state.gate.admit() } }
         let reader = try record.decrypting { try $0.reader(for: .opened(file), job: Job(), admit: admit) }
-        return state.gate.watch(reader) { reader, closure in
-            guard closure != .suspended else { return true }
+        // Weak, or the gate would keep its own vault, and the keys, for good.
+        return state.gate.watch(reader) { [weak state] reader, closure in
+            guard closure != .suspended, let state else { return true }
             reader.forgetKey { job in
                 guard let record = try FileRecord.find(name, in: state), record.id == id,
                     let file = try record.openIfCurrent(in: state)

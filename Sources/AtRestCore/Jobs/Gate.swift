@@ -58,7 +58,8 @@ package final class Gate: Sendable {
         self.probe.withValue { $0.run = probe }
     }
 
-    /// While `object` lives, each closing calls `release` until it returns true. It must not wait for the app's code.
+    /// While `object` lives, each closing calls `release` until it returns true. It must not wait for the app's code,
+    /// nor hold the gate's owner strongly.
     @discardableResult
     package func watch<Object: AnyObject>(_ object: Object, release: @escaping (Object, Closure) -> Bool) -> Object {
         // Released outside the lock, since one of these may be the last reference to something that then uses the gate.

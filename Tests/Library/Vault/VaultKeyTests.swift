@@ -243,4 +243,27 @@ import Testing
         #expect(try Files.status(of: path) == nil)
         try Vault.temporary().database(named: "d").run(fill(1))
     }
+
+    @Test func noHandleKeepsAVaultsKeysOnceItIsReleased() throws {
+        let uses: [(Vault) throws -> Any] = [
+            { try $0.files.reader(named: "f") }, { try $0.files.makeWriter(named: "g") },
+            { try $0.database(named: "d") },
+            { try $0.databaseFile(named: "d").uri() }, { try $0.field(Int.self, "n").seal(1, row: 1) },
+            { try $0.fieldDatabase(at: fixture.scratch["db"], creating: true) }, { try $0.inbox.drain() },
+            { try $0.preferences.set("abc", for: token) }, { try $0.verify() }, { try $0.rotate() },
+            { try $0.secrets(in: store).set(.random(), named: "s") },
+        ]
+        for (index, use) in uses.enumerated() {
+            weak var keys: VaultKeys?
+            do {
+                let vault = try Vault.temporary()
+                try vault.files.write(.ramp(9), named: "f")
+                keys = vault.state.keys
+                let handle = try use(vault)
+                vault.lock()
+                withExtendedLifetime(handle) {}
+            }
+            #expect(keys == nil, "use \(index)")
+        }
+    }
 }
