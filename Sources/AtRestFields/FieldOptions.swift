@@ -39,7 +39,7 @@ public struct FieldOrder: Hashable, Sendable {
     /// The same on every system: by letters, then by accents, then by case.
     public static let standard: FieldOrder = FieldOrder(locale: nil)
 
-    /// As a language sorts, such as `sv`. Never pass the user's current locale: the ranks would be rebuilt when it changes.
+    /// As a language sorts, such as `sv`. Never pass the user's current locale: a change needs a migration step.
     public static func locale(_ identifier: String) -> FieldOrder { FieldOrder(locale: identifier) }
 }
 

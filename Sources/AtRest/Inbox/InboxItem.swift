@@ -49,7 +49,7 @@ struct InboxItem: Sendable {
         return (strangers + unfinished + rejected).map { "inbox/" + $0 }
     }
 
-    private static func id(ofFile name: String) -> String? {
+    static func id(ofFile name: String) -> String? {
         let (id, suffix) = (String(name.prefix(32)), name.dropFirst(32))
         return Data(hexDigits: id)?.hexDigits == id && Part.allCases.contains { "." + $0.rawValue == suffix } ? id : nil
     }

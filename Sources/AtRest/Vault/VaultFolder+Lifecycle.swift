@@ -87,24 +87,6 @@ extension VaultFolder {
 
     private static func isOurs(_ name: String) -> Bool { Part(rawValue: name) != nil || name.hasPrefix(".atrest-") }
 
-    private func isSurelyVault() throws -> Bool {
-        guard try Files.status(of: path)?.kind == .folder else { return false }
-        return try readIfPresent(.keyring, limits: Limits()).map { FileType(recognizing: $0, fileSize: nil) } == .age
-            || readIfPresent(.manifest, limits: Limits()).flatMap(JSONValue.init(parsing:))?["protectors"] != nil
-            || [Part.files, .cache, .databases, .inbox].allSatisfy(holdsOnlyOurs)
-    }
-
-    /// For a vault that has lost all else. Its folders' names are common ones, so they prove nothing.
-    private func holdsOnlyOurs(_ part: Part) throws -> Bool {
-        guard try Files.status(of: self[part])?.kind == .folder else { return false }
-        return try Folders.names(in: self[part]).allSatisfy { name in
-            guard part == .databases else { return name.range(of: "^[0-9a-f]{32}", options: .regularExpression) != nil }
-            guard !["-journal", "-wal", "-shm"].contains(where: name.hasSuffix) else { return true }
-            let start = try OpenFile.readingIfPresent(self[part, name], named: quoted(name))?.bytes(at: 0, count: 65536)
-            return start.map { FileType(recognizing: Data($0), fileSize: nil) } == .encryptedDatabase
-        }
-    }
-
     private func removeParts() throws {
         try removeTemporaryFiles()
         for part in Part.allCases {

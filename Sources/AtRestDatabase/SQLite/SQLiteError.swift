@@ -26,8 +26,9 @@ public struct SQLiteError: Error, Hashable, Sendable {
             return AtRestError(.keyUnavailable, "cannot use \(name) while the device is locked", underlyingError: self)
         }
         // An error in the syntax of SQL, a JSON path or a full-text query quotes the text near it, which could be a value.
-        let value =
-            #"(?s)(\"[xX]?'|(?<=JSON path error near |JSON path: |fts5: syntax error near |MATCH expression: )).*"#
+        let leads =
+            "JSON path error near|JSON path:|fts5: syntax error near|MATCH expression:|special query:|integer, got"
+        let value = #"(?s)(\"[xX]?'|(?<=(?:\#(leads)) )).*"#
         let text =
             message.range(of: value, options: .regularExpression)
             .map { message[..<$0.lowerBound] + "a quoted value" } ?? message

@@ -64,7 +64,7 @@ public final class FieldDatabase: @unchecked Sendable {
     }
 
     /// Runs the steps that this file has not had yet. Call it at each launch, and only ever add to the end of the list:
-    /// one that was edited elsewhere, or a field that has changed with no step for it, throws `invalidArgument`.
+    /// a finished step of another kind or field, or a field that has changed with no step for it, throws `invalidArgument`.
     ///
     /// It works in batches, carries on after a kill, and lets others read and write meanwhile. It also rebuilds ranks
     /// whose collation the system has changed. Progress counts rows, for each pass over a table.

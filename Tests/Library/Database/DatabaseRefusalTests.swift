@@ -7,7 +7,10 @@ import Testing
 
     init() throws { scratch = try Scratch() }
 
-    @Test(arguments: ["SELECT json_extract('{}', ?)", "SELECT 1 'a' 'hunter2', ?", "SELECT * FROM f('a (b) ' || ?)"])
+    @Test(arguments: [
+        "SELECT json_extract('{}', ?)", "SELECT 1 'a' 'hunter2', ?", "SELECT * FROM f('a (b) ' || ?)",
+        "SELECT * FROM f('*' || ?)", "SELECT * FROM f('NEAR(a b, ' || ? || ')')",
+    ])
     func anErrorQuotesNoValue(sql: String) throws {
         let database = try scratch.database().openOrCreate()
         try database.run("CREATE VIRTUAL TABLE f USING fts5(body)")

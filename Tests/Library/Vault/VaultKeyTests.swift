@@ -224,6 +224,11 @@ import Testing
 
         try openOrCreate().files.write(.ramp(9), named: "f")
         try openOrCreate().database(named: "d").close()
+        try openOrCreate().files.withInsecurePlaintextCopy(named: "f") { _ in }
+        try Folders.make(fixture.scratch["vault/inbox/rejected"].path)
+        for name in ["databases/empty.db", "databases/d.db-journal", "files/.atrest-1.tmp"] {
+            try fixture.scratch.write("vault/" + name, name.contains("empty") ? Data() : .ramp(9))
+        }
         for part in ["keyring.age", "store.db", "vault.json"] {
             try Files.remove(fixture.scratch["vault/" + part].path)
         }

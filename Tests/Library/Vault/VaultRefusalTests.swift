@@ -44,8 +44,11 @@ import Testing
     @Test func aFolderThatOnlyLooksLikeAVaultIsNotDestroyed() throws {
         let parts = ["files", "cache", "databases", "inbox"]
         for part in parts { try Folders.make(fixture.scratch["vault/" + part].path) }
-        for part in parts {
-            let precious = try fixture.scratch.write("vault/\(part)/precious.db", .ramp(9000))
+        let hash = String(repeating: "a", count: 32)
+        for name in parts.map({ $0 + "/precious.db" }) + [
+            "files/\(hash).jpg", "inbox/\(hash).eml", "databases/a-journal",
+        ] {
+            let precious = try fixture.scratch.write("vault/" + name, .ramp(9000))
             expectRefusal(.notFound, naming: "no vault") { try Vault.destroy(at: fixture.url, deletingKeysFrom: []) }
             try FileManager.default.removeItem(at: precious)
         }
