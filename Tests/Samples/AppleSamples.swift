@@ -55,7 +55,8 @@ import Testing
             agreeingBetween: [pairs[1]], sharedInfo: bundleID, iv: vendorID, keyOverflow: .truncated,
             ivOverflow: .allZeros
         ) {
-            try $0.0.deriveKey(with: $0.1, sharedInfo: $1, count: $2)
+            // A NUL may or may not have ended the old app's string, and a writer needs one answer.
+            SecretBytes(try $0.0.deriveKey(with: $0.1, sharedInfo: $1, count: $2).insecureExport().prefix { $0 != 0 })
         }
         #expect(try old.decrypt(writer.insecureEncrypt(small)) == small)
     }

@@ -27,6 +27,8 @@ public struct StandInEnclaveKey<Usage> {
             throw NSError(domain: "NSOSStatusErrorDomain", code: -50)
         }
         let ticket = Data(UUID().uuidString.utf8)
+        StandInDevice.lock.lock()
+        defer { StandInDevice.lock.unlock() }
         StandInDevice.current.enclave[ticket] = (
             Data((0..<32).map { _ in .random(in: 0...0xFE) }), accessControl.guardian
         )
@@ -34,6 +36,8 @@ public struct StandInEnclaveKey<Usage> {
     }
 
     public init(dataRepresentation: Data, authenticationContext: LAContext? = nil) throws {
+        StandInDevice.lock.lock()
+        defer { StandInDevice.lock.unlock() }
         guard let (scalar, guardian) = StandInDevice.current.enclave[dataRepresentation] else {
             throw NSError(domain: "CryptoTokenKit", code: -3)
         }

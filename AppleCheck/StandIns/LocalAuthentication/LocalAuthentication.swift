@@ -2,11 +2,15 @@
 import DarwinStandIn
 @_exported import Foundation
 
-/// The pretended phone of this thread.
+/// The pretended phone. All threads share one, except in tests that steer it, which run side by side.
 public final class StandInDevice {
     public enum State { case restarted, locked, unlocked }
 
-    public static var current: StandInDevice { standInState(StandInDevice()) }
+    @TaskLocal public static var isPerThread = false
+    public static var current: StandInDevice { isPerThread ? standInState(StandInDevice()) : shared }
+    /// Held while the items or the enclave's keys are in use.
+    public static let lock = NSRecursiveLock()
+    private nonisolated(unsafe) static let shared = StandInDevice()
 
     public var state = State.unlocked
     /// The status that a prompt ends with.

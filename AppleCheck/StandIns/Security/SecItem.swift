@@ -92,6 +92,8 @@ private struct Query {
 }
 
 public func SecItemAdd(_ attributes: CFDictionary, _ result: UnsafeMutablePointer<CFTypeRef?>?) -> OSStatus {
+    StandInDevice.lock.lock()
+    defer { StandInDevice.lock.unlock() }
     let query = Query(attributes)
     let (control, accessibility) = (query.values["accc"] as? SecAccessControl, query.values["pdmn"] as? String)
     let guardian = control?.guardian ?? StandInGuard(accessibility: accessibility ?? "ak")
@@ -106,6 +108,8 @@ public func SecItemAdd(_ attributes: CFDictionary, _ result: UnsafeMutablePointe
 }
 
 public func SecItemCopyMatching(_ dictionary: CFDictionary, _ result: UnsafeMutablePointer<CFTypeRef?>?) -> OSStatus {
+    StandInDevice.lock.lock()
+    defer { StandInDevice.lock.unlock() }
     let query = Query(dictionary)
     let found = query.values["m_Limit"] as? String == "m_LimitAll" ? query.matches : Array(query.matches.prefix(1))
     guard case let status = query.admit(found), status != 0 else {
@@ -119,6 +123,8 @@ public func SecItemCopyMatching(_ dictionary: CFDictionary, _ result: UnsafeMuta
 }
 
 public func SecItemUpdate(_ dictionary: CFDictionary, _ attributesToUpdate: CFDictionary) -> OSStatus {
+    StandInDevice.lock.lock()
+    defer { StandInDevice.lock.unlock() }
     let query = Query(dictionary)
     let status = query.admit(query.matches)
     for index in query.matches where status == 0 {
@@ -128,6 +134,8 @@ public func SecItemUpdate(_ dictionary: CFDictionary, _ attributesToUpdate: CFDi
 }
 
 public func SecItemDelete(_ dictionary: CFDictionary) -> OSStatus {
+    StandInDevice.lock.lock()
+    defer { StandInDevice.lock.unlock() }
     let query = Query(dictionary)
     guard query.refusal == nil, !query.matches.isEmpty else { return query.refusal ?? -25300 }
     for index in query.matches.reversed() { query.device.items.remove(at: index) }

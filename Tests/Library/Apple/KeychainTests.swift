@@ -20,8 +20,16 @@ import Darwin
 import LocalAuthentication
 import Security
 
+struct PhonesOfTheirOwn: SuiteTrait, TestScoping {
+    func provideScope(for test: Test, testCase: Test.Case?, performing run: @Sendable () async throws -> Void)
+        async throws
+    {
+        try await StandInDevice.$isPerThread.withValue(true) { try await run() }
+    }
+}
+
 /// Against stand-ins for the Keychain and the Secure Enclave.
-@Suite struct KeychainTests {
+@Suite(PhonesOfTheirOwn()) struct KeychainTests {
     let fixture: VaultFixture
 
     init() throws { fixture = try VaultFixture() }
