@@ -107,8 +107,11 @@ extension Job {
     package func forEach(upTo count: Int, many: Int = 64, _ body: @escaping @Sendable (Int) throws -> Void) throws {
         let (next, failure) = (Locked(0), Locked<(any Error)?>(nil))
         let (group, system) = (DispatchGroup(), Files.system)
-        let work: @Sendable () -> Void = {
-            defer { group.leave() }
+        // Emptied at the end, or a thread that is slow to exit would keep what `body` holds, and so delay its clean-up.
+        let shared = Locked([body])
+        defer { shared.withValue { $0 = [] } }
+        let drain: @Sendable () -> Void = {
+            guard let body = shared.withValue({ $0.first }) else { return }
             do {
                 while true {
                     let index = next.withValue { next in
@@ -122,6 +125,10 @@ extension Job {
                 next.withValue { $0 = count }
                 failure.withValue { $0 = $0 ?? error }
             }
+        }
+        let work: @Sendable () -> Void = {
+            drain()
+            group.leave()
         }
         for _ in 0..<(count < many || !allowsThreads ? 0 : min(ProcessInfo.processInfo.activeProcessorCount, 4) - 1) {
             group.enter()
