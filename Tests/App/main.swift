@@ -9,5 +9,6 @@ case "vault", "light":
     try useVault(at: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2], lightly: arguments[0] == "light")
 case "sample": try migrateSampleApp(in: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2])
 case "mixed": try MixedWork(in: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2]).run()
+case "store-secrets", "read-secrets": try useKeyring(storing: arguments[0] == "store-secrets")
 default: exit(2)
 }

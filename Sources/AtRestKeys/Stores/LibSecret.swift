@@ -42,6 +42,16 @@ final class LibSecret {
             return SecretBytes(UnsafeRawBufferPointer(start: start, count: start == nil ? 0 : count))
         }
 
+        func replaceSecret(with secret: SecretBytes) throws {
+            let value = library.makeValue(secret)
+            defer { library.free(value, with: "secret_value_unref") }
+            let replace = library.function(
+                "secret_item_set_secret_sync", (@convention(c) (Pointer, Pointer, Pointer, ErrorSlot) -> Int32).self)
+            guard try library.checking({ replace(item, value, nil, $0) }) != 0 else {
+                throw AtRestError(.keyUnavailable, "the keyring did not take the secret")
+            }
+        }
+
         func delete() throws { try library.perform("secret_item_delete_sync", on: item) }
     }
 
@@ -94,8 +104,7 @@ final class LibSecret {
 
     /// Replaces an item that has the same attributes.
     func store(_ secret: SecretBytes, attributes: [String: String], label: String) throws {
-        let make = function("secret_value_new", (@convention(c) (UnsafeRawPointer?, Int, Text) -> Pointer).self)
-        let value = secret.buffer.withPointer { make($0, secret.count, "application/octet-stream") }
+        let value = makeValue(secret)
         defer { free(value, with: "secret_value_unref") }
         let store = function(
             "secret_service_store_sync",
@@ -122,6 +131,12 @@ final class LibSecret {
         try waitForTurn { (try? callOnBus(bus, bus, "RequestName", "('\(name)', uint32 4)")) != "(3,)" }
         defer { _ = try? callOnBus(bus, bus, "ReleaseName", "('\(name)',)") }
         try body()
+    }
+
+    /// The caller frees it.
+    private func makeValue(_ secret: SecretBytes) -> Pointer {
+        let make = function("secret_value_new", (@convention(c) (UnsafeRawPointer?, Int, Text) -> Pointer).self)
+        return secret.buffer.withPointer { make($0, secret.count, "application/octet-stream") }
     }
 
     /// The arguments and the answer are in GVariant's text form.

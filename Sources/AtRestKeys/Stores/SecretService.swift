@@ -8,6 +8,8 @@ import Foundation
 public struct SecretService: SecretStore {
     private static let owner: [String: String] = ["application": "atrest"]
     private static let nameAttribute: String = "name"
+    /// Whether this process has looked through the keyring for values that an earlier release stored unsafely.
+    private static let hasCheckedValues: Locked<Bool> = Locked(false)
 
     private let libraryName: String
 
@@ -20,20 +22,26 @@ public struct SecretService: SecretStore {
         self.libraryName = libraryName
     }
 
-    public func secret(named name: String) throws -> SecretBytes? { try connected { try secret(named: name, in: $0) } }
+    public func secret(named name: String) throws -> SecretBytes? {
+        let stored = try connected { try storedValue(named: name, in: $0) }
+        mendValues(knowingOfOne: stored.map(KeyringValue.isAtRisk) ?? false)
+        return stored.map(KeyringValue.decoding)
+    }
 
     public func addSecret(_ secret: SecretBytes, named name: String) throws {
         // The service would take a second item of the same name, or replace the first.
         try writing { service in
-            guard try self.secret(named: name, in: service) == nil else {
+            guard try storedValue(named: name, in: service) == nil else {
                 throw AtRestError(.alreadyExists, "the keyring already has \(quoted(name))")
             }
             try store(secret, named: name, in: service)
         }
+        mendValues()
     }
 
     public func setSecret(_ secret: SecretBytes, named name: String) throws {
         try writing { try store(secret, named: name, in: $0) }
+        mendValues()
     }
 
     public func deleteSecret(named name: String) throws {
@@ -42,15 +50,16 @@ public struct SecretService: SecretStore {
             if items.isEmpty { try requireUnlocked(service) }
             for item in items { try item.delete() }
         }
+        mendValues()
     }
 
     public func names(withPrefix prefix: String) throws -> [String] {
-        try connected { service in
+        let names = try connected { service in
             try requireUnlocked(service)
-            return try readable(service.search(Self.owner)).compactMap { $0.attribute(Self.nameAttribute) }.filter {
-                $0.utf8.starts(with: prefix.utf8)
-            }
+            return try readable(service.search(Self.owner)).compactMap { $0.attribute(Self.nameAttribute) }
         }
+        mendValues()
+        return names.filter { $0.utf8.starts(with: prefix.utf8) }
     }
 
     /// Lends the items that any program has stored with these attributes.
@@ -62,6 +71,27 @@ public struct SecretService: SecretStore {
             if items.isEmpty { try requireUnlocked(service) }
             return try body(items)
         }
+    }
+
+    /// Stores again, in place, each of our values that would harm the keyring. A failure is tried again by the next call.
+    private func mendValues(knowingOfOne: Bool = false) {
+        guard knowingOfOne || !Self.hasCheckedValues.withValue({ $0 }) else { return }
+        do {
+            if try connected({ try !itemsAtRisk(in: $0).isEmpty }) {
+                try writing { service in
+                    for item in try itemsAtRisk(in: service) {
+                        try item.replaceSecret(with: KeyringValue.encoding(item.secret()))
+                    }
+                }
+            }
+            Self.hasCheckedValues.withValue { $0 = true }
+        } catch {
+            Self.hasCheckedValues.withValue { $0 = false }
+        }
+    }
+
+    private func itemsAtRisk(in service: LibSecret) throws -> [LibSecret.Item] {
+        try service.search(Self.owner).filter { try !$0.isLocked && KeyringValue.isAtRisk($0.secret()) }
     }
 
     private func connected<Result>(_ body: (LibSecret) throws -> Result) throws -> Result {
@@ -87,7 +117,7 @@ public struct SecretService: SecretStore {
     }
 
     /// libsecret's simple lookup gives nothing, and no error, for a locked item too.
-    private func secret(named name: String, in service: LibSecret) throws -> SecretBytes? {
+    private func storedValue(named name: String, in service: LibSecret) throws -> SecretBytes? {
         if let item = try readable(service.search(attributes(name))).first { return try item.secret() }
         try requireUnlocked(service)
         return nil
@@ -95,7 +125,7 @@ public struct SecretService: SecretStore {
 
     private func store(_ secret: SecretBytes, named name: String, in service: LibSecret) throws {
         try requireUnlocked(service)
-        try service.store(secret, attributes: attributes(name), label: "AtRest: " + name)
+        try service.store(KeyringValue.encoding(secret), attributes: attributes(name), label: "AtRest: " + name)
     }
 
     private func attributes(_ name: String) throws -> [String: String] {
