@@ -29,6 +29,8 @@ public struct Field<Value: Codable>: Sendable {
     public var name: String { core.spec.name }
 
     /// A field under keys of your own, such as those of data that syncs between devices. Otherwise, ask a vault for it.
+    ///
+    /// It keeps what it derives from them for as long as it lives. For one that stops at a logout, pass the keys to a vault.
     public init(
         _ type: Value.Type = Value.self, _ name: String, keys: some VersionedKeySource, search: FieldSearch = [],
         order: FieldOrder? = nil, options: FieldOptions = FieldOptions(), limits: Limits = Limits()

@@ -6,6 +6,7 @@ extension FieldTransaction {
     /// Updates the given columns of the row that has this id, or inserts it. If it throws, nothing has changed.
     ///
     /// `sortKeys` gives, by column, what a value sorts by instead of itself.
+    /// While the column of any recorded field cannot be found, it throws `damaged`, so as to store nothing in the clear.
     public func put(
         _ values: [String: (any SQLValueConvertible)?], in table: String, sortKeys: [String: String] = [:],
         onFailure policy: SaveFailurePolicy = .throwError
@@ -14,6 +15,7 @@ extension FieldTransaction {
         where try field.isWhole && field.entry.ranks != nil && !field.hasRanks() {
             try atomically { try buildRanks(of: field, job: Job()) }
         }
+        try requireNoLostField()
         // So that the ledger still finds a renamed table if that is then made again.
         if try layout().hasNewNames { try save(layout().ledger) }
         let write = try RowWrite(values, sortKeys: sortKeys, policy: policy, table: self.table(named: table), in: self)

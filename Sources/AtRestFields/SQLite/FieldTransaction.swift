@@ -30,18 +30,12 @@ public final class FieldTransaction {
         try layout().uncheckedTable(named: table, in: connection).column(named: column).field?.entry.spec
     }
 
-    /// That of a lost field whose values are in the column. Otherwise "table.column", unless another field is called that.
+    /// That of the lost field whose place the column has taken. Otherwise "table.column", unless another field is called that.
     package func freeFieldName(forColumn column: String, in table: String) throws -> String {
-        let table = try layout().uncheckedTable(named: table, in: connection)
-        let (column, layout) = (try table.column(named: column).column, try layout())
-        for (var entry, key) in layout.lost.flatMap({ entry in table.schema.uniqueKeys.map { (entry, $0) } }) {
-            entry.column = column.name
-            let field = try EncryptedColumn(
-                entry, core: FieldCore(entry.spec, keys: database.keys), table: table.schema, rowKey: key,
-                hasMarker: false)
-            guard try field.hasSealedValue(in: connection) else { break }
-            if try field.opensAnyValue(in: connection) { return entry.spec.name }
-        }
+        let layout = try layout()
+        let table = try layout.uncheckedTable(named: table, in: connection)
+        let column = try table.column(named: column).column
+        if let lost = try lostField(replacedBy: column, in: table.schema) { return lost.spec.name }
         var name = table.schema.name + "." + column.name
         while layout.field(named: name) != nil { name += "'" }
         return name

@@ -92,10 +92,15 @@ extension Command {
     }
 
     private static let decryptField: Command = onFields(
-        "decrypt", "Put a column's plaintext back.", details: "If it is cut short, run it again.", example: "user name",
+        "decrypt", "Put a column's plaintext back.",
+        details: "If it is cut short, run it again. For a column that is gone, it forgets the field that was there.",
+        example: "user name",
         operands: ["TABLE", "COLUMN"]
     ) { arguments in
         let (column, database) = (arguments.operands[2], try arguments.fieldDatabase())
+        if let lost = try database.read({ try $0.lostFieldName(lastIn: column, of: arguments.operands[1]) }) {
+            return try database.apply(showingProgress: .decrypt(fieldName: lost))
+        }
         guard let spec = try database.read({ try $0.spec(ofColumn: column, in: arguments.operands[1]) }) else {
             // Not an error, since a kill can come just after the last commit.
             _ = try database.read { try $0.list(in: arguments.operands[1], limit: 0) }

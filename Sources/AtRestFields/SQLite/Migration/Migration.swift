@@ -46,7 +46,8 @@ struct Migration {
                 }
                 try transaction.beginReindexing(field, as: spec)
             case .decrypt(let name):
-                try layout.field(named: name).map(transaction.beginDecrypting)
+                guard let field = layout.field(named: name) else { return try transaction.forgetLostField(named: name) }
+                try transaction.beginDecrypting(field)
             case .rotate:
                 var ledger = layout.ledger
                 ledger.needsPurge = !ledger.fields.isEmpty || ledger.needsPurge
