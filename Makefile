@@ -37,7 +37,7 @@ test: build tools
 
 test-slow: build tools
 	swift build --build-tests $(STRICT)
-	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|SuspensionTests|InboxTests|FieldDatabaseTests|AuditTests'
+	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|StateMatrixTests|SuspensionTests|InboxTests|FieldDatabaseTests|AuditTests'
 	$(UNITTEST) --pattern 'slow_*.py' --verbose
 
 # The tests are run directly, so that SwiftPM itself is not under the sanitizer's options.

@@ -17,7 +17,7 @@ public struct DatabaseFile: Sendable {
 
     /// An encrypted database at a path, which is never taken for a URI or for `:memory:`.
     public init(atPath path: String, key: DatabaseKey, options: DatabaseOptions = DatabaseOptions()) throws {
-        self.init(path: path, keys: try KeyContext(key: key, options: options), options: options)
+        self.init(path: path, keys: try KeyContext(key: key, options: options, path: path), options: options)
     }
 
     init(path: String, keys: KeyContext?, options: DatabaseOptions) {
@@ -43,6 +43,8 @@ public struct DatabaseFile: Sendable {
     public func open() async throws -> EncryptedDatabase { try await Job.run { _ in try open() } }
 
     /// Opens the database, creating it when there is no file, or an empty one.
+    ///
+    /// A vault's database has been created already, so there a missing or empty file throws `damaged`.
     public func openOrCreate() throws -> EncryptedDatabase {
         let connection = try connect(creating: true)
         try connection.writeFirstPageIfEmpty()
@@ -63,6 +65,9 @@ public struct DatabaseFile: Sendable {
     ///
     /// It holds no secret, works only in this process, and only while this value or a copy of it is alive.
     /// Call ``prepare(_:)`` on each connection that you open with it.
+    ///
+    /// When it is attached to a plain or in-memory connection, SQLite's temporary files are encrypted from then on, and
+    /// `VACUUM INTO` of the attached database is refused, since the copy would be plain.
     public func uri() throws -> String {
         _ = try format()
         return try requireKeys().uri(for: path)
@@ -87,14 +92,15 @@ public struct DatabaseFile: Sendable {
     public var lastError: AtRestError? { keys?.lastError.withValue { $0 } }
 
     /// A new database is still empty afterwards, so that pragmas such as `page_size` can come first.
-    package func connect(creating: Bool) throws -> Connection {
+    package func connect(creating mayCreate: Bool) throws -> Connection {
         let keys = try requireKeys()
+        let creating = mayCreate && !options.isKnownToExist
         if creating { try options.gate?.admit() }
         if creating, try Files.status(of: path)?.size ?? 0 == 0 {
             try keys.chooser.validateForNewDatabase()
             _ = try VFS.createEmptyFile(at: path)
         }
-        let connection = try Connection(path: path, keys: keys, options: options, mayAttachNew: creating)
+        let connection = try Connection(path: path, keys: keys, options: options, mayAttachNew: mayCreate)
         // Before SQLite looks, because it deletes the WAL of an empty database.
         guard try creating || connection.rawMainFile?.size() != 0 else { throw isEmpty }
         try connection.prepareIfEmpty("main")

@@ -31,6 +31,10 @@ public struct DatabaseOptions: Sendable {
 
     /// Set by the vault that the database belongs to.
     package var gate: Gate?
+    /// Set by a vault: its folder, in which no plain copy may be written.
+    package var vaultPath: String?
+    /// Set by a vault that has recorded the database. A missing or empty file is then a loss, and is never made anew.
+    package var isKnownToExist: Bool = false
     /// See `SnapshotReader`.
     var spillsCache: Bool = true
     /// A vault knows that the file exists and that the key is right, so any other finding is damage.

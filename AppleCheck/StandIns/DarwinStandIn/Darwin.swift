@@ -19,18 +19,34 @@ public final class StandInFiles {
 }
 
 /// A type of its own, only so that these calls do not reach Linux's `fcntl`.
-public enum StandInCommand: Sendable { case fullSync, noPipeSignal }
+public enum StandInCommand: Sendable { case fullSync, noPipeSignal, getProtection, setProtection }
 
-public let (F_FULLFSYNC, F_SETNOSIGPIPE): (StandInCommand, StandInCommand) = (.fullSync, .noPipeSignal)
+public let F_FULLFSYNC: StandInCommand = .fullSync
+public let F_SETNOSIGPIPE: StandInCommand = .noPipeSignal
+public let F_GETPROTECTIONCLASS: StandInCommand = .getProtection
+public let F_SETPROTECTIONCLASS: StandInCommand = .setProtection
 public let (RENAME_EXCL, RLIMIT_CORE): (Int32, Int32) = (4, 4)
 
+private let protectionClasses: [FileProtectionType] = [
+    .complete, .completeUnlessOpen, .completeUntilFirstUserAuthentication, .none,
+]
+
 public func fcntl(_ descriptor: Int32, _ command: StandInCommand, _ argument: Int32 = 0) -> Int32 {
-    guard command == .fullSync else {
+    let files = StandInFiles.current
+    let name = { URL(fileURLWithPath: "/proc/self/fd/\(descriptor)").resolvingSymlinksInPath().lastPathComponent }
+    switch command {
+    case .fullSync:
+        files.fullSyncs += 1
+        return fsync(descriptor)
+    case .noPipeSignal:
         signal(SIGPIPE, SIG_IGN)
         return 0
+    case .getProtection:
+        return Int32(protectionClasses.firstIndex { $0 == files.protection[name()] } ?? 2) + 1
+    case .setProtection:
+        files.protection[name()] = protectionClasses[Int(argument) - 1]
+        return 0
     }
-    StandInFiles.current.fullSyncs += 1
-    return fsync(descriptor)
 }
 
 @_silgen_name("renameat2")
@@ -66,8 +82,9 @@ extension FileManager {
         StandInFiles.current.appGroups[identifier]
     }
 
-    /// More specific than Linux's own, which ignores the class.
+    /// More specific than Linux's own, which ignores the class. It opens and closes the file, as Apple's does.
     public func setAttributes(_ attributes: [FileAttributeKey: FileProtectionType], ofItemAtPath path: String) throws {
+        close(open(path, O_RDONLY))
         StandInFiles.current.protection[URL(fileURLWithPath: path).lastPathComponent] = attributes[.protectionKey]
     }
 }

@@ -12,7 +12,9 @@ final class FileCommit: Sendable {
     private let ids: [String]
     private let part: VaultFolder.Part
     private let folder: OpenFile
+    private let marker: WriteMarker
     private let files: Locked<[NewFile]> = Locked([])
+    private let isRecorded: Locked<Bool> = Locked(false)
     private let mayBeCommitted: Locked<Bool> = Locked(false)
     private let isCommitted: Locked<Bool> = Locked(false)
 
@@ -26,47 +28,73 @@ final class FileCommit: Sendable {
         }
         let random = try Crypto.randomData(count: 16 * names.count)
         let ids = stride(from: 0, to: random.count, by: 16).map { random[$0..<$0 + 16].hexDigits }.sorted()
-        let now = Date()
-        let dropped = try state.write { [names = self.names] transaction in
-            try zip(ids, names).reduce(0) { dropped, file in
-                let earlier =
-                    isImport
-                    ? try transaction.execute("UPDATE pending SET isDeleted = 1 WHERE importedAs = ?", [file.1]) : 0
-                try transaction.execute(
-                    "INSERT INTO pending(id, since, isDeleted, isCache, importedAs) VALUES (?, ?, 0, ?, ?)",
-                    [file.0, now, isCache, isImport ? file.1 : nil])
-                return dropped + earlier
-            }
-        }
-        if dropped > 0 { try Sweeper(state: state).sweep() }
+        self.ids = ids
+        try state.gate.admit()
         try state.folder.ensure(part)
-        (self.ids, folder) = (ids, try OpenFile(state.folder[part], .folder))
+        folder = try OpenFile(state.folder[part], .folder)
+        marker = try WriteMarker(creatingIn: state.folder)
+        let dropped = try AtRestError.preparingChange { try recordAsPending(isImport: isImport) }
+        if dropped > 0 { try Sweeper(state: state).removeDeleted() }
     }
 
     deinit {
         guard !isCommitted.withValue({ $0 }) else { return }
         // At once, since the catalog cannot be written while the vault is suspended, or the disk is full.
-        if !mayBeCommitted.withValue({ $0 }) { for index in ids.indices { try? Files.remove(path(at: index)) } }
-        // Only what is still pending: a commit that reported failure may have happened. A later sweep makes up for a failure here.
-        _ = try? state.write { for id in ids { try $0.execute("UPDATE pending SET isDeleted = 1 WHERE id = ?", [id]) } }
-        try? Sweeper(state: state).sweep()
+        var isCleared = !mayBeCommitted.withValue { $0 }
+        if isCleared {
+            for index in ids.indices where (try? Files.remove(path(at: index))) == nil { isCleared = false }
+        }
+        // Only what is still pending: a commit that reported failure may have happened.
+        if isRecorded.withValue({ $0 }), (try? markAsDeleted()) != nil {
+            isCleared = true
+            try? Sweeper(state: state).removeDeleted()
+        }
+        if isCleared { marker.remove() } else { marker.abandon() }
+    }
+
+    /// Returns how many earlier tries it has dropped.
+    private func recordAsPending(isImport: Bool) throws -> Int {
+        var dropped = 0
+        try state.write { transaction in
+            for (id, name) in zip(ids, names) {
+                if isImport {
+                    dropped += try transaction.execute("UPDATE pending SET isDeleted = 1 WHERE importedAs = ?", [name])
+                }
+                try transaction.execute(
+                    "INSERT INTO pending(id, since, isDeleted, isCache, importedAs) VALUES (?, ?, 0, ?, ?)",
+                    [id, marker.since, part == .cache, isImport ? name : nil])
+            }
+        }
+        isRecorded.withValue { $0 = true }
+        return dropped
+    }
+
+    private func markAsDeleted() throws {
+        try state.write { transaction in
+            for id in ids { try transaction.execute("UPDATE pending SET isDeleted = 1 WHERE id = ?", [id]) }
+        }
     }
 
     /// Encrypts `input` as the file at `index`, and returns its length. Different files may be written at once.
     @discardableResult
-    func write(_ input: ByteInput, at index: Int, job: Job) throws -> Int64 {
-        let (key, context) = (TinkKey(material: try .random()), Data(ids[index].utf8))
-        let (sample, stored) = (Locked(Data()), Locked<StoredFile.Summary?>(nil))
+    func write(_ input: ByteInput, at index: Int, dated dating: Dating = .now, job: Job) throws -> Int64 {
+        let key = TinkKey(material: try .random())
+        let context = Data(ids[index].utf8)
+        let sample = Locked(Data())
+        let source = Locked<FileStatus?>(nil)
+        let stored = Locked<StoredFile.Summary?>(nil)
         let sampled = input.inspected { opened, _ in
             let stream = LookaheadStream(opened.stream)
             try sample.withValue { $0 = Data(try stream.peek(NewFile.sampleSize)) }
+            source.withValue { $0 = opened.status }
             opened.stream = stream
         }
         let output = output(at: index) { summary in stored.withValue { $0 = summary } }
         try Encryptor(key: key, associatedData: context).encrypt(sampled, to: output, job: job)
-        return stored.withValue { $0 }.map {
-            add(at: index, key: key, context: context, stored: $0, sample: sample.withValue { $0 })
-        } ?? 0
+        guard let summary = stored.withValue({ $0 }) else { return 0 }
+        return add(
+            at: index, key: key, context: context, stored: summary, sample: sample.withValue { $0 },
+            modified: dating.date(forCopyOf: source.withValue { $0 }))
     }
 
     /// A writer for the only file, which commits when it is finished.
@@ -125,8 +153,9 @@ final class FileCommit: Sendable {
             }
         }
         isCommitted.withValue { $0 = true }
+        marker.remove()
         // The write has happened. Whatever this leaves, the next sweep takes.
-        if leavesAny { try? Sweeper(state: state).sweep() }
+        if leavesAny { try? Sweeper(state: state).removeDeleted() }
     }
 
     private func path(at index: Int) -> String { state.folder[part, ids[index]] }
@@ -139,10 +168,13 @@ final class FileCommit: Sendable {
     }
 
     @discardableResult
-    private func add(at index: Int, key: TinkKey, context: Data, stored: StoredFile.Summary, sample: Data) -> Int64 {
-        let file = NewFile(
+    private func add(
+        at index: Int, key: TinkKey, context: Data, stored: StoredFile.Summary, sample: Data, modified: Date? = nil
+    ) -> Int64 {
+        var file = NewFile(
             name: names[index], id: ids[index], isCache: part == .cache, key: key, context: context, stored: stored,
             sample: sample)
+        file.modified = modified
         files.withValue { $0.append(file) }
         return file.size
     }

@@ -28,8 +28,8 @@ package final class FileIntake {
     }
 
     /// Returns a reader of what was written.
-    package func write(_ input: ByteInput, at index: Int, job: Job) throws -> DecryptingReader? {
-        try files.write(input, at: index, job: job)
+    package func write(_ input: ByteInput, at index: Int, modified: Date?, job: Job) throws -> DecryptingReader? {
+        try files.write(input, at: index, dated: .given(modified), job: job)
         do {
             return try files.readBack(at: index, job: job)
         } catch let error as AtRestError where error.code == .notFound {

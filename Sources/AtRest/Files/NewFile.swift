@@ -1,5 +1,22 @@
 import Foundation
 
+/// Which date a new file gets.
+enum Dating {
+    case now
+    /// That of the input, if it is a regular file.
+    case asInput
+    case given(Date?)
+
+    /// Nil for the time of the commit.
+    func date(forCopyOf input: FileStatus?) -> Date? {
+        switch self {
+        case .now: nil
+        case .asInput: input?.kind == .file ? input?.modified : nil
+        case .given(let date): date
+        }
+    }
+}
+
 /// A file whose bytes are in place, and that is ready for the catalog.
 struct NewFile: Sendable {
     static let sampleSize: Int = 4096
@@ -9,6 +26,8 @@ struct NewFile: Sendable {
     private let type: FileType
     /// Only for a file from the inbox.
     var metadata: [String: String]?
+    /// Only for a file that keeps the date of its original.
+    var modified: Date?
 
     /// `sample` is the start of the plaintext.
     init(
@@ -70,7 +89,7 @@ struct NewFile: Sendable {
             """,
             [
                 record.name, record.id, record.key, record.context, record.header, record.storedSize, size, type.name,
-                now,
+                modified ?? now,
                 record.isCache ? now : nil, metadata == nil, json.map { String(decoding: $0, as: UTF8.self) },
             ])
         return replaced > 0

@@ -2,24 +2,40 @@ import Foundation
 
 /// Removes the bytes of deleted files and of writes that never finished. It touches no name that the catalog does not give.
 struct Sweeper {
-    /// A live writer cannot be told from a dead one, so a write gets this long.
+    /// How long an unfinished write is left alone although its process seems gone. It may be in another container.
     static let patience: TimeInterval = 3 * 24 * 3600
 
     let state: VaultState
 
+    /// Does all that `removeDeleted()` does, after giving up the writes whose writers are long gone.
     func sweep(now: Date = Date()) throws {
-        let cutoff = now.addingTimeInterval(-Self.patience)
-        let stale = "FROM pending WHERE NOT isDeleted AND since < ?"
-        var (hasStale, doomed) = try state.read {
-            (try $0.first(Int.self, "SELECT 1 \(stale)", [cutoff]) != nil, try Self.deleted(in: $0))
+        try giveUpAbandonedWrites(begunBefore: now.timeIntervalSince1970 - Self.patience)
+        try removeDeleted()
+    }
+
+    /// A row alone proves nothing, since the catalog may be an older copy, taken during a write that then finished.
+    /// Nor does its age, since the clock may have jumped. So a file goes only when the marker of a dead writer says so.
+    private func giveUpAbandonedWrites(begunBefore cutoff: Double) throws {
+        // Before the rows are read, so that none of these writers can add one afterwards.
+        let dead = try WriteMarker.all(in: state.folder).filter { !$0.isWriterAlive }
+        let starts = try state.read {
+            try $0.all(Double.self, "SELECT DISTINCT since FROM pending WHERE NOT isDeleted")
         }
-        if hasStale, !state.isLight {
+        for marker in dead where !starts.contains(marker.since) { marker.remove() }
+
+        for since in starts where since < cutoff {
+            let markers = try WriteMarker.all(in: state.folder).filter { $0.since == since }
+            if markers.contains(where: \.isWriterAlive) { continue }
             // Committed first, so that a writer that wakes up fails instead of recording a file that is gone.
-            doomed = try state.write {
-                try $0.execute("UPDATE pending SET isDeleted = 1 WHERE id IN (SELECT id \(stale))", [cutoff])
-                return try Self.deleted(in: $0)
-            }
+            let action = markers.isEmpty ? "DELETE FROM pending" : "UPDATE pending SET isDeleted = 1"
+            try state.write { try $0.execute("\(action) WHERE since = ? AND NOT isDeleted", [since]) }
+            for marker in markers { marker.remove() }
         }
+    }
+
+    /// Removes the bytes of the files that the catalog gives as deleted.
+    func removeDeleted() throws {
+        let doomed = try state.read(Self.deleted)
         guard !doomed.isEmpty else { return }
         for (id, part) in doomed {
             try state.gate.check()

@@ -8,7 +8,7 @@ public struct VaultFileInfo: Hashable, Sendable {
     public let size: Int64
     /// What its content's signature says.
     public let type: FileType
-    /// When it was written.
+    /// When it was written. A file that was imported or migrated has its original's date.
     public let modificationDate: Date
     /// Whether it can be evicted.
     public let isCache: Bool

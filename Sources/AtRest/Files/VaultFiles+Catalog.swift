@@ -18,12 +18,19 @@ extension VaultFiles {
     }
 
     /// Renames a file. Unless `replacing`, a new name that is taken throws `alreadyExists`.
+    ///
+    /// A cache file stays one, and so never replaces a file that is kept: that throws `alreadyExists` too.
     public func move(named name: String, to newName: String, replacing: Bool = false) throws {
-        let (name, newName) = (try state.storedName(name), try state.storedName(newName, isNew: true))
+        let name = try state.storedName(name)
+        let newName = try state.storedName(newName, isNew: true)
         // Only for its pruning: a cache file that is gone does not keep its name.
         _ = try state.files.info(named: newName)
+        // Nor may it replace one that is there.
+        guard try info(named: name) != nil else { throw FileRecord.noSuchFile(name) }
         try changing { transaction in
-            if isCache { try NewFile.requireNoOrdinaryFile(named: newName, in: transaction) }
+            let movesCacheFile =
+                try transaction.first(Int.self, "SELECT 1 FROM file WHERE name = ? AND lastUse NOT NULL", [name]) != nil
+            if isCache || movesCacheFile { try NewFile.requireNoOrdinaryFile(named: newName, in: transaction) }
             if name != newName, try FileRecord.delete(where: "name = ?", [newName], in: transaction) > 0, !replacing {
                 throw AtRestError(.alreadyExists, "the vault already has a file \(quoted(newName))")
             }
@@ -102,7 +109,7 @@ extension VaultFiles {
     private func changing<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result {
         let result = try state.write(body)
         // The change has happened. Whatever this leaves, the next sweep takes.
-        try? Sweeper(state: state).sweep()
+        try? Sweeper(state: state).removeDeleted()
         return result
     }
 }

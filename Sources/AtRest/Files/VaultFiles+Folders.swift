@@ -10,6 +10,7 @@ public struct FolderReport: Sendable {
 
 extension VaultFiles {
     /// Stores every regular file below a folder in one commit, named by `prefix` and its relative path.
+    /// Each keeps its modification date.
     @discardableResult
     public func importFolder(at url: URL, prefix: String = "", progress: ProgressHandler? = nil) throws -> FolderReport
     {
@@ -24,7 +25,7 @@ extension VaultFiles {
         try await Job.run(progress: progress) { try importFolder(atPath: url.filePath(), prefix: prefix, job: $0) }
     }
 
-    /// Writes the plaintext of every file below a folder, with slashes in names as subfolders.
+    /// Writes the plaintext of every file below a folder, with its date, and with slashes in names as subfolders.
     ///
     /// It never writes outside the folder, follows no link in it, and replaces nothing. A file that cannot be written
     /// is in the report's ``FolderReport/failures``, and does not stop the others.
@@ -39,7 +40,7 @@ extension VaultFiles {
 
     package func importFolder(atPath path: String, prefix: String = "", job: Job) throws -> FolderReport {
         let (files, skipped) = try regularFiles(below: path)
-        try write(files.map { (prefix + $0, .file(atPath: FilePaths.joining(path, $0))) }, job: job)
+        try write(files.map { (prefix + $0, .file(atPath: FilePaths.joining(path, $0))) }, dated: .asInput, job: job)
         return FolderReport(skipped: skipped)
     }
 
@@ -69,17 +70,18 @@ extension VaultFiles {
     }
 
     package func exportFolder(toPath path: String, job: Job) throws -> FolderReport {
-        let root = try FilePaths.resolvedFolder(path)
-        guard !(root + "/").hasPrefix(state.folder.path + "/") else {
-            throw AtRestError(.invalidArgument, "plaintext cannot be exported into the vault's own folder")
-        }
+        let root = try FilePaths.realPath(of: path)
+        try state.folder.refusePlaintext(at: root)
+        // A name such as "vault/notes" then leads back in.
+        let isAboveVault = try FilePaths.isPath(state.folder.path, inside: root)
         let all = try list()
         try Folders.make(root)
         try job.passing(state.gate).begin(total: all.reduce(0) { $0 + $1.size })
         var report = FolderReport()
         for file in all {
             do {
-                let output = ByteOutput.sink { try Self.newFile(named: file.name, below: root, job: $0) }
+                if isAboveVault { try state.folder.refusePlaintext(at: FilePaths.joining(root, file.name)) }
+                let output = ByteOutput.sink { try Self.newFile(for: file, below: root, job: $0) }
                 try read(named: file.name, to: output, range: 0..<Int64.max, job: Job(parent: job))
             } catch let error as AtRestError where error.code != .cancelled && !error.isRetryable {
                 report.failures[file.name] = error
@@ -91,7 +93,8 @@ extension VaultFiles {
     }
 
     /// Creating exclusively also catches two names that this file system takes for one.
-    private static func newFile(named name: String, below root: String, job: Job) throws -> any ByteSink {
+    private static func newFile(for file: VaultFileInfo, below root: String, job: Job) throws -> any ByteSink {
+        let name = file.name
         let parts = FilePaths.components(of: name)
         guard !parts.contains(where: ["", ".", ".."].contains) else {
             throw AtRestError(
@@ -108,6 +111,6 @@ extension VaultFiles {
             }
             if !isLast { try Folders.make(path) }
         }
-        return try ByteOutput.file(atPath: path, replacing: false).open(job: job)
+        return AtomicSink(try AtomicFile(path: path, replacing: false), modified: file.modificationDate, job: job)
     }
 }

@@ -11,7 +11,7 @@ extension VaultFiles {
         try await Job.run(progress: progress) { try write(files.map { ($0.key, $0.value) }, job: $0) }
     }
 
-    func write(_ files: [(name: String, input: ByteInput)], job: Job) throws {
+    func write(_ files: [(name: String, input: ByteInput)], dated dating: Dating = .now, job: Job) throws {
         guard !files.isEmpty else { return }
         // In the catalog's order, which fills its pages one after another.
         let files = files.sorted { $0.name.utf8.lexicographicallyPrecedes($1.name.utf8) }
@@ -19,7 +19,7 @@ extension VaultFiles {
         try job.passing(state.gate).begin(total: nil)
         let progress = NSLock()
         try job.forEach(upTo: files.count) { index in
-            let size = try commit.write(files[index].input, at: index, job: Job(parent: job))
+            let size = try commit.write(files[index].input, at: index, dated: dating, job: Job(parent: job))
             try progress.withLock { try job.advance(by: Int(clamping: size)) }
         }
         try job.end()

@@ -24,14 +24,14 @@ public struct VaultFiles: Sendable {
         try await Job.run(progress: progress) { try write(input, named: name, job: $0) }
     }
 
-    /// Stores a copy of a file. The original is left as it is.
+    /// Stores a copy of a file, with its modification date. The original is left as it is.
     public func importFile(at url: URL, named name: String, progress: ProgressHandler? = nil) throws {
-        try write(.file(url), named: name, progress: progress)
+        try write(.file(url), named: name, dated: .asInput, job: Job(progress: progress))
     }
 
     /// Imports off the cooperative pool. Cancelling the task leaves the vault as it was.
     public func importFile(at url: URL, named name: String, progress: ProgressHandler? = nil) async throws {
-        try await write(.file(url), named: name, progress: progress)
+        try await Job.run(progress: progress) { try write(.file(url), named: name, dated: .asInput, job: $0) }
     }
 
     /// Stores what `body` writes, when it returns. If it throws, the vault stays as it was.
@@ -47,7 +47,7 @@ public struct VaultFiles: Sendable {
         try await Job.run { _ in try makeWriter(named: name) }.finishing(after: body)
     }
 
-    /// A writer for pieces that arrive in callbacks. The file appears at its `finish()`, which must come within three days.
+    /// A writer for pieces that arrive in callbacks. The file appears at its `finish()`.
     public func makeWriter(named name: String) throws -> EncryptingWriter {
         state.gate.watch(try FileCommit(names: [name], isCache: isCache, in: state).makeWriter()) { writer, closure in
             let locked = AtRestError(
@@ -83,6 +83,8 @@ public struct VaultFiles: Sendable {
     public func read(named name: String) async throws -> Data { try await Job.run { try read(named: name, job: $0) } }
 
     /// Writes a file's plaintext, or the `length` bytes from `offset` on, to `output`, in constant memory.
+    ///
+    /// An output inside the vault's own folder throws `invalidArgument`.
     public func read(
         named name: String, to output: ByteOutput, offset: Int64 = 0, length: Int64? = nil,
         progress: ProgressHandler? = nil
@@ -123,6 +125,10 @@ public struct VaultFiles: Sendable {
     }
 
     func read(named name: String, to output: ByteOutput, range: Range<Int64>, job: Job) throws {
+        if let path = output.path {
+            try VaultPart.refuseToReplace(path)
+            try state.folder.refusePlaintext(at: path)
+        }
         let (record, file) = try open(name)
         try record.decrypting { try $0.decrypt(.opened(file), to: output, range: range, job: job.passing(state.gate)) }
     }
@@ -131,9 +137,9 @@ public struct VaultFiles: Sendable {
         try withRecord(name) { try $0.readIfCurrent(in: state, job: job().passing(state.gate)) }
     }
 
-    private func write(_ input: ByteInput, named name: String, job: Job) throws {
+    private func write(_ input: ByteInput, named name: String, dated dating: Dating = .now, job: Job) throws {
         let commit = try FileCommit(names: [name], isCache: isCache, in: state)
-        try commit.write(input, at: 0, job: job.passing(state.gate))
+        try commit.write(input, at: 0, dated: dating, job: job.passing(state.gate))
         try commit.commit()
     }
 

@@ -175,7 +175,9 @@ final class Drain {
 
     private func removeIfAbandoned(_ path: String) throws {
         guard !state.isLight, let status = try Files.status(of: path, followingLinks: false),
-            -status.modified.timeIntervalSinceNow > Sweeper.patience
+            -status.modified.timeIntervalSinceNow > Sweeper.patience,
+            // The clock may have jumped.
+            try !WriteMarker.all(in: state.folder).contains(where: \.isWriterAlive)
         else { return }
         try Folders.removeTree(path)
     }

@@ -6,7 +6,9 @@ import Foundation
 ///     try dropBox.claimFile(at: location, named: "episodes/12.mp3")
 public struct DropBox: Sendable {
     private let folder: VaultFolder
-    private let recipient: AgeRecipient
+    private let firstRecipient: AgeRecipient
+    /// Looks the recipient up again, since removing a protector changes it.
+    private var latestRecipient: (@Sendable () throws -> AgeRecipient)?
     private let limits: Limits
 
     /// `recipient` is ``VaultInbox/recipient()``. Keep it outside the vault's folder, where it could be swapped.
@@ -14,22 +16,29 @@ public struct DropBox: Sendable {
         try self.init(atPath: url.filePath(), recipient: recipient, limits: limits)
     }
 
-    /// Uses the recipient that ``VaultInbox/keepRecipient(in:)`` put in the store.
+    /// Uses the recipient that ``VaultInbox/keepRecipient(in:)`` put in the store, as it is at each drop.
     public init(at url: URL, recipientIn store: some SecretStore, limits: Limits = Limits()) throws {
         let folder = try VaultFolder(resolving: url.filePath())
         try folder.requireVault()
-        guard let vaultID = try Manifest(in: folder, limits: limits)?.vaultID,
-            let text = try store.withoutPrompts().secret(named: Self.itemName(vaultID: vaultID))?.insecureExport()
-        else {
-            throw AtRestError(
-                .keyMissing, "the \(store.kind) has no recipient for this vault's inbox",
-                hint: "call keepRecipient(in:) each time that the vault is opened")
+        let vaultID = try Manifest(in: folder, limits: limits)?.vaultID
+        let store = store.withoutPrompts()
+        let lookUp: @Sendable () throws -> AgeRecipient = {
+            guard let vaultID, let text = try store.secret(named: Self.itemName(vaultID: vaultID))?.insecureExport()
+            else {
+                throw AtRestError(
+                    .keyMissing, "the \(store.kind) has no recipient for this vault's inbox",
+                    hint: "call keepRecipient(in:) each time that the vault is opened")
+            }
+            return try AgeRecipient(String(decoding: text, as: UTF8.self))
         }
-        try self.init(at: url, recipient: AgeRecipient(String(decoding: text, as: UTF8.self)), limits: limits)
+        try self.init(at: url, recipient: lookUp(), limits: limits)
+        latestRecipient = lookUp
     }
 
     package init(atPath path: String, recipient: AgeRecipient, limits: Limits = Limits()) throws {
-        (folder, self.recipient, self.limits) = (try VaultFolder(resolving: path), recipient, limits)
+        folder = try VaultFolder(resolving: path)
+        firstRecipient = recipient
+        self.limits = limits
         try folder.requireVault()
     }
 
@@ -57,9 +66,16 @@ public struct DropBox: Sendable {
         let source = try url.filePath()
         let status = try Files.attempt("claim the download") { try Files.system.status(source, followingLinks: false) }
         guard status.kind == .file else { throw AtRestError(.invalidArgument, "only a regular file can be claimed") }
+        if try VaultPart.includes(source) {
+            throw AtRestError(.invalidArgument, "\(quoted(source)) is part of a vault, so it cannot be claimed")
+        }
         let key = try isEncrypted ? nil : SecretBytes.random()
         let (item, envelope) = try prepare(name: name, metadata: metadata, key: key)
-        try envelope.withBuffer(ByteOutput.file(atPath: item[.claim], replacing: false).write)
+        let marker = try? WriteMarker(creatingIn: folder)
+        defer { marker?.remove() }
+        try AtRestError.preparingChange {
+            try envelope.withBuffer(ByteOutput.file(atPath: item[.claim], replacing: false).write)
+        }
         let target = item[isEncrypted ? .data : .plaintext]
         do {
             try Files.attempt("claim the download") { try Files.system.rename(source, to: target, replacing: false) }
@@ -70,11 +86,13 @@ public struct DropBox: Sendable {
             } else {
                 try copy(source, to: target)
             }
-            return try Files.remove(source)
+            return try AtRestError.completingChange { try Files.remove(source) }
         }
-        // A drain may have taken it already, and then syncs it itself.
-        try OpenFile.readingIfPresent(target)?.sync()
-        try Folders.sync(folder[.inbox])
+        try AtRestError.completingChange {
+            // A drain may have taken it already, and then syncs it itself.
+            try OpenFile.readingIfPresent(target)?.sync()
+            try Folders.sync(folder[.inbox])
+        }
     }
 
     static func itemName(vaultID: Data) -> String { Protector.itemPrefix(vaultID: vaultID) + "inbox" }
@@ -82,7 +100,9 @@ public struct DropBox: Sendable {
     private func drop(_ input: ByteInput, named name: String, metadata: [String: String], job: Job) throws {
         let key = try SecretBytes.random()
         let (item, envelope) = try prepare(name: name, metadata: metadata, key: key)
-        try item.encrypt(input, key: key, job: job)
+        let marker = try? WriteMarker(creatingIn: folder)
+        defer { marker?.remove() }
+        try AtRestError.preparingChange { try item.encrypt(input, key: key, job: job) }
         try envelope.withBuffer(ByteOutput.file(atPath: item[.drop], replacing: false).write)
     }
 
@@ -94,6 +114,8 @@ public struct DropBox: Sendable {
 
     private func prepare(name: String, metadata: [String: String], key: SecretBytes?) throws -> (InboxItem, Data) {
         let (item, name) = (try InboxItem.new(in: folder), try name.asStoredName(limits: limits))
+        // An earlier recipient still works, and a download that is refused would be lost.
+        let recipient = (try? latestRecipient?()) ?? firstRecipient
         let envelope = try Envelope(name: name, metadata: metadata, key: key).sealed(
             as: item, to: recipient, limits: limits)
         // Nothing could ever open it otherwise.

@@ -44,12 +44,35 @@ public struct VaultInbox: Sendable {
     public func recipient() throws -> AgeRecipient { try identity(version: keys.currentVersion()).recipient }
 
     /// Puts the recipient in a store that can be read while the device is locked. Call it each time that the vault is opened.
+    ///
+    /// From then on, a rotation or a removed protector updates it there too.
     public func keepRecipient(in store: some SecretStore) throws {
-        let (text, name) = (
-            SecretBytes(Data(try recipient().description.utf8)), DropBox.itemName(vaultID: state.keys.vaultID)
-        )
+        state.recipientStores.withValue { $0[store.kind] = store }
+        let name = DropBox.itemName(vaultID: state.keys.vaultID)
+        let text = try recipientText()
         if try store.secret(named: name) != text { try store.setSecret(text, named: name) }
     }
+
+    /// Replaces the recipient in each store that is known to have one, so that a removed protector cannot read new drops.
+    func updateStoredRecipients() throws {
+        let name = DropBox.itemName(vaultID: state.keys.vaultID)
+        let text = try recipientText()
+        let stores = state.recipientStores.withValue { Array($0.values) } + state.keys.stores
+        for store in stores.map({ $0.withoutPrompts() }) {
+            guard let stored = try store.secret(named: name), stored != text else { continue }
+            // A copy of the vault shares the item, and may have put a recipient of its own there.
+            guard try isEarlierRecipient(stored) else { continue }
+            try store.setSecret(text, named: name)
+        }
+    }
+
+    private func isEarlierRecipient(_ stored: SecretBytes) throws -> Bool {
+        try keys.liveVersions().contains {
+            try SecretBytes(utf8Of: identity(version: $0).recipient.description) == stored
+        }
+    }
+
+    private func recipientText() throws -> SecretBytes { SecretBytes(utf8Of: try recipient().description) }
 
     /// Verifies each item and moves it into the vault, and encrypts claimed downloads. After a kill, drain again.
     @discardableResult

@@ -18,15 +18,33 @@ struct Keyring: Sendable {
 
     var currentVersion: UInt32 { rootKeys.keys.max() ?? 0 }
 
+    /// While a rotation is unfinished, the ids of what is already under the current key. Otherwise nil.
+    var reencrypted: Set<String>? {
+        get {
+            guard let record = json["reencrypting"] else { return nil }
+            // An earlier release keeps the record as it is when it rotates.
+            guard record["version"]?.integer == Int64(currentVersion) else { return [] }
+            return Set(record["done"]?.array?.compactMap(\.string) ?? [])
+        }
+        set {
+            json["reencrypting"] = newValue.map { done in
+                .object([
+                    "version": .integer(Int64(currentVersion)), "done": .array(done.sorted().map(JSONValue.string)),
+                ])
+            }
+        }
+    }
+
     init(vaultID: Data) throws {
         self.vaultID = vaultID
         json = .object(["id": .string(vaultID.hexDigits), "features": .array([])])
-        try rotate()
+        rootKeys[1] = try .random()
     }
 
     mutating func rotate() throws {
         guard currentVersion < .max else { throw AtRestError(.limitExceeded, "the vault has no key versions left") }
         rootKeys[currentVersion + 1] = try .random()
+        reencrypted = []
     }
 
     mutating func add(_ new: Enrollment, limits: Limits) throws {

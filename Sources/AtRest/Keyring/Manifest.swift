@@ -27,6 +27,9 @@ struct ProtectorEntry: Sendable {
             id: id, kind: kind, isRecoveryKey: json["recovery"] == .bool(true), needsPIN: json["pinWorkFactor"] != nil)
     }
 
+    /// Its key, or its count of tries at a PIN.
+    var mayHaveStoreItems: Bool { ![Protector.identityKind, Protector.passphraseKind].contains(kind) }
+
     /// Members that only `self` has are none of ours, and do no harm.
     func agrees(with authentic: ProtectorEntry) -> Bool {
         guard case .object(let members) = authentic.json else { return false }
@@ -58,6 +61,31 @@ struct Manifest {
         (self.json, self.vaultID) = (json, vaultID)
         // One more, for the entry that a change adds before it removes another.
         try Keyring.checkProtectorCount(entries.count - 1, limits: limits)
+    }
+
+    func listsExactly(_ authentic: [ProtectorEntry]) -> Bool {
+        entries.count == authentic.count
+            && authentic.allSatisfy { wanted in entries.contains { $0.agrees(with: wanted) } }
+    }
+
+    /// Records that these protectors were added in this very folder. A copy of the folder has another inode.
+    mutating func noteOrigin(of added: [ProtectorEntry], in folder: VaultFolder) throws {
+        for entry in added where entry.mayHaveStoreItems {
+            var origins = json["addedIn"] ?? .object([:])
+            origins[entry.id] = .string(try Self.origin(folder))
+            json["addedIn"] = origins
+        }
+    }
+
+    /// The ids of the protectors that it lists, and of those that were added in this folder and have been removed.
+    func ownProtectorIDs(in folder: VaultFolder) throws -> Set<String> {
+        let origin = try Self.origin(folder)
+        let addedHere = (json["addedIn"]?.strings ?? [:]).filter { $0.value == origin }
+        return Set(entries.map(\.id)).union(addedHere.keys)
+    }
+
+    private static func origin(_ folder: VaultFolder) throws -> String {
+        try Files.status(of: folder.path).map { String($0.inode) } ?? ""
     }
 
     /// Lists exactly these entries, keeping whatever a later release has added to them.

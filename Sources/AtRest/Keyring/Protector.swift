@@ -9,7 +9,7 @@ public struct Protector: Sendable {
         case device(DeviceGuard)
     }
 
-    private static let identityKind: String = "identity"
+    static let identityKind: String = "identity"
     static let passphraseKind: String = "passphrase"
 
     private var kind: Kind
@@ -64,6 +64,7 @@ public struct Protector: Sendable {
         return copy
     }
 
+    var store: (any SecretStore)? { if case .store(let store) = kind { store } else { nil } }
     var isRecoveryKey: Bool { if case .identity(_, isRecovery: true) = kind { true } else { false } }
     var hasPIN: Bool { if case .device(let hardware) = kind { hardware.pin != nil } else { false } }
 
@@ -152,16 +153,29 @@ public struct Protector: Sendable {
         }
     }
 
-    /// The keys go first, and then all else that the store has for the vault.
-    static func deleteKeys(of manifest: Manifest, from store: any SecretStore) throws {
-        let keys = manifest.entries.filter { $0.kind == store.kind }.map {
-            itemName(vaultID: manifest.vaultID, protectorID: $0.id)
-        }
+    /// Deletes the keys of one copy of a vault, and then what copies share, unless the store has a key of another.
+    static func deleteKeys(of manifest: Manifest, in folder: VaultFolder, from store: any SecretStore) throws {
+        let prefix = itemPrefix(vaultID: manifest.vaultID)
+        let own = try manifest.ownProtectorIDs(in: folder)
         try asking {
-            for name in keys { try store.deleteSecret(named: name) }
-            for name in try store.names(withPrefix: itemPrefix(vaultID: manifest.vaultID)) {
-                try store.deleteSecret(named: name)
+            for entry in manifest.entries where entry.kind == store.kind {
+                try store.deleteSecret(named: prefix + entry.id)
             }
+            var shared: [String] = []
+            var hasOtherCopy = false
+            for name in try store.names(withPrefix: prefix) {
+                // A protector's key has its id for a name, and its tries at a PIN start with that.
+                let id = String(name.dropFirst(prefix.count).prefix { $0 != "." })
+                if own.contains(id) {
+                    try store.deleteSecret(named: name)
+                } else if Data(hexDigits: id) != nil {
+                    hasOtherCopy = true
+                } else {
+                    shared.append(name)
+                }
+            }
+            guard !hasOtherCopy else { return }
+            for name in shared { try store.deleteSecret(named: name) }
         }
     }
 

@@ -7,6 +7,8 @@ final class VaultKeys: Sendable {
         var keyring: Keyring
         /// The file that `keyring` came from.
         var file: Data
+        /// The secret stores that the vault was opened with, in which the inbox's recipient may be.
+        var stores: [any SecretStore] = []
     }
 
     private struct Weak {
@@ -17,7 +19,7 @@ final class VaultKeys: Sendable {
 
     let vaultID: Data
     let gate: Gate
-    private let folder: VaultFolder
+    let folder: VaultFolder
     private let limits: Limits
     private let state: Locked<Unlocked?>
     /// Kept open, so that no other file can have its inode.
@@ -78,7 +80,10 @@ final class VaultKeys: Sendable {
                         throw AtRestError(.damaged, "vault.json has been changed: the keyring does not agree with it")
                     }
                 }
-                return Unlocked(identity: identity, keyring: keyring, file: file)
+                let stores = attempt.entry.map { entry in
+                    protectors.compactMap(\.store).filter { $0.kind == entry.kind }
+                }
+                return Unlocked(identity: identity, keyring: keyring, file: file, stores: stores ?? [])
             } catch let error as AtRestError where error.code != .cancelled {
                 failures.append(error)
             }
@@ -98,6 +103,11 @@ final class VaultKeys: Sendable {
     }
 
     var isLocked: Bool { state.withValue { $0 == nil } }
+
+    var stores: [any SecretStore] { state.withValue { $0?.stores ?? [] } }
+
+    /// Whether a rotation was unfinished when the keyring was last read.
+    var isReencrypting: Bool { state.withValue { $0?.keyring.reencrypted != nil } }
 
     /// The root keys go first, so that nothing can derive a key again once it has been taken back.
     func forget(because closure: Gate.Closure) {
@@ -134,23 +144,46 @@ final class VaultKeys: Sendable {
     }
 
     /// Edits the keyring under the vault's lock. `edit` may also switch to another identity.
+    ///
+    /// The change takes effect when the new keyring has its name. Only a failure to flush that is thrown afterwards.
     func change(_ edit: (inout Unlocked) throws -> Void) throws {
         try folder.whileLocked(gate: gate) {
-            var unlocked = try current()
+            let old = try current()
             try folder.removeTemporaryFiles()
-            let before = unlocked.keyring.members.map(\.entry)
-            try edit(&unlocked)
-            let after = unlocked.keyring.members.map(\.entry)
-            unlocked.file = try unlocked.keyring.sealed(limits: limits)
-            let manifest = try manifestToRewrite()
-            // An entry is there for as long as either keyring may be, so a crash locks no one out.
+            var new = old
+            try edit(&new)
+            new.file = try new.keyring.sealed(limits: limits)
+
+            let before = old.keyring.members.map(\.entry)
+            let after = new.keyring.members.map(\.entry)
             let added = after.filter { entry in !before.contains { $0.id == entry.id } }
-            if !added.isEmpty { try manifest.write(listing: before + added, in: folder) }
-            try state.withValue { state in
-                try folder.replace(.keyring, with: unlocked.file)
-                if state != nil { state = unlocked }
+            var manifest = try manifestToRewrite()
+            try manifest.noteOrigin(of: added, in: folder)
+            do {
+                // An entry is there for as long as either keyring may be, so a crash locks no one out.
+                if !manifest.listsExactly(before + added) {
+                    try AtRestError.preparingChange { try manifest.write(listing: before + added, in: folder) }
+                }
+                try install(new)
+            } catch let error as AtRestError where !error.mayHaveTakenEffect {
+                if !added.isEmpty { try? manifest.write(listing: before, in: folder) }
+                throw error
             }
-            try manifest.write(listing: after, in: folder)
+            // A removal also rotates, and the change that ends the rotation makes up for a failure here.
+            if after.count < before.count + added.count { try? manifest.write(listing: after, in: folder) }
+        }
+    }
+
+    private func install(_ new: Unlocked) throws {
+        try state.withValue { state in
+            do {
+                try folder.replace(.keyring, with: new.file)
+            } catch let error as AtRestError where error.mayHaveTakenEffect {
+                // It is the keyring now, unless the power fails.
+                if state != nil { state = new }
+                throw error
+            }
+            if state != nil { state = new }
         }
     }
 
@@ -162,6 +195,9 @@ final class VaultKeys: Sendable {
 
     /// The keys for one purpose, such as a database, which open nothing else.
     func source(label: String) -> any VersionedKeySource { PurposeKeys(keys: self, label: Data(label.utf8)) }
+
+    /// Throws when the vault is locked, or is gone. A suspension does not count, since it takes no key away.
+    func requireUnlocked() throws { _ = try liveVersions() }
 
     /// Newest first. A field asks for each value, so this costs one system call unless the keyring has changed.
     private func liveVersions() throws -> [UInt32] {

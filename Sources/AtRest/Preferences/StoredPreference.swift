@@ -9,18 +9,40 @@ struct StoredPreference: Equatable, Sendable {
 
     /// Foundation's messages can quote the value, so none is passed on.
     func decoded<Value: Decodable>(as type: Value.Type, named name: String) throws -> Value {
-        let json = JSONDecoder()
-        json.nonConformingFloatDecodingStrategy = .convertFromString(
-            positiveInfinity: "inf", negativeInfinity: "-inf", nan: "nan")
-        let values =
-            isPropertyList
-            ? try? PropertyListDecoder().decode([Value].self, from: bytes) : try? [json.decode(type, from: bytes)]
-        guard let value = values?.first else {
-            throw AtRestError(
-                .invalidArgument, "the preference \(quoted(name)) holds a value that is not a valid \(type)",
-                hint: "read it as the type that it was stored as, or set it again")
+        if let value = decodedDirectly(as: type) { return value }
+        if let value = decodedFromContent(as: type) { return value }
+        throw AtRestError(
+            .invalidArgument, "the preference \(quoted(name)) holds a value that is not a valid \(type)",
+            hint: "read it as the type that it was stored as, or set it again")
+    }
+
+    private func decodedDirectly<Value: Decodable>(as type: Value.Type) -> Value? {
+        guard isPropertyList else { return try? Self.jsonDecoder().decode(type, from: bytes) }
+        return (try? PropertyListDecoder().decode([Value].self, from: bytes))?.first
+    }
+
+    /// `UserDefaults` takes no `Codable`, so apps keep one there as JSON or a property list, inside data or a string.
+    private func decodedFromContent<Value: Decodable>(as type: Value.Type) -> Value? {
+        guard isPropertyList else { return nil }
+        if let text = decodedDirectly(as: String.self) {
+            // The text "12" is still not a number.
+            guard ["{", "["].contains(text.first { !$0.isWhitespace }) else { return nil }
+            return try? Self.jsonDecoder().decode(type, from: Data(text.utf8))
         }
-        return value
+        guard let data = (try? object()) as? Data else { return nil }
+        guard data.starts(with: "bplist".utf8) || data.starts(with: "<?xml".utf8) else {
+            return try? Self.jsonDecoder().decode(type, from: data)
+        }
+        // Only for its checks, since this list was not looked into when it came in.
+        guard (try? PropertyList.parse(data, named: "the value", limits: Limits())) != nil else { return nil }
+        return try? PropertyListDecoder().decode(type, from: data)
+    }
+
+    private static func jsonDecoder() -> JSONDecoder {
+        let decoder = JSONDecoder()
+        decoder.nonConformingFloatDecodingStrategy = .convertFromString(
+            positiveInfinity: "inf", negativeInfinity: "-inf", nan: "nan")
+        return decoder
     }
 
     /// As Foundation's own types.

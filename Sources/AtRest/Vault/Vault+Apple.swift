@@ -26,7 +26,11 @@ extension Vault {
             // The folder first, so that a file that is being added has the class either way.
             try SystemCalls.protect(state.folder[part], with: protection)
             for name in try Folders.names(in: state.folder[part]) {
-                try SystemCalls.protect(state.folder[part, name], with: protection)
+                if part == .databases {
+                    try SystemCalls.protectDatabaseFile(state.folder[part, name], like: state.folder[part])
+                } else {
+                    try SystemCalls.protect(state.folder[part, name], with: protection)
+                }
             }
         }
     }

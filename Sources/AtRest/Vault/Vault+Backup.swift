@@ -15,27 +15,25 @@ extension Vault {
     }
 
     package func backup(toPath path: String, job: Job) throws {
-        let destination = try VaultFolder(resolving: path)
-        guard !destination.path.hasPrefix(state.folder.path + "/") else {
+        let destination = VaultFolder(path: try FilePaths.realPath(of: path))
+        guard try !state.folder.contains(destination.path) else {
             throw AtRestError(.invalidArgument, "a backup cannot be inside the vault, which it would be lost with")
         }
         try destination.requireVacant()
         let staging = try StagedFolder(becoming: destination.path)
-        var copy = Backup(vault: self, draft: VaultFolder(path: staging.path), job: try job.passing(state.gate))
-        try copy.run()
+        var copy = Backup(state: state, draft: VaultFolder(path: staging.path), job: try job.passing(state.gate))
+        try AtRestError.preparingChange { try copy.run() }
         try job.end()
         try staging.commit()
     }
 }
 
 private struct Backup {
-    let vault: Vault
+    let state: VaultState
     let draft: VaultFolder
     let job: Job
     var copiedFiles: Set<String> = []
     var copiedDatabases: Set<String> = []
-
-    private var state: VaultState { vault.state }
 
     mutating func run() throws {
         try draft.makeSubfolders()
@@ -86,7 +84,7 @@ private struct Backup {
             copiedFiles.insert(record.id)
         }
         for record in databases where copiedDatabases.insert(record.id).inserted {
-            try vault.file(for: record, options: nil).copyPages(to: draft[.databases, record.fileName], job: job)
+            try state.file(for: record, options: nil).copyPages(to: draft[.databases, record.fileName], job: job)
         }
         guard isComplete else { return false }
         for id in copiedFiles.subtracting(records.map(\.id)) { try Files.remove(draft[.files, id]) }

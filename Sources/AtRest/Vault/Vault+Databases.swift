@@ -18,6 +18,8 @@ extension Vault {
     }
 
     /// A database's file: for its `uri()`, or to verify it or convert it to a copy.
+    ///
+    /// The database exists when this returns. If its file is ever lost, opening it throws `damaged`, and makes no new one.
     public func databaseFile(named name: String, creating: Bool = true, options: DatabaseOptions? = nil) throws
         -> DatabaseFile
     {
@@ -26,9 +28,12 @@ extension Vault {
             throw AtRestError(.notFound, "the vault has no database \(quoted(name))")
         }
         let record =
-            try ready ?? add(name) { if !$0.isReady { try file(for: $0, options: options).openOrCreate().close() } }
+            try ready
+            ?? add(name) { if !$0.isReady { try state.file(for: $0, options: options).openOrCreate().close() } }
         return try state.databaseFiles.withValue { files in
-            let file = try (options == nil ? files[record.id] : nil) ?? file(for: record, options: options)
+            let file =
+                try (options == nil ? files[record.id] : nil)
+                ?? state.file(for: record, options: options, isKnownToExist: true)
             if options == nil { files[record.id] = file }
             return file
         }
@@ -51,18 +56,11 @@ extension Vault {
         try state.read { try $0.all(String.self, "SELECT name FROM database WHERE isReady") }
     }
 
-    func path(of record: DatabaseRecord) -> String { state.folder[.databases, record.fileName] }
-
-    func file(for record: DatabaseRecord, options: DatabaseOptions?) throws -> DatabaseFile {
-        try VaultState.databaseFile(
-            at: path(of: record), keys: state.keys, label: "AtRest vault database " + record.id, options: options)
-    }
-
     private func importDatabase(_ source: DatabaseFile, named name: String, job: Job) throws {
         let taken = AtRestError(.alreadyExists, "the vault already has a database \(quoted(name))")
         _ = try add(name) { record in
-            guard !record.isReady, try Files.status(of: path(of: record)) == nil else { throw taken }
-            try source.convert(to: file(for: record, options: nil), job: job)
+            guard !record.isReady, try Files.status(of: state.path(of: record)) == nil else { throw taken }
+            try source.convert(to: state.file(for: record, options: nil), job: job)
         }
     }
 
@@ -83,7 +81,7 @@ extension Vault {
             if let existing = all.first(where: { $0.name == name }) { return existing }
             let new = DatabaseRecord(name: name, id: try Crypto.randomData(count: 16).hexDigits, isReady: false)
             guard !all.contains(where: { $0.isReady && $0.name.lowercased() == name.lowercased() }),
-                try Files.status(of: path(of: new)) == nil
+                try Files.status(of: state.path(of: new)) == nil
             else {
                 throw AtRestError(
                     .alreadyExists,
@@ -95,8 +93,23 @@ extension Vault {
         }
         try state.folder.ensure(.databases)
         try fill(record)
-        try Folders.sync(state.folder[.databases])
-        try state.write { try $0.execute("UPDATE database SET isReady = 1 WHERE name = ?", [name]) }
+        // The file has its name now, and the next call that opens the database finishes this.
+        try AtRestError.completingChange {
+            try Folders.sync(state.folder[.databases])
+            try state.write { try $0.execute("UPDATE database SET isReady = 1 WHERE name = ?", [name]) }
+        }
         return record
+    }
+}
+
+extension VaultState {
+    func path(of record: DatabaseRecord) -> String { folder[.databases, record.fileName] }
+
+    func file(for record: DatabaseRecord, options: DatabaseOptions?, isKnownToExist: Bool = false) throws
+        -> DatabaseFile
+    {
+        try Self.databaseFile(
+            at: path(of: record), keys: keys, label: "AtRest vault database " + record.id, options: options,
+            isKnownToExist: isKnownToExist)
     }
 }

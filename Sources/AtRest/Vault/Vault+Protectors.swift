@@ -17,6 +17,9 @@ extension Vault {
     }
 
     /// Puts a protector in another's place in a single step, as for a new PIN, and rotates.
+    ///
+    /// When it returns, the new protector holds. When it throws, the old one does, unless the error's
+    /// `mayHaveTakenEffect` is true. See `rotate()` for a database that cannot be re-encrypted just now.
     @discardableResult
     public func replaceProtector(id: String, with protector: Protector) throws -> ProtectorInfo {
         try replace(with: protector) { unlocked in
@@ -35,6 +38,7 @@ extension Vault {
 
     /// Removes a protector and rotates, so that it cannot read what is written from now on. The last one is refused.
     ///
+    /// When it throws, the protector is still there, unless the error's `mayHaveTakenEffect` is true.
     /// An item in a secret store is left there, because copies of the vault may need it.
     public func removeProtector(id: String) throws {
         try state.keys.change { unlocked in
@@ -49,13 +53,16 @@ extension Vault {
                     .invalidArgument, "the last protector cannot be removed", hint: "add another one first")
             }
         }
-        try resealDatabases(job: Job())
+        Reencryption(state: state).finishIfPossible(job: Job())
     }
 
     /// Removes off the cooperative pool. Once begun, it is not cancelled.
     public func removeProtector(id: String) async throws { try await Job.run { _ in try self.removeProtector(id: id) } }
 
     /// Replaces the passphrase that opened the vault, or else its only one, in a single step, and rotates.
+    ///
+    /// When it returns, the new passphrase holds. When it throws, the old one does, unless the error's
+    /// `mayHaveTakenEffect` is true.
     public func changePassphrase(to passphrase: Passphrase, workFactor: Int = 18) throws {
         try replace(with: Protector.passphrase(passphrase, workFactor: workFactor).bypassingPIN) { unlocked in
             let all = unlocked.keyring.members.filter { $0.entry.kind == Protector.passphraseKind }
@@ -84,7 +91,7 @@ extension Vault {
             try add(new, for: protector, to: &unlocked.keyring, replacesPIN: old.entry.info.needsPIN)
             if old.recipient == unlocked.identity.recipient { unlocked.identity = new.identity }
         }
-        try resealDatabases(job: Job())
+        Reencryption(state: state).finishIfPossible(job: Job())
         return info
     }
 
@@ -104,11 +111,11 @@ extension Vault {
     {
         _ = try state.keys.current()
         let new = try protector.enroll(vaultID: state.keys.vaultID, limits: state.limits)
-        var mayBeInKeyring = false
-        defer { if !mayBeInKeyring { new.undo() } }
-        try state.keys.change {
-            try edit(&$0, new)
-            mayBeInKeyring = true
+        do {
+            try state.keys.change { try edit(&$0, new) }
+        } catch let error as AtRestError where !error.mayHaveTakenEffect {
+            new.undo()
+            throw error
         }
         return new.entry.info
     }

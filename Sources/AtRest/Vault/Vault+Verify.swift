@@ -18,6 +18,9 @@ public struct VaultReport: Sendable {
     /// Paths in the vault's folder that are in the clear: claimed downloads until they are drained, and lent copies.
     public internal(set) var plaintext: [String] = []
 
+    /// What is not yet under the current key, as `Vault.unfinishedReencryption()` lists it. That is not damage.
+    public internal(set) var unfinishedReencryption: [String] = []
+
     /// Whether everything that the vault should hold is there and authentic.
     public var isIntact: Bool { problems.isEmpty }
 }
@@ -46,6 +49,7 @@ extension Vault {
         try examine("vault.json", checkManifest)
         try examine("store.db") { try requireIntact(state.storeFile, job: job) }
         try examine("the list of databases") {
+            report.unfinishedReencryption = try unfinishedReencryption()
             for name in try databaseNames() {
                 try examine("database \(quoted(name))") {
                     try requireIntact(databaseFile(named: name, creating: false), job: job)
@@ -127,7 +131,9 @@ extension Vault {
             try stored.filter { !ids.contains($0) }.map { "files/" + $0 }
             + cached.filter { !ids.contains($0) }.map { "cache/" + $0 } + InboxItem.leftovers(in: folder)
             + databases.filter { !known.contains($0) }.map { "databases/" + $0 }
-            + Folders.names(in: folder.path).filter { VaultFolder.Part(rawValue: $0) == nil }
+            + Folders.names(in: folder.path).filter {
+                VaultFolder.Part(rawValue: $0) == nil && !WriteMarker.isMarker($0)
+            }
         return try paths.filter {
             try Files.status(of: FilePaths.joining(folder.path, $0), followingLinks: false) != nil
         }.sorted()

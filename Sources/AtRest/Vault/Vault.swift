@@ -93,8 +93,8 @@ public final class Vault: Sendable {
 
     /// Deletes a vault for good. It needs no key.
     ///
-    /// The vault's keys are deleted from `stores` first, which also makes every copy of the vault
-    /// useless on this device. Name the store for a logout, and none to delete a backup.
+    /// The vault's keys are deleted from `stores` first, which also locks out every copy that relies on them. A key that
+    /// was added to another copy stays. Name the store for a logout, and none to delete a backup.
     public static func destroy(at url: URL, deletingKeysFrom stores: [any SecretStore]) throws {
         try destroy(atPath: url.filePath(), deletingKeysFrom: stores)
     }
@@ -117,6 +117,7 @@ public final class Vault: Sendable {
     /// Makes the vault and its handles usable again.
     public func unlock(using protectors: [Protector]) throws {
         try state.keys.unlock(using: state.isLight ? protectors.map(\.withoutPrompts) : protectors)
+        Reencryption(state: state).resume()
     }
 
     /// Unlocks off the cooperative pool, since a passphrase or a prompt takes a while.
@@ -135,7 +136,10 @@ public final class Vault: Sendable {
     public func suspend() -> Bool { state.gate.close(.suspended) }
 
     /// Lets work start again. What was interrupted has to be called again.
-    public func resume() { state.gate.open(after: .suspended) }
+    public func resume() {
+        state.gate.open(after: .suspended)
+        Reencryption(state: state).resume()
+    }
 
     /// Deletes the cache files that have gone unused the longest, until the rest hold at most `bytes` of plaintext.
     ///
@@ -154,6 +158,7 @@ public final class Vault: Sendable {
         SystemCalls.excludeFromBackups(folder[.cache])
         try? LentCopy.sweep(in: folder)
         try? Sweeper(state: state).sweep()
+        Reencryption(state: state).resume()
         return Vault(state)
     }
 
@@ -161,25 +166,12 @@ public final class Vault: Sendable {
         -> Vault
     {
         let folder = try VaultFolder(resolving: path)
-        return Vault(try VaultState(folder.createVault(using: protectors, limits: limits), in: folder, limits: limits))
+        let unlocked = try folder.createVault(using: protectors, limits: limits)
+        return try AtRestError.completingChange { Vault(try VaultState(unlocked, in: folder, limits: limits)) }
     }
 
     package static func destroy(atPath path: String, deletingKeysFrom stores: [any SecretStore]) throws {
         try VaultFolder(resolving: path).destroyVault(deletingKeysFrom: stores)
-    }
-
-    /// Whether replacing the file at `path` would damage some vault.
-    package static func owns(_ path: String) throws -> Bool {
-        let target = try FilePaths.finalTarget(of: path) ?? path
-        guard let file = try Files.status(of: target), let parent = try Files.status(of: FilePaths.folder(of: target))
-        else { return false }
-        return try [".", ".."].contains { step in
-            let folder = VaultFolder(path: FilePaths.joining(FilePaths.folder(of: target), step))
-            guard try Files.status(of: folder[.keyring]) != nil else { return false }
-            return try VaultFolder.Part.allCases.contains {
-                try Files.status(of: folder[$0])?.isSameFile(as: step == "." ? file : parent) == true
-            }
-        }
     }
 
     package static func protectors(atPath path: String) throws -> [ProtectorInfo] {

@@ -33,13 +33,21 @@ extension VaultFolder {
         staged = staging
         let draft = VaultFolder(path: staging.path)
         let unlocked = VaultKeys.Unlocked(
-            identity: identity, keyring: keyring, file: try keyring.sealed(limits: limits))
-        try draft.makeSubfolders()
-        try Manifest(vaultID: keyring.vaultID).write(listing: keyring.members.map(\.entry), in: draft)
-        try draft.replace(.keyring, with: unlocked.file)
-        try VaultState.createStore(in: draft, keys: VaultKeys(unlocked, in: draft, limits: limits))
+            identity: identity, keyring: keyring, file: try keyring.sealed(limits: limits),
+            stores: protectors.compactMap(\.store))
+        try AtRestError.preparingChange { try draft.fill(for: unlocked, limits: limits) }
         try staging.commit()
         return unlocked
+    }
+
+    private func fill(for unlocked: VaultKeys.Unlocked, limits: Limits) throws {
+        try makeSubfolders()
+        let entries = unlocked.keyring.members.map(\.entry)
+        var manifest = Manifest(vaultID: unlocked.keyring.vaultID)
+        try manifest.noteOrigin(of: entries, in: self)
+        try manifest.write(listing: entries, in: self)
+        try replace(.keyring, with: unlocked.file)
+        try VaultState.createStore(in: self, keys: VaultKeys(unlocked, in: self, limits: limits))
     }
 
     func requireRecoveryKeys(among protectors: [Protector], limits: Limits) throws {
@@ -75,7 +83,7 @@ extension VaultFolder {
                     .damaged, "vault.json is missing or damaged, so the vault's keys cannot be found in the store",
                     hint: "to delete the vault all the same, name no store")
             }
-            try Protector.deleteKeys(of: manifest, from: store)
+            try Protector.deleteKeys(of: manifest, in: self, from: store)
         }
         try VaultKeys.endAll(in: self)
         // Moving it away first ends the vault in one step. That is not possible when other things share its folder.
@@ -88,7 +96,9 @@ extension VaultFolder {
     private static func isOurs(_ name: String) -> Bool { Part(rawValue: name) != nil || name.hasPrefix(".atrest-") }
 
     private func removeParts() throws {
-        try removeTemporaryFiles()
+        for name in try Folders.names(in: path) where name.hasPrefix(".atrest-") {
+            try Folders.removeTree(FilePaths.joining(path, name))
+        }
         for part in Part.allCases {
             // Other processes keep what they have read for as long as the store stays the same.
             if part == .store, let status = try Files.status(of: self[part], followingLinks: false),

@@ -2,14 +2,7 @@ import Foundation
 
 /// The names in a vault's folder.
 struct VaultFolder: Sendable {
-    enum Part: String, CaseIterable {
-        // In the order in which they are destroyed: the keys first, and last what shows that this was a vault.
-        case keyring = "keyring.age"
-        case store = "store.db"
-        case storeJournal = "store.db-journal"
-        case files, cache, databases, inbox
-        case manifest = "vault.json"
-    }
+    typealias Part = VaultPart
 
     let path: String
 
@@ -30,6 +23,13 @@ struct VaultFolder: Sendable {
         guard case let names = try Folders.names(in: path), !names.isEmpty else { return }
         throw AtRestError(
             .alreadyExists, try holdsVault() ? "there is already a vault at \(name)" : "\(name) is not empty")
+    }
+
+    func contains(_ other: String) throws -> Bool { try FilePaths.isPath(other, inside: path) }
+
+    func refusePlaintext(at other: String) throws {
+        guard try contains(other) else { return }
+        throw AtRestError(.invalidArgument, "plaintext cannot be exported into the vault's own folder")
     }
 
     func makeSubfolders() throws {
@@ -73,7 +73,7 @@ struct VaultFolder: Sendable {
 
     /// What a kill left of `replace`. Only under the lock, when no one can be writing one.
     func removeTemporaryFiles() throws {
-        for name in try Folders.names(in: path) where name.hasPrefix(".atrest-") {
+        for name in try Folders.names(in: path) where name.hasPrefix(".atrest-") && !WriteMarker.isMarker(name) {
             try Folders.removeTree(FilePaths.joining(path, name))
         }
     }

@@ -33,6 +33,11 @@ final class VaultState: Sendable {
     let cacheUse: CacheUse
     /// Kept, so that a URI works for as long as the vault does.
     let databaseFiles: Locked<[String: DatabaseFile]> = Locked([:])
+    /// By kind, the stores that the app has put the inbox's recipient in.
+    let recipientStores: Locked<[String: any SecretStore]> = Locked([:])
+    /// Taken by whoever is re-encrypting, so that two threads do not both do it.
+    let reencrypting: NSLock = NSLock()
+    let reencryptionsUnderWay: DispatchGroup = DispatchGroup()
     private let snapshots: SnapshotReader
 
     var gate: Gate { keys.gate }
@@ -68,11 +73,15 @@ final class VaultState: Sendable {
         try databaseFile(at: folder[.store], keys: keys, label: "AtRest vault store")
     }
 
-    static func databaseFile(at path: String, keys: VaultKeys, label: String, options: DatabaseOptions? = nil) throws
+    static func databaseFile(
+        at path: String, keys: VaultKeys, label: String, options: DatabaseOptions? = nil, isKnownToExist: Bool = false
+    ) throws
         -> DatabaseFile
     {
         var settings = options ?? DatabaseOptions()
         (settings.format, settings.gate) = (.native, keys.gate)
+        settings.vaultPath = keys.folder.path
+        settings.isKnownToExist = isKnownToExist
         if options == nil { settings.busyTimeout = busyTimeout }
         return try DatabaseFile(atPath: path, key: .versioned(keys.source(label: label)), options: settings)
     }

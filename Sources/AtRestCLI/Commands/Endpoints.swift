@@ -41,9 +41,7 @@ extension Arguments {
         _ = try Files.attempt("create \(quoted(path))") {
             try Files.system.status(FilePaths.folder(of: path), followingLinks: true)
         }
-        if try Vault.owns(path) {
-            throw AtRestError(.alreadyExists, "\(quoted(path)) is part of a vault, so it is never overwritten")
-        }
+        try VaultPart.refuseToReplace(path)
         if try isKeyFile(path) {
             throw AtRestError(
                 .alreadyExists, "\(quoted(path)) holds a key, or looks as if it does, so it is never overwritten",

@@ -19,6 +19,7 @@ enum ThisProcess {
         SignalCleanup.enable()
         for number in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE] where signal(number, SIG_IGN) == nil {
             signal(number) { number in
+                if SignalCleanup.postpone(number) { return }
                 SignalCleanup.removeFiles()
                 Terminal.restoreEcho()
                 signal(number, SIG_DFL)

@@ -55,6 +55,11 @@ public struct AtRestError: Error, Sendable {
     public let hint: String?
     /// The system's own error, such as a `POSIXError`.
     public let underlyingError: (any Error)?
+    /// Whether the change may have been made all the same, as when the system failed to flush it.
+    ///
+    /// When this is false, the call has changed nothing that you must know about. When it is true, look at the data
+    /// before you repeat the call, and after a change of protectors keep both the old secret and the new one.
+    public private(set) var mayHaveTakenEffect: Bool = false
 
     /// Whether the same call can succeed later with nothing else changed.
     public var isRetryable: Bool { code == .keyUnavailable || code == .busy || code == .suspended }
@@ -65,6 +70,37 @@ public struct AtRestError: Error, Sendable {
         self.message = message
         self.hint = hint
         self.underlyingError = underlyingError
+    }
+}
+
+extension AtRestError {
+    /// The same failure, for a step at or after the point where a change takes effect.
+    package var afterPossibleEffect: AtRestError {
+        guard !mayHaveTakenEffect else { return self }
+        var error = AtRestError(code, message + Self.doubt, hint: hint, underlyingError: underlyingError)
+        error.mayHaveTakenEffect = true
+        return error
+    }
+
+    private static let doubt: String = "; the change may have taken effect"
+
+    /// Runs steps that come at or after the point where a change takes effect, so that their errors say so.
+    package static func completingChange<Result>(_ body: () throws -> Result) throws -> Result {
+        do {
+            return try body()
+        } catch let error as AtRestError {
+            throw error.afterPossibleEffect
+        }
+    }
+
+    /// Runs steps whose result no one sees yet, such as those on a draft, so that their errors raise no doubt.
+    package static func preparingChange<Result>(_ body: () throws -> Result) throws -> Result {
+        do {
+            return try body()
+        } catch let error as AtRestError where error.mayHaveTakenEffect {
+            let message = error.message.replacingOccurrences(of: doubt, with: "")
+            throw AtRestError(error.code, message, hint: error.hint, underlyingError: error.underlyingError)
+        }
     }
 }
 

@@ -2,6 +2,9 @@ import Foundation
 
 /// Paths are split but never tidied: with symbolic links about, `a/../b` need not be `b`.
 package enum FilePaths {
+    /// As many as Linux follows in one path.
+    private static let mostLinks: Int = 40
+
     package static func folder(of path: String) -> String {
         guard let slash = path.utf8.lastIndex(of: UInt8(ascii: "/")) else { return "." }
         return slash == path.startIndex ? "/" : String(decoding: path.utf8[..<slash], as: UTF8.self)
@@ -23,6 +26,43 @@ package enum FilePaths {
             "/" + components(of: path).filter { $0 != "" && $0 != "." }.joined(separator: "/")
         }
         return tidy(try follow(tidy(absolute)))
+    }
+
+    /// The absolute path with no link, `.` or `..` in it. Parts that do not exist yet are taken for folders.
+    package static func realPath(of path: String) throws -> String {
+        var remaining = Array(components(of: try resolvedFolder(path)).reversed())
+        var result = "/"
+        var linkCount = 0
+        while let part = remaining.popLast() {
+            if part == "" || part == "." { continue }
+            let next = part == ".." ? folder(of: result) : joining(result, part)
+            guard try Files.statusIfVisible(of: next, followingLinks: false)?.kind == .link else {
+                result = next
+                continue
+            }
+            linkCount += 1
+            let target = try Files.attempt("follow \(quoted(path))") {
+                guard linkCount <= mostLinks else { throw POSIXError(.ELOOP) }
+                return try Files.system.readLink(next)
+            }
+            if target.utf8.first == UInt8(ascii: "/") { result = "/" }
+            remaining += components(of: target).reversed()
+        }
+        return result
+    }
+
+    /// Whether writing to `path` would reach `folder`, or something below it. It compares files, so no spelling of
+    /// either path changes the answer. Neither has to exist.
+    package static func isPath(_ path: String, inside folder: String) throws -> Bool {
+        let folder = try realPath(of: folder)
+        let wanted = try Files.status(of: folder)
+        var place = try realPath(of: path)
+        while true {
+            if place == folder { return true }
+            if let wanted, try Files.statusIfVisible(of: place)?.isSameFile(as: wanted) == true { return true }
+            if place == "/" { return false }
+            place = self.folder(of: place)
+        }
     }
 
     /// Percent-encoded. Capitals are too, so that two texts never share a name on a volume that ignores case.
@@ -59,7 +99,7 @@ package enum FilePaths {
 
     private static func follow(_ path: String) throws -> String {
         var current = path
-        for _ in 0..<40 {
+        for _ in 0..<mostLinks {
             if namesDescriptor(current) { return current }
             guard try Files.status(of: current, followingLinks: false)?.kind == .link else { return current }
             let target = try Files.attempt("follow \(quoted(path))") { try Files.system.readLink(current) }

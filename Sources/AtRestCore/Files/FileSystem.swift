@@ -13,6 +13,7 @@ package protocol FileSystem: Sendable {
     /// Waits a moment for a pipe or device, and returns whether it can now be read or written.
     func waitUntilReady(_ descriptor: Int32, toWrite: Bool) throws -> Bool
     func position(_ descriptor: Int32) throws -> Int64
+    func setModificationDate(_ date: Date, of descriptor: Int32) throws
     /// Returns once the file or folder is on the storage medium.
     func sync(_ descriptor: Int32) throws
     func advise(_ descriptor: Int32, _ advice: FileAdvice)
@@ -73,7 +74,7 @@ package struct FileStatus: Sendable {
     /// In nanoseconds. Writing, linking and unlinking all change it.
     let changed: Int64
     let device: UInt64
-    let inode: UInt64
+    package let inode: UInt64
 
     package func isSameFile(as other: FileStatus) -> Bool { device == other.device && inode == other.inode }
 }
@@ -90,6 +91,17 @@ package enum Files {
             } catch let error as POSIXError where error.code == .ENOENT {
                 return nil
             }
+        }
+    }
+
+    /// For looking around a path: also nil for what lies below a file, or outside the process's rights or sandbox.
+    package static func statusIfVisible(of path: String, followingLinks: Bool = true) throws -> FileStatus? {
+        do {
+            return try status(of: path, followingLinks: followingLinks)
+        } catch let error as AtRestError {
+            guard let cause = error.underlyingError as? POSIXError, [.EACCES, .EPERM, .ENOTDIR].contains(cause.code)
+            else { throw error }
+            return nil
         }
     }
 

@@ -39,32 +39,3 @@ package enum Folders {
         try Files.attempt("remove \(quoted(path))") { try Files.system.removeFolder(path) }
     }
 }
-
-/// A folder that appears under its name with all of its content, or not at all.
-package final class StagedFolder {
-    package let path: String
-    private let destination: String
-    package private(set) var isInPlace: Bool = false
-
-    /// `destination` must be absent or an empty folder.
-    package init(becoming destination: String) throws {
-        self.destination = destination
-        path = try TemporaryName.fresh(beside: destination)
-        try Folders.make(path)
-    }
-
-    deinit {
-        if !isInPlace { try? Folders.removeTree(path) }
-    }
-
-    /// Throws `alreadyExists` when someone else's folder got there first.
-    package func commit() throws {
-        try Folders.sync(path)
-        // A rename replaces a folder only when that is empty.
-        try Files.attempt("create \(quoted(destination))") {
-            try Files.system.rename(path, to: destination, replacing: true)
-        }
-        isInPlace = true
-        try Folders.sync(FilePaths.folder(of: destination))
-    }
-}

@@ -11,6 +11,8 @@ package final class OpenFile: @unchecked Sendable {
     let system: any FileSystem
     /// Set when the descriptor is borrowed from it, to keep it open.
     private let lender: FileHandle?
+    /// Set for a file that was there before, on which SQLite may hold locks. See `ParkedDescriptors`.
+    private let existing: (path: String, isReadable: Bool)?
     private var mustClose: Bool
     /// How much has been written through this object.
     package private(set) var written: Int64 = 0
@@ -19,8 +21,10 @@ package final class OpenFile: @unchecked Sendable {
     package convenience init(_ path: String, _ mode: OpenMode, named name: String? = nil) throws {
         let name = name ?? quoted(path)
         let verb = mode == .create || mode == .unnamed ? "create" : "open"
-        let descriptor = try Files.attempt("\(verb) \(name)") { try Files.system.open(path, mode) }
-        try self.init(descriptor: descriptor, named: name, lender: nil)
+        let parked = mode == .read ? ParkedDescriptors.reuse(at: path) : nil
+        let descriptor = try parked ?? Files.attempt("\(verb) \(name)") { try Files.system.open(path, mode) }
+        let wasThere = [.read, .append, .truncate].contains(mode)
+        try self.init(descriptor: descriptor, named: name, existing: wasThere ? (path, mode == .read) : nil)
     }
 
     /// Nil when there is no such file.
@@ -36,7 +40,10 @@ package final class OpenFile: @unchecked Sendable {
         try self.init(descriptor: handle.fileDescriptor, named: name, lender: handle)
     }
 
-    private init(descriptor: Int32, named name: String, lender: FileHandle?) throws {
+    private init(
+        descriptor: Int32, named name: String, lender: FileHandle? = nil,
+        existing: (path: String, isReadable: Bool)? = nil
+    ) throws {
         let system = Files.system
         do {
             status = try Files.attempt("look at \(name)") { try system.status(descriptor) }
@@ -48,6 +55,7 @@ package final class OpenFile: @unchecked Sendable {
         self.descriptor = descriptor
         self.name = name
         self.lender = lender
+        self.existing = existing
         mustClose = lender == nil
         if status.kind == .pipe { system.advise(descriptor, .enlargePipe) }
     }
@@ -57,6 +65,11 @@ package final class OpenFile: @unchecked Sendable {
     package func close() throws {
         guard mustClose else { return }
         mustClose = false
+        if let existing,
+            ParkedDescriptors.takeOver(descriptor, on: status, at: existing.path, isReadable: existing.isReadable)
+        {
+            return
+        }
         try Files.attempt("write \(name)") { try system.close(descriptor) }
     }
 
@@ -97,6 +110,10 @@ package final class OpenFile: @unchecked Sendable {
 
     package func position() throws -> Int64 {
         try Files.attempt("read \(name)") { try system.position(descriptor) }
+    }
+
+    package func setModificationDate(_ date: Date) throws {
+        try Files.attempt("set the date of \(name)") { try system.setModificationDate(date, of: descriptor) }
     }
 
     package func sync() throws {

@@ -45,6 +45,17 @@ package struct POSIXFileSystem: FileSystem {
         Int64(try call { lseek(descriptor, 0, SEEK_CUR) })
     }
 
+    /// Returns whether the position is now at the start.
+    func rewind(_ descriptor: Int32) -> Bool { lseek(descriptor, 0, SEEK_SET) == 0 }
+
+    package func setModificationDate(_ date: Date, of descriptor: Int32) throws {
+        let seconds = date.timeIntervalSince1970.rounded(.down)
+        guard let whole = time_t(exactly: seconds) else { throw POSIXError(.EINVAL) }
+        let nanoseconds = min(Int((date.timeIntervalSince1970 - seconds) * 1e9), 999_999_999)
+        let time = timespec(tv_sec: whole, tv_nsec: nanoseconds)
+        try call { futimens(descriptor, [time, time]) }
+    }
+
     package func sync(_ descriptor: Int32) throws {
         try call { SystemCalls.sync(descriptor) }
     }

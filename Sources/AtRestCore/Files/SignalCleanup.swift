@@ -14,10 +14,25 @@ package enum SignalCleanup {
         }
     }
 
+    /// While one lives, the first signal only cancels the work. It is raised again when that has been cleared away.
+    final class Postponement {
+        init() {
+            if slots != nil { lock.withLock { postponements += 1 } }
+        }
+
+        deinit {
+            guard slots != nil else { return }
+            lock.withLock { postponements -= 1 }
+            if postponements == 0, postponedSignal != 0 { raise(postponedSignal) }
+        }
+    }
+
     private static let capacity: Int = 16
     private static let lock: NSLock = NSLock()
     // Plain C strings, because a signal handler may neither lock nor allocate.
     private nonisolated(unsafe) static var slots: UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>?
+    private nonisolated(unsafe) static var postponements: sig_atomic_t = 0
+    private nonisolated(unsafe) static var postponedSignal: sig_atomic_t = 0
 
     /// Call once, before any thread starts.
     package static func enable() {
@@ -33,6 +48,18 @@ package enum SignalCleanup {
             if let path = slots[slot] { unlink(path) }
             slot += 1
         }
+    }
+
+    /// Safe in a signal handler. Returns false when the process should end now.
+    package static func postpone(_ signal: Int32) -> Bool {
+        guard postponements > 0, postponedSignal == 0 else { return false }
+        postponedSignal = signal
+        return true
+    }
+
+    /// Throws `cancelled` while a signal is waiting.
+    package static func checkForSignal() throws {
+        if postponedSignal != 0 { throw Job.cancellation }
     }
 
     static func register(_ path: String) -> Registration? {

@@ -40,6 +40,15 @@ package enum SystemCalls {
         return try write()
     }
 
+    /// Every descriptor that the process has open, and perhaps more.
+    static func possibleDescriptors() -> [Int32] {
+        // A sandbox may hide it.
+        guard let names = try? FileManager.default.contentsOfDirectory(atPath: "/dev/fd") else {
+            return Array(0..<getdtablesize())
+        }
+        return names.compactMap { Int32($0) }
+    }
+
     static func advise(_ descriptor: Int32, _ advice: FileAdvice) {}
 
     /// What Foundation and the caller's closures autorelease would otherwise pile up until the whole job ends.
@@ -65,6 +74,22 @@ package enum SystemCalls {
     package static func protect(_ path: String, like folder: String) throws {
         let (current, wanted) = (try protection(of: path), try protection(of: folder))
         if let wanted, wanted != current { try protect(path, with: FileProtectionType(rawValue: wanted)) }
+    }
+
+    /// Foundation opens and closes the file to do this, which would drop the locks on a database that is in use.
+    package static func protectDatabaseFile(_ path: String, like folder: String) throws {
+        let model = try OpenFile(folder, .folder)
+        defer { try? model.close() }
+        let protection = fcntl(model.descriptor, F_GETPROTECTIONCLASS)
+        // The volume has no classes.
+        if protection == -1, [ENOTSUP, EINVAL].contains(errno) { return }
+        guard let file = try OpenFile.readingIfPresent(path) else { return }
+        defer { try? file.close() }
+        guard protection != -1, fcntl(file.descriptor, F_SETPROTECTIONCLASS, protection) != -1 else {
+            throw AtRestError(
+                .io, "cannot set the protection class of \(quoted(path))",
+                underlyingError: POSIXError(POSIXErrorCode(rawValue: errno) ?? .EIO))
+        }
     }
 
     private static func protection(of path: String) throws -> String? {

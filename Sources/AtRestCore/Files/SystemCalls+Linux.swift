@@ -38,6 +38,15 @@ package enum SystemCalls {
         return written
     }
 
+    /// Every descriptor that the process has open, and perhaps more.
+    static func possibleDescriptors() -> [Int32] {
+        // It cannot be listed when the descriptors have run out.
+        guard let names = try? FileManager.default.contentsOfDirectory(atPath: "/proc/self/fd") else {
+            return Array(0..<getdtablesize())
+        }
+        return names.compactMap { Int32($0) }
+    }
+
     static func advise(_ descriptor: Int32, _ advice: FileAdvice) {
         switch advice {
         case .startWriteBack(let range):

@@ -31,8 +31,10 @@ package final class TemporaryName {
             try system.rename(path, to: destination, replacing: replacing)
         }
         wasMoved = true
-        try Files.attempt("make sure that \(name), which is now in place, survives a power cut") {
-            try Files.syncFolder(FilePaths.folder(of: destination), with: system)
+        try AtRestError.completingChange {
+            try Files.attempt("make sure that \(name), which is now in place, survives a power cut") {
+                try Files.syncFolder(FilePaths.folder(of: destination), with: system)
+            }
         }
     }
 }

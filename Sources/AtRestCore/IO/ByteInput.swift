@@ -103,7 +103,7 @@ package struct OpenInput {
     package var stream: any ByteStream
     /// Nil for a pipe or device.
     package let randomAccess: (any RandomAccessBytes)?
-    let status: FileStatus?
+    package let status: FileStatus?
 
     init(_ bytes: any RandomAccessBytes, job: Job) {
         (stream, randomAccess, status) = (RangeStream(bytes, job: job), bytes, nil)

@@ -2,12 +2,16 @@ import Foundation
 
 /// Where a call writes to.
 public struct ByteOutput: Sendable {
-    private var mayReplace: Bool = true
+    /// The file that it names, if it names one.
+    package private(set) var path: String?
+    private var mayReplace: Bool
     private let opener: @Sendable (Job, _ input: FileStatus?, _ mayReplace: Bool) throws -> any ByteSink
 
     private init(
-        mayReplace: Bool = true, opener: @escaping @Sendable (Job, FileStatus?, Bool) throws -> any ByteSink
+        path: String? = nil, mayReplace: Bool = true,
+        opener: @escaping @Sendable (Job, FileStatus?, Bool) throws -> any ByteSink
     ) {
+        self.path = path
         self.mayReplace = mayReplace
         self.opener = opener
     }
@@ -15,14 +19,16 @@ public struct ByteOutput: Sendable {
     /// A file that appears or is replaced, durably and with mode 0600, only once the whole call has succeeded.
     ///
     /// It may be the input. A symbolic link is followed, and a pipe or device is written directly.
-    /// Unless `replacing`, an existing file is left alone and the call throws `alreadyExists`.
+    /// Unless `replacing`, an existing file is left alone and the call throws `alreadyExists`. So is a vault's own file.
     public static func file(_ url: URL, replacing: Bool = true) -> ByteOutput {
-        ByteOutput(mayReplace: replacing) { try openFile(url.filePath(), replacing: $2, job: $0, input: $1) }
+        ByteOutput(path: try? url.filePath(), mayReplace: replacing) {
+            try openFile(url.filePath(), replacing: $2, job: $0, input: $1)
+        }
     }
 
     /// The same as ``file(_:replacing:)``, for a path that is passed to the system as it is.
     public static func file(atPath path: String, replacing: Bool = true) -> ByteOutput {
-        ByteOutput(mayReplace: replacing) { try openFile(path, replacing: $2, job: $0, input: $1) }
+        ByteOutput(path: path, mayReplace: replacing) { try openFile(path, replacing: $2, job: $0, input: $1) }
     }
 
     /// An open file or pipe, written as the work goes and left open. After a failure it holds a part.
@@ -48,7 +54,7 @@ public struct ByteOutput: Sendable {
     }
 
     /// For keys: the file that is there may be the only copy of another.
-    package var neverReplacing: ByteOutput { ByteOutput(mayReplace: false, opener: opener) }
+    package var neverReplacing: ByteOutput { ByteOutput(path: path, mayReplace: false, opener: opener) }
 
     /// Writes `buffer` as the whole output.
     package func write(_ buffer: ByteBuffer) throws {
@@ -78,6 +84,7 @@ public struct ByteOutput: Sendable {
             return try DirectSink(OpenFile(path, .append), job: job, input: input)
         }
         if !replacing, existing != nil { throw AtRestError(.alreadyExists, "\(name) already exists") }
+        if existing != nil { try VaultPart.refuseToReplace(path) }
         return AtomicSink(try AtomicFile(path: target, replacing: replacing, named: name), job: job)
     }
 }

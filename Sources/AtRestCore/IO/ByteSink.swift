@@ -1,3 +1,5 @@
+import Foundation
+
 /// Takes bytes in order, from one thread at a time. Releasing it unfinished undoes what can be undone.
 package protocol ByteSink: AnyObject {
     func write(_ buffer: ByteBuffer) throws
@@ -5,17 +7,25 @@ package protocol ByteSink: AnyObject {
     func finish() throws
 }
 
-final class AtomicSink: ByteSink {
+package final class AtomicSink: ByteSink {
     private let file: AtomicFile
+    private let modified: Date?
     private let job: Job
 
-    init(_ file: AtomicFile, job: Job) {
+    /// `modified` is the date to give the file, in place of the time of writing.
+    package init(_ file: AtomicFile, modified: Date? = nil, job: Job) {
         self.file = file
+        self.modified = modified
         self.job = job
     }
 
-    func write(_ buffer: ByteBuffer) throws { try file.write(buffer, job: job) }
-    func finish() throws { try file.commit(job: job) }
+    package func write(_ buffer: ByteBuffer) throws { try file.write(buffer, job: job) }
+
+    package func finish() throws {
+        // Some volumes keep no dates, and the content matters more.
+        if let modified { try? file.file.setModificationDate(modified) }
+        try file.commit(job: job)
+    }
 }
 
 /// A pipe, a device, or a file that someone else opened.

@@ -42,6 +42,7 @@ package final class Job: @unchecked Sendable {
         let (wasCancelled, gate) = lock.withLock { (self.wasCancelled, self.gate) }
         try gate?.check()
         try parent?.checkCancellation()
+        try SignalCleanup.checkForSignal()
         if wasCancelled { throw Self.cancellation }
     }
 

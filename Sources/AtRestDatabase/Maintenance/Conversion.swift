@@ -30,6 +30,10 @@ private struct Conversion {
     }
 
     func run() throws {
+        try AtRestError.preparingChange(makeVerifiedDraft).commit()
+    }
+
+    private func makeVerifiedDraft() throws -> Replacement {
         try destination.keys?.chooser.validateForNewDatabase()
         let original = try openSource()
         let replacement = try Replacement(of: destination, source: source, sourceConnection: original)
@@ -46,7 +50,7 @@ private struct Conversion {
         try copy(original, to: draft, expectedSize: size)
         try verify(draft, against: original, version: version, size: size, settingWAL: isWAL)
         try job.end()
-        try replacement.commit()
+        return replacement
     }
 
     private func openSource() throws -> Connection {
@@ -81,7 +85,7 @@ private struct Conversion {
             try original.execute("PRAGMA page_size = \(layout.pageSize ?? (current < 1024 ? 4096 : current))")
             original.requestReserve(layout.reserve)
         }
-        let uri = destination.keys?.uri(for: draft) ?? KeyContext.uri(for: draft, vfs: VFS.baseName)
+        let uri = destination.keys?.uri(for: draft) ?? KeyContext.uri(for: draft, vfs: UnixVFS.name)
         let report = {
             try job.advance(toFraction: 0.5 * Double(Files.status(of: draft)?.size ?? 0) / Double(expectedSize))
         }

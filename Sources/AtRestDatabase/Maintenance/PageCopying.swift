@@ -2,6 +2,13 @@ import AtRestCore
 
 /// Copies that work on pages, so they keep every rowid and need none of the app's collations or functions.
 extension DatabaseFile {
+    /// The same file, with another wait for locks.
+    package func waiting(upTo timeout: Duration) -> DatabaseFile {
+        var options = options
+        options.busyTimeout = timeout
+        return DatabaseFile(path: path, keys: keys, options: options)
+    }
+
     /// Writes every page again under the current key, in place and in one transaction. Open connections carry on.
     package func reseal(job: Job) throws {
         // SQLite rewrites pages only from another database, and that copy must be taken while no one else can write.

@@ -28,6 +28,10 @@ final class Replacement {
                 .invalidArgument, "\(name) belongs to a vault, and is never replaced",
                 hint: "rotate the vault for new keys")
         }
+        try VaultPart.refuseToReplace(target)
+        if destination.keys == nil, let vault = source.options.vaultPath, try FilePaths.isPath(target, inside: vault) {
+            throw AtRestError(.invalidArgument, "plaintext cannot be exported into the vault's own folder")
+        }
         if isInPlace, existing?.linkCount != 1 {
             throw AtRestError(
                 .invalidArgument, "\(name) has other hard links, which would keep its old content",

@@ -37,13 +37,6 @@ extension Connection {
     package func writeFirstPageIfEmpty() throws {
         if try integer("PRAGMA page_count") == 0 { try execute("BEGIN IMMEDIATE; COMMIT") }
     }
-
-    func prepareAttachedDatabases() throws {
-        let list = try prepare("PRAGMA database_list")
-        var schemas: [SQLValue] = []
-        while try list.step() { schemas.append(list.value(at: 1)) }
-        for case .text(let schema) in schemas.dropFirst() { try prepareIfEmpty(schema) }
-    }
 }
 
 /// A name as SQL, whatever it contains.

@@ -14,6 +14,7 @@ package final class Connection {
 
         func carryOn() -> Bool {
             do {
+                try SignalCleanup.checkForSignal()
                 try job?.checkCancellation()
                 try tick?()
             } catch {
@@ -36,6 +37,8 @@ package final class Connection {
     let handle: OpaquePointer
     let name: String
     let keys: KeyContext?
+    /// Those that were attached inside the transaction that is under way.
+    var newAttachments: [Schema] = []
     private let patience: Patience = Patience()
     private let isOwned: Bool
 
@@ -51,7 +54,7 @@ package final class Connection {
         let status = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
         guard status.kind == .file else { throw AtRestError(.io, "cannot open \(name): it is not a regular file") }
 
-        let uri = keys?.uri(for: path) ?? KeyContext.uri(for: path, vfs: VFS.baseName)
+        let uri = keys?.uri(for: path) ?? KeyContext.uri(for: path, vfs: UnixVFS.name)
         try self.init(
             uri: takesLocks ? uri : uri + "&immutable=1", named: name, keys: keys, options: options,
             mayAttachNew: mayAttachNew)
@@ -72,7 +75,9 @@ package final class Connection {
         var opened: OpaquePointer?
         let flags =
             SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | (mayAttachNew ? SQLITE_OPEN_CREATE : 0)
-        let code = sqlite3_open_v2(uri, &opened, flags, nil)
+        let open = { sqlite3_open_v2(uri, &opened, flags, nil) }
+        // Our VFS does that itself, and then goes on to stretch a passphrase, which should hold no one up.
+        let code = keys == nil ? ParkedDescriptors.openingDatabase(open) : open()
         guard code == SQLITE_OK, let opened else {
             defer { sqlite3_close_v2(opened) }
             throw Self.failure(on: opened, in: name)
@@ -91,7 +96,9 @@ package final class Connection {
     }
 
     deinit {
-        if isOwned { sqlite3_close_v2(handle) }
+        guard isOwned else { return }
+        sqlite3_close_v2(handle)
+        ParkedDescriptors.closeUnneeded()
     }
 
     package var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }

@@ -12,11 +12,11 @@ final class RawFile {
 
     /// `name` must outlive the file, as SQLite's names do.
     init(name: UnsafePointer<CChar>?, flags: Int32, resultingFlags: UnsafeMutablePointer<Int32>?) throws {
-        guard let vfs = sqlite3_vfs_find(VFS.baseName), let memory = calloc(1, Int(vfs.pointee.szOsFile)) else {
+        guard let vfs = sqlite3_vfs_find(UnixVFS.name), let memory = calloc(1, Int(vfs.pointee.szOsFile)) else {
             throw SQLiteError.failure(SQLITE_NOMEM)
         }
         let file = memory.assumingMemoryBound(to: sqlite3_file.self)
-        let code = vfs.pointee.xOpen(vfs, name, file, flags, resultingFlags)
+        let code = UnixVFS.open?(vfs, name, file, flags, resultingFlags) ?? SQLITE_CANTOPEN
         guard code == SQLITE_OK, let table = file.pointee.pMethods else {
             _ = file.pointee.pMethods?.pointee.xClose(file)
             free(memory)

@@ -43,10 +43,11 @@ public struct SQLiteError: Error, Hashable, Sendable {
                 (.invalidArgument, true)
             default: (.io, false)
             }
-        return AtRestError(
+        let error = AtRestError(
             kind, (isAboutSQL ? "" : "cannot use \(name): ") + text.escapingControls,
             hint: text.hasPrefix("no such collation") ? "an app registers its own in DatabaseOptions.configure" : nil,
             underlyingError: self)
+        return Self.failuresAroundCommit.contains(code) ? error.afterPossibleEffect : error
     }
 }
 
@@ -56,9 +57,18 @@ extension SQLiteError {
     static let shortRead: Int32 = SQLITE_IOERR | 2 << 8
     static let writeFailed: Int32 = SQLITE_IOERR | 3 << 8
     static let syncFailed: Int32 = SQLITE_IOERR | 4 << 8
+    static let folderSyncFailed: Int32 = SQLITE_IOERR | 5 << 8
     static let truncateFailed: Int32 = SQLITE_IOERR | 6 << 8
+    static let unlockFailed: Int32 = SQLITE_IOERR | 8 << 8
+    static let downgradeFailed: Int32 = SQLITE_IOERR | 9 << 8
+    static let deleteFailed: Int32 = SQLITE_IOERR | 10 << 8
     static let accessDenied: Int32 = SQLITE_IOERR | 28 << 8
     static let badData: Int32 = SQLITE_IOERR | 32 << 8
     /// A read that failed with EIO. SQLite goes on to call it corruption, although the next read may well succeed.
     static let deviceFailed: Int32 = SQLITE_IOERR | 33 << 8
+
+    /// The calls that make a commit, or follow it. SQLite does not say on which side of that point one failed.
+    private static let failuresAroundCommit: Set<Int32> = [
+        syncFailed, folderSyncFailed, truncateFailed, unlockFailed, downgradeFailed, deleteFailed,
+    ]
 }

@@ -65,13 +65,19 @@ package final class Statement {
 
     /// Returns whether there is a row.
     package func step() throws -> Bool {
-        if opensFiles { try refuseAttachKey() }
-        let code =
-            opensFiles
-            ? KeyContext.$inherited.withValue(connection.keys) { sqlite3_step(handle) } : sqlite3_step(handle)
+        guard opensFiles else { return try advance() }
+        try refuseAttachKey()
+        let count = try connection.databases().count
+        let hasRow = try KeyContext.$inherited.withValue(connection.keys, operation: advance)
+        try connection.prepareDatabases(attachedAfter: count)
+        return hasRow
+    }
+
+    private func advance() throws -> Bool {
+        let code = sqlite3_step(handle)
         if code == SQLITE_ROW { return true }
         guard code == SQLITE_DONE else { throw connection.failure() }
-        if opensFiles { try connection.prepareAttachedDatabases() }
+        try connection.settleNewAttachments()
         return false
     }
 

@@ -5,31 +5,21 @@ import Foundation
 /// Registers the encrypting VFS, and opens its files. It is never the default, so other databases are not affected.
 enum VFS {
     static let name: String = "atrest"
-    static let baseName: String = "unix"
 
     private static let failureKey: String = "AtRest.VFS.failure"
-    /// Creating a file opens and closes it, which would drop the locks of a connection that had just opened it.
-    private static let opening: NSLock = NSLock()
 
     private static let registration: Int32 = {
-        guard let base = sqlite3_vfs_find(baseName) else { return SQLITE_NOTFOUND }
+        guard let base = sqlite3_vfs_find(UnixVFS.name) else { return SQLITE_NOTFOUND }
         let vfs = UnsafeMutablePointer<sqlite3_vfs>.allocate(capacity: 1)
         vfs.initialize(to: base.pointee)
         vfs.pointee.pNext = nil
         vfs.pointee.zName = UnsafePointer(strdup(name))
         vfs.pointee.szOsFile = Int32(VFSMethods.fileSize)
         vfs.pointee.xOpen = { _, name, handle, flags, resultingFlags in
-            guard let handle else { return SQLITE_MISUSE }
-            handle.pointee.pMethods = nil
-            do {
-                VFSMethods.attach(try VFS.open(name, flags: flags, resultingFlags: resultingFlags), to: handle)
-                return SQLITE_OK
-            } catch {
-                return VFS.code(for: error, keys: VFS.keys(for: name, flags: flags))
-            }
+            VFS.open(name, into: handle, flags: flags, resultingFlags: resultingFlags)
         }
         vfs.pointee.xDelete = { _, name, syncsFolder in
-            guard let base = sqlite3_vfs_find(VFS.baseName) else { return SQLITE_NOTFOUND }
+            guard let base = sqlite3_vfs_find(UnixVFS.name) else { return SQLITE_NOTFOUND }
             let delete = { base.pointee.xDelete(base, name, syncsFolder) }
             do {
                 // Without its lock, a connection could be deleting someone else's journal.
@@ -45,6 +35,21 @@ enum VFS {
         guard registration != SQLITE_OK else { return }
         throw AtRestError(
             .io, "SQLite did not accept the encrypting VFS", underlyingError: SQLiteError(code: registration))
+    }
+
+    /// The VFS's `xOpen`.
+    static func open(
+        _ name: UnsafePointer<CChar>?, into handle: VFSMethods.Handle?, flags: Int32,
+        resultingFlags: UnsafeMutablePointer<Int32>?
+    ) -> Int32 {
+        guard let handle else { return SQLITE_MISUSE }
+        handle.pointee.pMethods = nil
+        do {
+            VFSMethods.attach(try open(name, flags: flags, resultingFlags: resultingFlags), to: handle)
+            return SQLITE_OK
+        } catch {
+            return code(for: error, keys: keys(for: name, flags: flags))
+        }
     }
 
     /// SQLite carries only a number, so the error itself waits on this thread for the connection to pick it up.
@@ -122,8 +127,9 @@ enum VFS {
         // Only ATTACH and VACUUM INTO create. Everything else names a file that is already there.
         let mayCreate = keys === KeyContext.inherited && sqlite3_uri_parameter(name, KeyContext.uriParameter) == nil
         if mayCreate, flags & SQLITE_OPEN_CREATE != 0 { _ = try createEmptyFile(at: path) }
-        _ = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
-        let file = try opening.withLock { try raw(flags & ~SQLITE_OPEN_CREATE) }
+        let status = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
+        try keys.refuseIfEmptied(status)
+        let file = try ParkedDescriptors.openingDatabase { try raw(flags & ~SQLITE_OPEN_CREATE) }
         guard file.methods.xDeviceCharacteristics(file.pointer) & SQLITE_IOCAP_POWERSAFE_OVERWRITE != 0 else {
             throw AtRestError(.unsupported, "psow=0 is not supported, because SQLite would split WAL frames")
         }
@@ -134,7 +140,8 @@ enum VFS {
 
     /// With mode 0600, which SQLite passes on to the journal and the WAL. Returns false when the file exists.
     static func createEmptyFile(at path: String) throws -> Bool {
-        try opening.withLock {
+        // Creating it opens and closes it, which would drop the locks of a connection that had just opened it.
+        try ParkedDescriptors.openingDatabase {
             do {
                 try OpenFile(FilePaths.finalTarget(of: path) ?? path, .create).close()
                 return true

@@ -80,13 +80,18 @@ enum VFSMethods {
 
     private static func addDataMethods(to methods: inout sqlite3_io_methods) {
         methods.xClose = { handle in
-            guard let handle, let file = VFSMethods.file(at: handle) else { return SQLITE_OK }
-            if file is MainFile { file.lease?.end() }
+            guard let handle, VFSMethods.file(at: handle) != nil else { return SQLITE_OK }
+            let isDatabase = VFSMethods.file(at: handle) is MainFile
+            if isDatabase { VFSMethods.file(at: handle)?.lease?.end() }
             VFSMethods.slot(of: handle).pointee.release()
+            if isDatabase { ParkedDescriptors.closeUnneeded() }
             return SQLITE_OK
         }
         methods.xRead = { handle, start, count, offset in
-            VFSMethods.permitted(handle) { try $0.read(into: VFSMethods.buffer(start, count), at: offset) }
+            VFSMethods.permitted(handle) { file in
+                try file.checkHost()
+                try file.read(into: VFSMethods.buffer(start, count), at: offset)
+            }
         }
         methods.xWrite = { handle, start, count, offset in
             VFSMethods.permitted(handle) { try $0.write(VFSMethods.buffer(start, count), at: offset) }
@@ -127,6 +132,7 @@ enum VFSMethods {
     private static func addLockMethods(to methods: inout sqlite3_io_methods) {
         methods.xLock = { handle, level in
             VFSMethods.locking(handle) { file in
+                try file.checkHost()
                 let lock = { file.raw.methods.xLock(file.raw.pointer, level) }
                 let code = try file.lease?.lock(to: level, lock) ?? lock()
                 if code == SQLITE_OK { file.handle(.fileLock(allowsWriting: level > SQLITE_LOCK_SHARED)) }
@@ -154,6 +160,7 @@ enum VFSMethods {
         }
         methods.xShmLock = { handle, slot, count, flags in
             VFSMethods.locking(handle) { file in
+                if flags & SQLITE_SHM_LOCK != 0 { try file.checkHost() }
                 let change = { file.raw.methods.xShmLock(file.raw.pointer, slot, count, flags) }
                 let code = try file.lease?.changeWALLock(slot: slot, flags: flags, change) ?? change()
                 // Slot 0 is the WAL's write lock.
@@ -174,6 +181,11 @@ enum VFSMethods {
             file(at: handle)?.handle(.checkpoint(isRunning: operation == SQLITE_FCNTL_CKPT_START))
         case SQLITE_FCNTL_COMMIT_PHASETWO:
             file(at: handle)?.handle(.committed)
+        case SQLITE_FCNTL_PDB:
+            // One that is still empty is the target of a conversion, and has no rows to give away.
+            if let main = file(at: handle) as? MainFile, main.codec != nil {
+                main.host = argument.map(HostConnection.init)
+            }
         case SQLITE_FCNTL_CHUNK_SIZE, SQLITE_FCNTL_SIZE_HINT, SQLITE_FCNTL_MMAP_SIZE:
             // Growing a file in advance would add pages that are not sealed.
             return SQLITE_OK

@@ -17,8 +17,11 @@ final class KeyContext: Sendable {
     let gate: Gate?
     let lastError: Locked<AtRestError?> = Locked(nil)
     private let token: String
+    /// Of a database that is known to have pages. The same keys also open drafts and copies, which start empty.
+    private let existingPath: String?
 
-    init(key: DatabaseKey, options: DatabaseOptions) throws {
+    init(key: DatabaseKey, options: DatabaseOptions, path: String) throws {
+        existingPath = options.isKnownToExist ? path : nil
         chooser = try CodecChooser(key: key, options: options)
         gate = options.gate
         token = try Crypto.randomData(count: 16).hexDigits
@@ -28,6 +31,14 @@ final class KeyContext: Sendable {
     deinit { Self.registry.withValue { $0[token] = nil } }
 
     static func named(_ token: String) -> KeyContext? { registry.withValue { $0[token] }?.context }
+
+    /// SQLite takes an empty file for a new database, and would write one in place of what was lost.
+    func refuseIfEmptied(_ file: FileStatus) throws {
+        guard file.size == 0, let existingPath, try Files.status(of: existingPath)?.isSameFile(as: file) == true else {
+            return
+        }
+        throw AtRestError(.damaged, "\(quoted(existingPath)) is empty: it was cut to nothing")
+    }
 
     func uri(for path: String) -> String { "\(Self.uri(for: path, vfs: VFS.name))&\(Self.uriParameter)=\(token)" }
 

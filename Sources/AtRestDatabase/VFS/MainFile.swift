@@ -7,6 +7,7 @@ final class MainFile: VFSFile {
     weak var wal: WALFile?
     /// For a connection that takes no locks: the pages that a commit under way is overwriting.
     var overwritten: OverwrittenPages?
+    var host: HostConnection?
 
     private let path: String
     private let context: KeyContext
@@ -107,6 +108,8 @@ final class MainFile: VFSFile {
         }
         wal?.handle(event)
     }
+
+    override func checkHost() throws { try host?.keepRowsEncrypted(of: name) }
 
     /// For a side file that holds pages, which means that the database has some.
     func requireCodec() throws -> any PageCodec {

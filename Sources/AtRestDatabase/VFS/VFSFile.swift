@@ -34,4 +34,6 @@ class VFSFile {
     func sync(flags: Int32) throws { try raw.sync(flags: flags) }
     func size() throws -> Int64 { try raw.size() }
     func handle(_ event: Event) {}
+    /// Throws when the connection is about to write this file's content in the clear.
+    func checkHost() throws {}
 }

@@ -84,7 +84,9 @@ final class FileMover {
         let written = try waiting.enumerated().compactMap { index, original in
             try report.attempt(original.name) { _ in
                 let input = ByteInput.bytes(original.plaintext, named: quoted(original.name))
-                guard let copy = try intake.write(input, at: index, job: part(of: original, share: 0.5)),
+                guard
+                    let copy = try intake.write(
+                        input, at: index, modified: original.modified, job: part(of: original, share: 0.5)),
                     try matches(copy, original, share: 0.5)
                 else {
                     throw AtRestError(

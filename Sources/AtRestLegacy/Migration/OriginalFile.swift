@@ -13,6 +13,9 @@ struct OriginalFile {
     /// What it counts for in the progress.
     var size: Int64 { file.status.kind == .file ? file.status.size : 0 }
 
+    /// Nil for a pipe.
+    var modified: Date? { file.status.kind == .file ? file.status.modified : nil }
+
     /// With its folder's name and no more, since a container's own path changes.
     static func origin(of path: String?) throws -> String {
         try path.map {
@@ -24,7 +27,7 @@ struct OriginalFile {
 
     /// Nil when there is no such file.
     init?(_ source: FileMover.Source, named name: String, toRemove: Bool, job: Job) throws {
-        if let path = source.path, try Vault.owns(path) {
+        if let path = source.path, try VaultPart.includes(path) {
             throw AtRestError(.invalidArgument, "\(quoted(path)) is part of a vault")
         }
         guard

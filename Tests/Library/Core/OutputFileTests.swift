@@ -31,6 +31,7 @@ import Testing
     @Test(arguments: [true, false], [POSIXErrorCode.ENOSPC, .EIO])
     func aFailureAtAnyCallLeavesTheOldFileOrTheNew(hasUnnamedFiles: Bool, code: POSIXErrorCode) throws {
         let counter = FaultyFileSystem(hasUnnamedFiles: hasUnnamedFiles)
+        try scratch.write("out", "old".data)
         try counter.run { try encrypt() }
         let rename = try #require(counter.calls.firstIndex(of: "rename"))
         for (failing, call) in counter.calls.enumerated() {
@@ -43,6 +44,7 @@ import Testing
             if ["read", "write", "sync", "link", "rename", "sync folder"].contains(call) {
                 #expect(error?.code == .io && (error?.underlyingError as? POSIXError)?.code == code, "\(call)")
             }
+            if let error { #expect(error.mayHaveTakenEffect == (failing > rename), "\(call)") }
             if error != nil, failing <= rename {
                 #expect(try scratch.read("out") == "old".data, "\(call)")
             } else {

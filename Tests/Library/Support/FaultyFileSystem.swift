@@ -17,6 +17,9 @@ final class FaultyFileSystem: FileSystem {
         self.hook = hook
     }
 
+    /// Gets the bytes of each write but SQLite's.
+    let onWrite = Locked<(@Sendable (Data) -> Void)?>(nil)
+
     var calls: [String] { log.withValue { $0 } }
 
     func run<Result>(_ body: () throws -> Result) rethrows -> Result {
@@ -49,6 +52,7 @@ final class FaultyFileSystem: FileSystem {
 
     func write(_ descriptor: Int32, _ buffer: ByteBuffer) throws -> Int {
         try enter("write")
+        onWrite.withValue { $0 }?(Data(buffer))
         return try real.write(descriptor, buffer.prefix(largestTransfer))
     }
 
@@ -60,6 +64,11 @@ final class FaultyFileSystem: FileSystem {
     func position(_ descriptor: Int32) throws -> Int64 {
         try enter("position")
         return try real.position(descriptor)
+    }
+
+    func setModificationDate(_ date: Date, of descriptor: Int32) throws {
+        try enter("set date")
+        try real.setModificationDate(date, of: descriptor)
     }
 
     func sync(_ descriptor: Int32) throws {

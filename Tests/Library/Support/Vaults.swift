@@ -103,3 +103,21 @@ final class MemoryDefaults: UserDefaults {
     override func removeObject(forKey key: String) { values[key] = nil }
     override func synchronize() -> Bool { true }
 }
+
+extension Scratch {
+    /// Flips one bit in place. Doing it again mends the file.
+    func flip(_ name: String, at offset: UInt64) throws {
+        let handle = try FileHandle(forUpdating: self[name])
+        defer { try? handle.close() }
+        try handle.seek(toOffset: offset)
+        let byte = try handle.read(upToCount: 1) ?? Data([0])
+        try handle.seek(toOffset: offset)
+        try handle.write(contentsOf: byte.flipping(bit: 0))
+    }
+
+    /// The key versions that the pages of a native database are under.
+    func keyVersions(of name: String) throws -> Set<UInt8> {
+        let file = try read(name)
+        return Set(stride(from: 4096, through: file.count, by: 4096).map { file[$0 - 21] })
+    }
+}

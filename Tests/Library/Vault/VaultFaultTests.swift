@@ -71,7 +71,8 @@ import Testing
             for isKill in [false, true] {
                 let error = try attempt { isKill ? $0 >= failing : $0 == failing }.error
                 let state = try describe()
-                #expect(state == new || (error != nil && state == old), "\(call) at \(failing)")
+                let allowed = error == nil ? [new] : error?.mayHaveTakenEffect == true ? [old, new] : [old]
+                #expect(allowed.contains(state), "\(call) at \(failing): \(error as Any)")
             }
         }
     }

@@ -144,16 +144,6 @@ import Testing
         #expect(try vault.verify().problems.map(\.item) == ["database \"d\""])
     }
 
-    @Test func aSweepTakesOnlyWhatHasLongBeenPending() throws {
-        try fixture.scratch.write("vault/files/stranger", "?".data)
-        let writer = try files.makeWriter(named: "slow")
-        try writer.write(.ramp(900_000))
-        #expect(try fixture.open().verify().leftovers.count == 2)
-        try Sweeper(state: vault.state).sweep(now: Date(timeIntervalSinceNow: Sweeper.patience + 1))
-        #expect(failure { try writer.finish() } != nil)
-        #expect(try files.list() == [] && vault.verify().leftovers == ["files/stranger"])
-    }
-
     @Test func anExportStaysInsideItsFolderAndReplacesNothing() throws {
         let refused = ["../x", "/x", "a/../../x", "a//b", "dir/", "link/x", "good/inner/below", "taken"]
         try files.write(Dictionary(uniqueKeysWithValues: (refused + ["good/inner"]).map { ($0, .data("new".data)) }))

@@ -101,15 +101,6 @@ import Testing
         #expect(try fixture.tree() == before)
     }
 
-    @Test func aWriteThatWasSweptIsNotCommitted() throws {
-        let vault = try fixture.create()
-        let commit = try FileCommit(names: ["f"], isCache: false, in: vault.state)
-        try commit.write(.data(.ramp(9)), at: 0, job: Job())
-        try Sweeper(state: vault.state).sweep(now: Date(timeIntervalSinceNow: Sweeper.patience + 1))
-        expectRefusal(.busy, naming: "swept away") { try commit.commit() }
-        #expect(try vault.files.list() == [])
-    }
-
     @Test func aReaderDoesNotComeBackWithAnotherFilesContent() throws {
         let vault = try fixture.create()
         try vault.files.write(.ramp(9), named: "f")

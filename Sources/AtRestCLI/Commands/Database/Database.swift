@@ -48,6 +48,7 @@ extension Command {
         name: "decrypt",
         summary: "Write a plain copy of an encrypted database.",
         forms: ["DB KEY -o PLAIN"],
+        details: "A kill can leave a plain draft beside PLAIN, as .atrest-RANDOM.tmp or PLAIN-atrest-draft.",
         examples: ["atrest db decrypt notes.db --key-file db.key -o plain.db"],
         options: Option.databaseKey + [.output],
         operands: [Operand(name: "DB")]

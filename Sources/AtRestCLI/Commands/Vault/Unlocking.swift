@@ -37,8 +37,11 @@ extension Arguments {
             try identities(from: .identity, passphrase: given).map(Protector.identity)
             + (given.map { [.passphrase($0)] } ?? [])
             + (self[.pinFile].map { [try .hardware(pin: .load(from: .argument($0)))] } ?? [])
-        return try protectors.isEmpty
+        let vault =
+            try protectors.isEmpty
             ? Self.vaultWithoutOptions(at: path, passphraseFrom: option) : Vault.open(atPath: path, using: protectors)
+        vault.waitForReencryption()
+        return vault
     }
 
     /// Tries what needs no typing, and then asks.

@@ -42,9 +42,7 @@ extension Command {
         guard try Folders.names(in: path).isEmpty else {
             throw AtRestError(.alreadyExists, "\(quoted(path)) already exists, and is not empty")
         }
-        if let key = arguments[.recoveryKeyOut], key != "-", let folder = try Files.status(of: path),
-            try Files.status(of: FilePaths.folder(of: key))?.isSameFile(as: folder) == true
-        {
+        if let key = arguments[.recoveryKeyOut], key != "-", try FilePaths.isPath(key, inside: path) {
             throw arguments.misuse("the recovery key cannot be kept inside the vault")
         }
         var passphrases = try arguments.values(of: .passphraseFile.repeating).map {
@@ -85,6 +83,7 @@ extension Command {
         let report = try ProgressBar.showing { try vault.verify(progress: $0) }
         for line in report.problems.map({ "damaged: \($0.item): \($0.message)" })
             + report.leftovers.map({ "leftover: \($0)" })
+            + report.unfinishedReencryption.map({ "not yet under the new key: \($0)" })
             + report.plaintext.map({
                 "in the clear: \($0): "
                     + ($0.hasPrefix("inbox/")
@@ -100,8 +99,10 @@ extension Command {
 
     private static let rotate: Command = .onVault(
         "rotate", "Start using a new root key.", example: "vault rotate notes"
-    ) {
-        try $0.vault().rotate()
+    ) { arguments in
+        let vault = try arguments.vault()
+        try vault.rotate()
+        vault.warnAboutUnfinishedReencryption()
     }
 
     private static let backup: Command = .onVault(
@@ -151,17 +152,25 @@ extension Command {
         "remove-protector", "Remove a way to open a vault, and rotate.", form: "ID",
         details: "The last one is refused.",
         example: "vault remove-protector notes 5f0c2d9a61b3e784", operands: [Operand(name: "ID")]
-    ) { try $0.vault().removeProtector(id: $0.operands[1].lowercased()) }
+    ) { arguments in
+        let vault = try arguments.vault()
+        try vault.removeProtector(id: arguments.operands[1].lowercased())
+        vault.warnAboutUnfinishedReencryption()
+    }
 
     private static let changePassphrase: Command = .onVault(
         "change-passphrase", "Replace a vault's passphrase, and rotate.", form: "[--new-passphrase-file F]",
         example: "vault change-passphrase notes", options: newPassphraseOptions
-    ) { try $0.vault().changePassphrase(to: newPassphrase($0)) }
+    ) { arguments in
+        let vault = try arguments.vault()
+        try vault.changePassphrase(to: newPassphrase(arguments))
+        vault.warnAboutUnfinishedReencryption()
+    }
 
     private static let destroy: Command = Command(
         name: "destroy", summary: "Delete a vault for good. It needs no key.", forms: ["DIR --yes [--device STORE]"],
         details:
-            "Anything in DIR that is not part of the vault stays. With --device, its key is deleted from that store first, so no copy opens here either. Hardware keeps no key, so a copy of the vault still opens with it.",
+            "Anything in DIR that is not part of the vault stays. With --device, its key is deleted from that store first, so no copy that relies on that key opens here either. Hardware keeps no key, so a copy of the vault still opens with it.",
         examples: ["atrest vault destroy notes --yes"],
         options: [.yes, .device], operands: [.folder]
     ) { arguments in
@@ -188,5 +197,17 @@ extension Option {
         var copy = self
         copy.repeats = true
         return copy
+    }
+}
+
+extension Vault {
+    /// The change of keys has been made, so this never fails the command.
+    fileprivate func warnAboutUnfinishedReencryption() {
+        for item in (try? unfinishedReencryption()) ?? ["the vault's data"] {
+            Console.note("atrest: warning: the keys have been changed, but \(item) is not yet under the new one")
+            Console.note(
+                "atrest: hint: it is tried again each time that the vault is opened; `atrest vault verify` names any damage"
+            )
+        }
     }
 }

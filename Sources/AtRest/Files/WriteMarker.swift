@@ -1,0 +1,64 @@
+import Foundation
+
+/// An empty file in the vault's folder that says that a write is unfinished, and whose it is.
+///
+/// The catalog cannot say the first, since an older copy of it may have been put back. A lock cannot say the second,
+/// since none may be held while streaming. Losing a marker only keeps a leftover from being swept.
+struct WriteMarker: Sendable {
+    private static let prefix: String = ".atrest-writing-"
+    /// The names of those whose writers are at work in this process.
+    private static let live: Locked<Set<String>> = Locked([])
+
+    /// When the write began, in seconds since 1970. Its rows in the table `pending` have exactly this value.
+    let since: Double
+    private let owner: Int32
+    private let name: String
+    private let path: String
+
+    /// A process id can be used again, which only delays a sweep.
+    var isWriterAlive: Bool {
+        guard owner == ProcessInfo.processInfo.processIdentifier else { return isProcessRunning(owner) }
+        return Self.live.withValue { $0.contains(name) }
+    }
+
+    /// Marks a write that begins now. End it with `remove()` or `abandon()`.
+    init(creatingIn folder: VaultFolder) throws {
+        since = Date().timeIntervalSince1970
+        owner = ProcessInfo.processInfo.processIdentifier
+        name = "\(Self.prefix)\(owner)-\(since.bitPattern)-\(try Crypto.randomData(count: 4).hexDigits)"
+        path = FilePaths.joining(folder.path, name)
+        Self.live.withValue { _ = $0.insert(name) }
+        do {
+            try OpenFile(path, .create, named: "a file in the vault").close()
+        } catch {
+            remove()
+            throw error
+        }
+    }
+
+    private init?(named name: String, in folder: VaultFolder) {
+        let parts = name.dropFirst(Self.prefix.count).split(separator: "-")
+        guard Self.isMarker(name), parts.count == 3, let owner = Int32(parts[0]), let bits = UInt64(parts[1]) else {
+            return nil
+        }
+        since = Double(bitPattern: bits)
+        self.owner = owner
+        self.name = name
+        path = FilePaths.joining(folder.path, name)
+    }
+
+    static func isMarker(_ name: String) -> Bool { name.hasPrefix(prefix) }
+
+    static func all(in folder: VaultFolder) throws -> [WriteMarker] {
+        try Folders.names(in: folder.path).compactMap { WriteMarker(named: $0, in: folder) }
+    }
+
+    /// For a write that has left nothing to sweep. If it fails, a sweep finds that out and removes the marker.
+    func remove() {
+        try? Files.remove(path)
+        abandon()
+    }
+
+    /// Leaves the marker, and whatever the write has left, to a sweep.
+    func abandon() { Self.live.withValue { _ = $0.remove(name) } }
+}

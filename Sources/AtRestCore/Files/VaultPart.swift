@@ -1,0 +1,36 @@
+/// The names in a vault's folder. They are known down here so that no output of any module can replace one.
+package enum VaultPart: String, CaseIterable {
+    // In the order in which they are destroyed: the keys first, and last what shows that this was a vault.
+    case keyring = "keyring.age"
+    case store = "store.db"
+    case storeJournal = "store.db-journal"
+    case files, cache, databases, inbox
+    case manifest = "vault.json"
+
+    /// Whether there is a file at `path` that is a part of some vault, or lies in one of its folders.
+    package static func includes(_ path: String) throws -> Bool {
+        guard let target = try FilePaths.finalTarget(of: path), let file = try Files.status(of: target) else {
+            return false
+        }
+        let folder = FilePaths.folder(of: target)
+        if try isPart(file, ofVaultAt: folder) { return true }
+        guard let parent = try Files.statusIfVisible(of: folder) else { return false }
+        return try isPart(parent, ofVaultAt: FilePaths.joining(folder, ".."))
+    }
+
+    /// Throws `alreadyExists` for a path that ``includes(_:)`` is true of.
+    package static func refuseToReplace(_ path: String) throws {
+        guard try includes(path) else { return }
+        throw AtRestError(.alreadyExists, "\(quoted(path)) is part of a vault, so it is never overwritten")
+    }
+
+    private static func isPart(_ file: FileStatus, ofVaultAt folder: String) throws -> Bool {
+        func status(of part: VaultPart) throws -> FileStatus? {
+            try Files.statusIfVisible(of: FilePaths.joining(folder, part.rawValue))
+        }
+        // Any one of these names could be someone else's, and a vault that has lost one is still a vault.
+        let signs = try [keyring, store, manifest].compactMap(status)
+        guard signs.count >= 2 else { return false }
+        return try allCases.contains { try status(of: $0)?.isSameFile(as: file) == true }
+    }
+}
