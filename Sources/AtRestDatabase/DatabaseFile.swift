@@ -67,7 +67,8 @@ public struct DatabaseFile: Sendable {
     /// Call ``prepare(_:)`` on each connection that you open with it.
     ///
     /// When it is attached to a plain or in-memory connection, SQLite's temporary files are encrypted from then on, and
-    /// `VACUUM INTO` of the attached database is refused, since the copy would be plain.
+    /// `VACUUM INTO` of the attached database is refused, since the copy would be plain. That cannot be seen, and
+    /// so is not refused, in exclusive locking mode with the whole database in the cache.
     public func uri() throws -> String {
         _ = try format()
         return try requireKeys().uri(for: path)
@@ -105,7 +106,7 @@ public struct DatabaseFile: Sendable {
         guard try creating || connection.rawMainFile?.size() != 0 else { throw isEmpty }
         try connection.prepareIfEmpty("main")
         try options.configure?(connection.handle)
-        try connection.execute("PRAGMA secure_delete = ON; PRAGMA fullfsync = ON; PRAGMA synchronous = EXTRA")
+        try connection.makeCommitsDurable()
         if !options.spillsCache { try connection.execute("PRAGMA cache_spill = OFF") }
         guard try creating || connection.integer("PRAGMA page_count") > 0 else { throw isEmpty }
         return connection
@@ -118,7 +119,7 @@ public struct DatabaseFile: Sendable {
         // After any failure to open a file for writing, even one that passes, SQLite settles for reading it.
         if connection.isReadOnly { connection = try Connection(path: path, keys: nil, options: options) }
         try options.configure?(connection.handle)
-        try connection.execute("PRAGMA secure_delete = ON; PRAGMA fullfsync = ON; PRAGMA synchronous = EXTRA")
+        try connection.makeCommitsDurable()
         // Some systems build SQLite with it on, and renaming then overlooks views and triggers.
         try connection.execute("PRAGMA legacy_alter_table = OFF")
         return EncryptedDatabase(connection, to: self)

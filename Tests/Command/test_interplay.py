@@ -86,3 +86,8 @@ class LostFieldTest(FieldCase):
         self.fields("decrypt", "user", "name")
         self.put("user", {"id": 2, "full_name": "Marker Text"})
         self.assertEqual(plain("SELECT full_name FROM user"), [("Marker Text",)])
+
+    def test_encrypting_an_unrelated_column_does_not_end_the_refusal(self):
+        plain("CREATE TABLE card(id INTEGER PRIMARY KEY, number TEXT);")
+        self.fields("encrypt", "card", "number")
+        self.refuses(4, "which is gone", "put", "user", stdin=b'{"id": 2, "full_name": "Marker Text"}')

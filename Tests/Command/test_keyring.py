@@ -90,8 +90,10 @@ class KeyringTest(DeviceCase):
             peer("secret-tool", "store", "--label", "theirs", *OTHER, stdin=b"their password")
             for name, value in earlier.items():
                 peer("secret-tool", "store", "--label", "old", "application", "atrest", "name", name, stdin=value)
-            # Any use of the keyring stores the unsafe ones again, and not only a read of each.
-            self.assertEqual(self.read([b"old token"]), {b"old token": b"token"})
+            # Another program's item is left as that program's release can read it.
+            self.read([b"old token"])
+            self.assertEqual(peer("secret-tool", "lookup", "application", "atrest", "name", "old key"), PEM)
+            self.assertEqual(self.read(earlier), earlier)
         with self.login(password):
             self.assertEqual(self.read(values | earlier), values | earlier)
             self.assertEqual(peer("secret-tool", "lookup", *OTHER), b"their password")

@@ -40,6 +40,7 @@ struct ProtectorEntry: Sendable {
 /// `vault.json`. It says how to get at an identity, and nothing in it is believed until the keyring agrees.
 struct Manifest {
     private static let version: Int64 = 1
+    private static let retired: String = "retired"
 
     private var json: JSONValue
     let vaultID: Data
@@ -77,10 +78,19 @@ struct Manifest {
         }
     }
 
-    /// The ids of the protectors that it lists, and of those that were added in this folder and have been removed.
+    /// Records that the folder which added these protectors has removed them. That stays true wherever it is moved.
+    mutating func noteRemoval(of removed: [ProtectorEntry], in folder: VaultFolder) throws {
+        var origins = json["addedIn"]
+        for entry in removed where try origins?[entry.id]?.string == Self.origin(folder) {
+            origins?[entry.id] = .string(Self.retired)
+        }
+        json["addedIn"] = origins
+    }
+
+    /// The ids of the protectors that it lists, and of its own former ones.
     func ownProtectorIDs(in folder: VaultFolder) throws -> Set<String> {
         let origin = try Self.origin(folder)
-        let addedHere = (json["addedIn"]?.strings ?? [:]).filter { $0.value == origin }
+        let addedHere = (json["addedIn"]?.strings ?? [:]).filter { $0.value == origin || $0.value == Self.retired }
         return Set(entries.map(\.id)).union(addedHere.keys)
     }
 

@@ -170,7 +170,10 @@ final class VaultKeys: Sendable {
                 throw error
             }
             // A removal also rotates, and the change that ends the rotation makes up for a failure here.
-            if after.count < before.count + added.count { try? manifest.write(listing: after, in: folder) }
+            let removed = before.filter { entry in !after.contains { $0.id == entry.id } }
+            guard !removed.isEmpty else { return }
+            try? manifest.noteRemoval(of: removed, in: folder)
+            try? manifest.write(listing: after, in: folder)
         }
     }
 

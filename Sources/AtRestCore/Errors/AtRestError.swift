@@ -82,6 +82,13 @@ extension AtRestError {
         return error
     }
 
+    /// The same failure, with another hint.
+    package func advising(_ hint: String) -> AtRestError {
+        var error = AtRestError(code, message, hint: hint, underlyingError: underlyingError)
+        error.mayHaveTakenEffect = mayHaveTakenEffect
+        return error
+    }
+
     private static let doubt: String = "; the change may have taken effect"
 
     /// Runs steps that come at or after the point where a change takes effect, so that their errors say so.

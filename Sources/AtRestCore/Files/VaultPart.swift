@@ -18,9 +18,11 @@ package enum VaultPart: String, CaseIterable {
         return try isPart(parent, ofVaultAt: FilePaths.joining(folder, ".."))
     }
 
-    /// Throws `alreadyExists` for a path that ``includes(_:)`` is true of.
+    /// Throws `alreadyExists` for a path that ``includes(_:)`` is true of, and for the journals of such a database.
     package static func refuseToReplace(_ path: String) throws {
-        guard try includes(path) else { return }
+        let suffix = ["-journal", "-wal", "-shm"].first(where: path.hasSuffix)
+        let database = suffix.map { String(path.dropLast($0.count)) }
+        guard try includes(path) || database.map(includes) == true else { return }
         throw AtRestError(.alreadyExists, "\(quoted(path)) is part of a vault, so it is never overwritten")
     }
 

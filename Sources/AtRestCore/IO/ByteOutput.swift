@@ -84,7 +84,7 @@ public struct ByteOutput: Sendable {
             return try DirectSink(OpenFile(path, .append), job: job, input: input)
         }
         if !replacing, existing != nil { throw AtRestError(.alreadyExists, "\(name) already exists") }
-        if existing != nil { try VaultPart.refuseToReplace(path) }
+        try VaultPart.refuseToReplace(target)
         return AtomicSink(try AtomicFile(path: target, replacing: replacing, named: name), job: job)
     }
 }

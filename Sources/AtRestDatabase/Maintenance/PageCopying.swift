@@ -15,10 +15,12 @@ extension DatabaseFile {
         let (writer, copy) = (try connect(creating: false), try Connection.scratch())
         try copy.execute("PRAGMA page_size = \(writer.integer("PRAGMA page_size")); CREATE TABLE placeholder(x)")
         guard writer.mainFile?.wal == nil else {
+            // Beside a long reader, each try would only add another copy of every page to the WAL.
+            try writer.emptyWAL(waitingAtMost: .seconds(1))
             let reader = try connect(creating: false)
             try writer.overwrite(with: copy, job: job) { try copy.overwrite(with: reader, job: job) }
             // The old pages stay in the main file until a checkpoint.
-            return try writer.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            return try writer.emptyWAL(waitingAtMost: .seconds(1))
         }
         // Here the write lock keeps readers out too, so one connection does both steps and holds it in between.
         try writer.execute("BEGIN EXCLUSIVE; PRAGMA main.locking_mode = EXCLUSIVE; ROLLBACK")

@@ -19,6 +19,12 @@ extension Connection {
         return databases
     }
 
+    /// Also for the databases that `DatabaseOptions.configure` has attached. What is deleted is overwritten.
+    func makeCommitsDurable() throws {
+        try execute("PRAGMA secure_delete = ON; PRAGMA fullfsync = ON; PRAGMA synchronous = EXTRA")
+        for database in try databases().dropFirst() { try syncLikeMain(database.name) }
+    }
+
     /// Call after a statement that may have attached something to the `count` databases that there were.
     func prepareDatabases(attachedAfter count: Int) throws {
         for database in try databases().dropFirst(count) {

@@ -11,6 +11,8 @@ package final class Connection {
         var job: Job?
         var tick: (() throws -> Void)?
         var interruption: (any Error)?
+        /// Called when a wait for a lock ends in vain.
+        var onGivingUp: (() -> Void)?
 
         func carryOn() -> Bool {
             do {
@@ -26,7 +28,10 @@ package final class Connection {
         /// Many short waits, where SQLite's own grow to 100 ms and let a busy writer starve the others.
         func waitAgain(attempt: Int32) -> Bool {
             if attempt == 0 { deadline = .now + min(timeout, .seconds(Int32.max)) }
-            guard carryOn(), .now < deadline else { return false }
+            guard carryOn(), .now < deadline else {
+                onGivingUp?()
+                return false
+            }
             usleep(.random(in: 100...UInt32(min(attempt, 20) + 1) * 200))
             return true
         }
@@ -162,6 +167,26 @@ package final class Connection {
         sqlite3_backup_finish(backup)
         guard code == SQLITE_DONE else { throw VFS.takeFailure(code: code) ?? SQLiteError.failure(code) }
         try source.execute("COMMIT")
+    }
+
+    /// Moves all of the WAL into the database and empties it, or throws `busy`. Writers wait meanwhile.
+    ///
+    /// When SQLite cannot get the write lock, it goes on beside the writer, which before 3.51.3 can lose a commit
+    /// (sqlite.org/wal.html, "The WAL-Reset Bug"). So it is interrupted then, and copies nothing.
+    func emptyWAL(waitingAtMost longest: Duration) throws {
+        let inUse = AtRestError(.busy, "a transaction keeps old pages of \(name) in use", hint: "end it, and try again")
+        let usual = patience.timeout
+        patience.timeout = min(usual, longest)
+        patience.onGivingUp = { [unowned self] in
+            patience.interruption = patience.interruption ?? inUse
+            sqlite3_interrupt(handle)
+        }
+        defer {
+            patience.timeout = usual
+            patience.onGivingUp = nil
+            patience.interruption = nil
+        }
+        guard try integer("PRAGMA wal_checkpoint(TRUNCATE)") == 0 else { throw inUse }
     }
 
     /// Why the last call failed.

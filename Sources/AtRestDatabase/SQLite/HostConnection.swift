@@ -8,7 +8,7 @@ import Foundation
 /// a plain connection, those would get the attached database's rows in the clear.
 final class HostConnection {
     /// The statement must start with the word, perhaps after comments, and not merely quote it.
-    private static let vacuumInto: String = #"(?is)^(\s|;|--[^\n]*\n|/\*.*?\*/)*vacuum\b.*into"#
+    private static let vacuumInto: String = #"(?is)^(\s|\x{FEFF}|;|--[^\n]*\n|/\*.*?\*/)*vacuum\b.*into"#
 
     /// SQLite keeps the connection here for as long as the file is open.
     private let slot: UnsafePointer<OpaquePointer?>

@@ -16,6 +16,7 @@ extension FieldTransaction {
             try atomically { try buildRanks(of: field, job: Job()) }
         }
         try requireNoLostField()
+        try requireNoLookalike(among: values.keys, of: table)
         // So that the ledger still finds a renamed table if that is then made again.
         if try layout().hasNewNames { try save(layout().ledger) }
         let write = try RowWrite(values, sortKeys: sortKeys, policy: policy, table: self.table(named: table), in: self)

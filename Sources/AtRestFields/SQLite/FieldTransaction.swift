@@ -30,6 +30,9 @@ public final class FieldTransaction {
         try layout().uncheckedTable(named: table, in: connection).column(named: column).field?.entry.spec
     }
 
+    /// Whether a field of that name is recorded, and its column is gone.
+    package func isLost(fieldNamed name: String) throws -> Bool { try layout().lost.contains { $0.spec.name == name } }
+
     /// That of the lost field whose place the column has taken. Otherwise "table.column", unless another field is called that.
     package func freeFieldName(forColumn column: String, in table: String) throws -> String {
         let layout = try layout()
@@ -37,7 +40,7 @@ public final class FieldTransaction {
         let column = try table.column(named: column).column
         if let lost = try lostField(replacedBy: column, in: table.schema) { return lost.spec.name }
         var name = table.schema.name + "." + column.name
-        while layout.field(named: name) != nil { name += "'" }
+        while layout.ledger.fields.contains(where: { $0.spec.name == name }) { name += "'" }
         return name
     }
 

@@ -38,6 +38,8 @@ final class Layout {
     private(set) var fields: [EncryptedColumn] = []
     /// Those whose columns are nowhere to be seen. They are kept, since the values may only have moved.
     private(set) var lost: [Ledger.Entry] = []
+    /// As they were recorded, those that have been renamed and whose former names a plain column now has.
+    private(set) var displaced: [Ledger.Entry] = []
     private(set) var hasNewNames: Bool = false
     private let ledgerField: Field<Data>
     private var tables: [[UInt8]: FieldTable] = [:]
@@ -53,7 +55,10 @@ final class Layout {
         fields = try ledger.fields.compactMap { try Self.locate($0, in: sql, keys: database.keys) }
         for field in fields { field.imports = database.imports }
         lost = ledger.fields.filter { entry in !fields.contains { $0.entry.id == entry.id } }
-        hasNewNames = fields.contains { !ledger.fields.contains($0.entry) }
+        let renamed = ledger.fields.filter { entry in fields.contains { $0.entry.id == entry.id && $0.entry != entry } }
+        displaced = try renamed.filter { try hasPlainColumn(namedAs: $0, in: sql) }
+        // Recording the new names would end the doubt about those.
+        hasNewNames = !renamed.isEmpty && displaced.isEmpty
         ledger.fields = fields.map(\.entry) + lost
         let markers = try sql.all(
             String.self, "SELECT tbl_name || '.' || name FROM sqlite_master WHERE type = 'index' AND name GLOB ?",
@@ -96,6 +101,14 @@ final class Layout {
             hint:
                 "if the column has moved, encrypting it again takes it back in; otherwise restore that table"
         )
+    }
+
+    private func hasPlainColumn(namedAs entry: Ledger.Entry, in sql: SQLTransaction) throws -> Bool {
+        let isEncrypted = fields.contains {
+            $0.table.name.isSQLName(entry.table) && $0.column.name.isSQLName(entry.column)
+        }
+        let lookUp = "SELECT 1 FROM pragma_table_info(?) WHERE name = ? COLLATE NOCASE"
+        return try !isEncrypted && sql.first(Int.self, lookUp, [entry.table, entry.column]) != nil
     }
 
     private static func locate(_ stored: Ledger.Entry, in sql: SQLTransaction, keys: FieldKeys) throws

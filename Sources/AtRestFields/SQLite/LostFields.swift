@@ -11,7 +11,19 @@ extension FieldTransaction {
             .damaged,
             "the field \(quoted(entry.spec.name)) was in the column \(quoted(entry.column)) of \(quoted(entry.table)), "
                 + "which is gone, so its values could now be stored in the clear",
-            hint: "encrypt the column that has taken its place; if there is none, decrypt the field to forget it")
+            hint: "encrypt the column that has taken its place; if it is still lost, decrypt it to forget it")
+    }
+
+    /// A table is also made again by renaming it first. The field then follows the old table, and the new one is plain.
+    func requireNoLookalike(among columns: some Collection<String>, of table: String) throws {
+        for entry in try layout().displaced
+        where entry.table.isSQLName(table) && columns.contains(where: entry.column.isSQLName) {
+            throw AtRestError(
+                .damaged,
+                "the field \(quoted(entry.spec.name)) was in the column \(quoted(entry.column)) of \(quoted(entry.table)), "
+                    + "which has been renamed, and a plain column has taken that name",
+                hint: "drop the old one, or encrypt the new one; if it is meant to be plain, rotate the fields")
+        }
     }
 
     /// The name of the lost field that was last seen in that column.
@@ -25,8 +37,12 @@ extension FieldTransaction {
         if let owner = try lost.first(where: { try holdsValues(of: $0, column, in: table) }) { return owner }
         // With no value to go by, only a field that has none anywhere else can be given a new column.
         let homeless = try lost.filter { try place(ofValuesOf: $0) == nil }
-        return homeless.first { $0.table.isSQLName(table.name) } ?? homeless.first { $0.column.isSQLName(column.name) }
-            ?? homeless.first
+        let sameTable = homeless.filter { $0.table.isSQLName(table.name) }
+        let sameColumn = homeless.filter { $0.column.isSQLName(column.name) }
+        if let same = sameTable.first(where: { $0.column.isSQLName(column.name) }) { return same }
+        // A wrong guess would let the real column be written in the clear.
+        let candidates = sameTable + sameColumn
+        return candidates.count == 1 ? candidates.first : nil
     }
 
     /// Drops the record of a lost field, unless it is all that can open values which have only moved.

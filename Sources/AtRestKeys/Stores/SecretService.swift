@@ -8,8 +8,6 @@ import Foundation
 public struct SecretService: SecretStore {
     private static let owner: [String: String] = ["application": "atrest"]
     private static let nameAttribute: String = "name"
-    /// Whether this process has looked through the keyring for values that an earlier release stored unsafely.
-    private static let hasCheckedValues: Locked<Bool> = Locked(false)
 
     private let libraryName: String
 
@@ -24,7 +22,7 @@ public struct SecretService: SecretStore {
 
     public func secret(named name: String) throws -> SecretBytes? {
         let stored = try connected { try storedValue(named: name, in: $0) }
-        mendValues(knowingOfOne: stored.map(KeyringValue.isAtRisk) ?? false)
+        if let stored, KeyringValue.isAtRisk(stored) { try? storeAgain(named: name) }
         return stored.map(KeyringValue.decoding)
     }
 
@@ -36,12 +34,10 @@ public struct SecretService: SecretStore {
             }
             try store(secret, named: name, in: service)
         }
-        mendValues()
     }
 
     public func setSecret(_ secret: SecretBytes, named name: String) throws {
         try writing { try store(secret, named: name, in: $0) }
-        mendValues()
     }
 
     public func deleteSecret(named name: String) throws {
@@ -50,7 +46,6 @@ public struct SecretService: SecretStore {
             if items.isEmpty { try requireUnlocked(service) }
             for item in items { try item.delete() }
         }
-        mendValues()
     }
 
     public func names(withPrefix prefix: String) throws -> [String] {
@@ -58,7 +53,6 @@ public struct SecretService: SecretStore {
             try requireUnlocked(service)
             return try readable(service.search(Self.owner)).compactMap { $0.attribute(Self.nameAttribute) }
         }
-        mendValues()
         return names.filter { $0.utf8.starts(with: prefix.utf8) }
     }
 
@@ -73,25 +67,15 @@ public struct SecretService: SecretStore {
         }
     }
 
-    /// Stores again, in place, each of our values that would harm the keyring. A failure is tried again by the next call.
-    private func mendValues(knowingOfOne: Bool = false) {
-        guard knowingOfOne || !Self.hasCheckedValues.withValue({ $0 }) else { return }
-        do {
-            if try connected({ try !itemsAtRisk(in: $0).isEmpty }) {
-                try writing { service in
-                    for item in try itemsAtRisk(in: service) {
-                        try item.replaceSecret(with: KeyringValue.encoding(item.secret()))
-                    }
-                }
+    /// For a value that an earlier release stored unsafely. Only what this program reads is touched, since another
+    /// program may still have that release, which would take the mark for a part of its secret.
+    private func storeAgain(named name: String) throws {
+        try writing { service in
+            for item in try readable(service.search(attributes(name))) {
+                let value = try item.secret()
+                if KeyringValue.isAtRisk(value) { try item.replaceSecret(with: KeyringValue.encoding(value)) }
             }
-            Self.hasCheckedValues.withValue { $0 = true }
-        } catch {
-            Self.hasCheckedValues.withValue { $0 = false }
         }
-    }
-
-    private func itemsAtRisk(in service: LibSecret) throws -> [LibSecret.Item] {
-        try service.search(Self.owner).filter { try !$0.isLocked && KeyringValue.isAtRisk($0.secret()) }
     }
 
     private func connected<Result>(_ body: (LibSecret) throws -> Result) throws -> Result {

@@ -28,7 +28,8 @@ import Testing
             #expect(try host.run("SELECT body FROM t ORDER BY body DESC").count == 12000)
             try host.run("CREATE INDEX secret.byBody ON t(body); VACUUM secret")
             try host.run("CREATE TEMP TABLE copy AS SELECT * FROM t; INSERT INTO t(body) VALUES ('vacuum into')")
-            for spelling in ["VACUUM secret INTO", "/* x */ -- y\n vacuum\"secret\"into"] {
+            for spelling in ["VACUUM secret INTO", "\u{FEFF}VACUUM secret INTO", "/* x */ -- y\n vacuum\"secret\"into"]
+            {
                 #expect(throws: BareConnection.Failure.self) { try host.run("\(spelling) '\(scratch["copy"].path)'") }
             }
             #expect(file.lastError?.hint?.contains("convert") == true)
@@ -46,6 +47,15 @@ import Testing
         try database.run("ATTACH '\(scratch["b"].path)' AS \"b c\"; VACUUM")
         #expect(try database.values("PRAGMA a.synchronous") == [[.integer(1)]])
         #expect(try database.values("PRAGMA \"b c\".synchronous") == [[.integer(3)]])
+    }
+
+    @Test func soDoesOneThatIsAttachedWhileConfiguring() throws {
+        let other = try scratch.database("a")
+        try other.openOrCreate().close()
+        var options = DatabaseOptions()
+        options.configure = { sqlite3_exec($0, "ATTACH '\(try other.uri())' AS a", nil, nil, nil) }
+        let database = try DatabaseFile(at: scratch["db"], key: testKey, options: options).openOrCreate()
+        #expect(try database.values("PRAGMA a.synchronous") == [[.integer(3)]])
     }
 
     @Test func oneThatIsAttachedInsideATransactionIsDurableToo() throws {

@@ -121,7 +121,9 @@ import Testing
             """
         var answers: [[String]] = []
         #expect(
-            try WriteSpy.sees(canary) { answers.append(try BareConnection(scratch["plain"].path).run(setup + sql)) })
+            try WriteSpy.sees(canary) {
+                answers.append(try BareConnection(WriteSpy.untouchedURI(scratch["plain"])).run(setup + sql))
+            })
         #expect(try !WriteSpy.sees(canary) { answers.append(try BareConnection(file).run(setup + sql)) })
         #expect(answers[0] == answers[1])
     }

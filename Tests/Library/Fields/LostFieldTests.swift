@@ -71,4 +71,17 @@ import Testing
         try Vault.destroy(at: fixture.url, deletingKeysFrom: [])
         #expect(failure { try tied.open(sealed, row: 1) }?.code == .notFound)
     }
+
+    @Test(arguments: [
+        "ALTER TABLE user RENAME TO old; CREATE TABLE user(id INTEGER PRIMARY KEY, name)",
+        "ALTER TABLE user RENAME name TO old; ALTER TABLE user ADD name",
+    ])
+    func aPlainColumnThatTookARenamedFieldsPlaceIsNotWritten(change: String) throws {
+        try BareConnection(fixture.scratch["db"].path).run(change)
+        let put = { try database.write { try $0.put(["id": 1, "name": "plain"], in: "user") } }
+        try database.write { try $0.put(["id": 1], in: "user") }
+        expectRefusal(.damaged, naming: "has taken that name", put)
+        try database.apply(.rotate)
+        try put()
+    }
 }

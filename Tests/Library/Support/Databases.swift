@@ -3,6 +3,8 @@ import CSQLite
 import Foundation
 import Testing
 
+@testable import AtRestDatabase
+
 let testKey = DatabaseKey.raw(SecretBytes(Data.ramp(32)))
 let otherKey = DatabaseKey.raw(SecretBytes(Data.ramp(32, start: 1)))
 let bothFormats: [DatabaseFormat] = [.native, .sqlCipher()]
@@ -114,6 +116,19 @@ enum WriteSpy {
         return names.allSatisfy { name in name.withCString { vfs.pointee.xSetSystemCall(vfs, $0, pointer) == SQLITE_OK }
         }
     }()
+
+    /// A copy of SQLite's VFS whose temporary files stay plain, whatever another test has attached.
+    private static let untouchedVFS: String = {
+        UnixVFS.encryptTemporaryFiles()
+        let vfs = UnsafeMutablePointer<sqlite3_vfs>.allocate(capacity: 1)
+        vfs.initialize(to: sqlite3_vfs_find("unix").pointee)
+        vfs.pointee.zName = UnsafePointer(strdup("untouched"))
+        vfs.pointee.xOpen = UnixVFS.open
+        sqlite3_vfs_register(vfs, 0)
+        return "untouched"
+    }()
+
+    static func untouchedURI(_ url: URL) -> String { "file:\(url.path)?vfs=\(untouchedVFS)" }
 
     static func sees(_ canary: String, during body: () throws -> Void) throws -> Bool {
         try #require(isInstalled)

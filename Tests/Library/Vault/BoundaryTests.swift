@@ -66,7 +66,7 @@ import Testing
                 try dropBox.claimFile(at: url(part), named: "x")
             }
         }
-        for part in try parts + fixture.storedFiles() + ["key"] {
+        for part in try parts + fixture.storedFiles() + ["key", "vault/store.db-journal", "vault/databases/d.db-wal"] {
             for reader in [vault, second] {
                 expectRefusal(.alreadyExists, naming: "part of a vault") {
                     try reader.files.read(named: "f", to: .file(url(part)))

@@ -33,9 +33,11 @@ import Testing
         #expect(store.items.withValue { $0.count } == 2)
     }
 
-    @Test func aLogoutAlsoTakesTheKeysThatTheVaultHasRetired() throws {
+    @Test(arguments: ["vault", "moved"])
+    func aLogoutAlsoTakesTheKeysThatTheVaultHasRetired(place: String) throws {
         for _ in 0..<2 { try original.replaceProtector(id: original.protectors()[1].id, with: .secretStore(store)) }
-        try Vault.destroy(at: fixture.url, deletingKeysFrom: [store])
+        try fixture.copy("vault", to: "moved")
+        try Vault.destroy(at: fixture.scratch[place], deletingKeysFrom: [store])
         #expect(store.items.withValue { $0.isEmpty })
     }
 }

@@ -113,4 +113,15 @@ import Testing
         #expect(failure { try Decryptor(identities: [oldIdentity]).decrypt(envelope) }?.code == .wrongKey)
         #expect(try vault.inbox.drain().arrivals.map(\.name) == ["message"])
     }
+
+    @Test func aWALDatabaseIsNotDoneWhileAReaderKeepsItsOldPages() throws {
+        let reader = try BareConnection(vault.databaseFile(named: "a"))
+        try reader.run("PRAGMA journal_mode = WAL; BEGIN; SELECT count(*) FROM t")
+        try vault.rotate()
+        #expect(try vault.unfinishedReencryption() == [#"database "a""#])
+        try reader.run("COMMIT")
+        try vault.finishReencryption()
+        #expect(try versions("databases/a.db") == [2])
+        #expect(try fixture.scratch.read("vault/databases/a.db-wal").isEmpty)
+    }
 }

@@ -82,8 +82,13 @@ extension Command {
             search: search.reduce([]) { $0.union($1 == "exact" ? .exact : .prefix) },
             order: arguments.has(.sort) ? arguments[.locale].map(FieldOrder.locale) ?? .standard : nil, options: options
         )
+        let wasLost = try database.read { try $0.isLost(fieldNamed: spec.name) }
         try database.apply(
             showingProgress: .encrypt(table: table, column: column, idColumn: arguments[.idColumn], spec))
+        if wasLost {
+            Console.note(
+                "atrest: warning: \(quoted(column)) now holds the field \(quoted(spec.name)), whose column was gone")
+        }
         if let old, old != spec {
             Console.note(
                 "atrest: warning: \(quoted(column)) was already encrypted, and now has these options instead of its old ones"

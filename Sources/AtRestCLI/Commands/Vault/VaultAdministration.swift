@@ -68,9 +68,7 @@ extension Command {
                 try Files.remove(keyPath)
                 throw error
             }
-            throw AtRestError(
-                error.code, error.message, hint: "the recovery key was written; delete it if there is no vault for it",
-                underlyingError: error.underlyingError)
+            throw error.advising("the recovery key was written; delete it if there is no vault for it")
         }
     }
 
