@@ -4,6 +4,10 @@ RELEASE := swift build -c release --static-swift-stdlib
 SWIFT_FILES := Package.swift Sources Tests Benchmarks AppleCheck/Package.swift AppleCheck/StandIns Examples/Notes/Package.swift Examples/Notes/Sources
 UNITTEST := $(TOOLS)/python -m unittest discover --start-directory Tests/Command
 
+# See Package.swift.
+PRODUCT := $(if $(filter Linux,$(shell uname -s)),atrest,atrest-cli)
+ATREST := .build/release/$(PRODUCT)
+
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 
@@ -13,18 +17,18 @@ FUZZ_SECONDS ?= 600
 # The runtime is linked in, so that the command starts several times faster and runs without a toolchain.
 build:
 	@scripts/setup build
-	$(RELEASE) --product atrest
+	$(RELEASE) --product $(PRODUCT)
 
 install: build
-	scripts/install .build/release/atrest "$(DESTDIR)$(PREFIX)"
+	scripts/install $(ATREST) "$(DESTDIR)$(PREFIX)"
 
 dist: build
-	name=$$(.build/release/atrest --version | head -1 | tr ' ' -)-$$(uname -sm | tr 'A-Z ' a-z-) && rm -rf .build/dist && \
-	scripts/install .build/release/atrest .build/dist/$$name && tar -C .build/dist -czf .build/dist/$$name.tar.gz $$name && \
+	name=$$($(ATREST) --version | head -1 | tr ' ' -)-$$(uname -sm | tr 'A-Z ' a-z-) && rm -rf .build/dist && \
+	scripts/install $(ATREST) .build/dist/$$name && tar -C .build/dist -czf .build/dist/$$name.tar.gz $$name && \
 	echo .build/dist/$$name.tar.gz
 
 demo: build
-	@scripts/demo .build/release/atrest
+	@scripts/demo $(ATREST)
 
 example:
 	@scripts/setup build
@@ -33,11 +37,14 @@ example:
 test: build tools
 	swift build --build-tests $(STRICT)
 	scripts/with-services swift test --skip-build --disable-xctest
+	scripts/with-sqlite apple
 	$(UNITTEST)
 
 test-slow: build tools
 	swift build --build-tests $(STRICT)
 	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|StateMatrixTests|SuspensionTests|InboxTests|FieldDatabaseTests|AuditTests'
+	scripts/with-sqlite newest
+	ATREST_NO_PROCESSES=1 scripts/with-services swift test --skip-build --disable-xctest
 	$(UNITTEST) --pattern 'slow_*.py' --verbose
 
 # The tests are run directly, so that SwiftPM itself is not under the sanitizer's options.
@@ -65,7 +72,7 @@ docs: tools
 	$(TOOLS)/python scripts/reference.py
 
 check-apple: build
-	@scripts/check-apple .build/release/atrest
+	@scripts/check-apple $(ATREST)
 
 lint: tools
 	@scripts/setup actionlint

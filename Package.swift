@@ -8,11 +8,16 @@ let privacy: String = "PrivacyInfo.xcprivacy"
 
 // Apple's SDKs have SQLite, and need neither pkg-config nor OpenSSL.
 #if os(Linux)
-let (libcrypto, sqlite): (String?, String?) = ("libcrypto", "sqlite3")
+let libcrypto: String? = "libcrypto"
+let sqlite: String? = "sqlite3"
 let resources: [Resource] = []
+let command: String = "atrest"
 #else
-let (libcrypto, sqlite): (String?, String?) = (nil, nil)
+let libcrypto: String? = nil
+let sqlite: String? = nil
 let resources: [Resource] = [.copy(privacy)]
+// On a volume that ignores case, Xcode would build `atrest` and `AtRest` in one folder. It is installed as `atrest`.
+let command: String = "atrest-cli"
 #endif
 
 func onLinux(_ name: String) -> Target.Dependency { .target(name: name, condition: .when(platforms: [.linux])) }
@@ -25,18 +30,18 @@ let package: Package = Package(
         .library(name: "AtRestApple", targets: ["AtRestApple"]),
         .library(name: "AtRestLegacy", targets: ["AtRestLegacy"]),
         .library(name: "AtRestAudit", targets: ["AtRestAudit"]),
-        .executable(name: "atrest", targets: ["AtRestMain"]),
+        .executable(name: command, targets: ["AtRestMain"]),
     ],
     targets: [
-        .systemLibrary(name: "COpenSSL", pkgConfig: libcrypto, providers: [.apt(["libssl-dev"])]),
-        .systemLibrary(name: "CSQLite", pkgConfig: sqlite, providers: [.apt(["libsqlite3-dev"])]),
-        .systemLibrary(name: "CLinux"),
+        .systemLibrary(name: "AtRestCOpenSSL", pkgConfig: libcrypto, providers: [.apt(["libssl-dev"])]),
+        .systemLibrary(name: "AtRestCSQLite", pkgConfig: sqlite, providers: [.apt(["libsqlite3-dev"])]),
+        .systemLibrary(name: "AtRestCLinux"),
         .target(
-            name: "AtRestCore", dependencies: [onLinux("COpenSSL"), onLinux("CLinux")],
+            name: "AtRestCore", dependencies: [onLinux("AtRestCOpenSSL"), onLinux("AtRestCLinux")],
             exclude: resources.isEmpty ? [privacy] : [], resources: resources, swiftSettings: apple),
         .target(name: "AtRestKeys", dependencies: ["AtRestCore"], swiftSettings: apple),
         .target(name: "AtRestStreams", dependencies: ["AtRestCore", "AtRestKeys"]),
-        .target(name: "AtRestDatabase", dependencies: ["AtRestCore", "CSQLite"]),
+        .target(name: "AtRestDatabase", dependencies: ["AtRestCore", "AtRestCSQLite"]),
         .target(name: "AtRestFields", dependencies: ["AtRestCore", "AtRestDatabase"]),
         .target(
             name: "AtRest",
@@ -48,12 +53,14 @@ let package: Package = Package(
         .target(name: "AtRestCLI", dependencies: ["AtRest", "AtRestAudit", "AtRestLegacy"], swiftSettings: apple),
         .executableTarget(name: "AtRestMain", dependencies: ["AtRestCLI"]),
         .executableTarget(
-            name: "AtRestBenchmarks", dependencies: ["AtRest", "AtRestLegacy", "CSQLite"], path: "Benchmarks/Library",
+            name: "AtRestBenchmarks", dependencies: ["AtRest", "AtRestLegacy", "AtRestCSQLite"],
+            path: "Benchmarks/Library",
             swiftSettings: apple),
         .executableTarget(name: "AtRestTestApp", dependencies: ["AtRest", "AtRestLegacy"], path: "Tests/App"),
         .target(name: "AtRestFuzzing", dependencies: ["AtRestAudit", "AtRestLegacy", "AtRestCLI"], path: "Tests/Fuzz"),
         .testTarget(
-            name: "AtRestTests", dependencies: ["AtRest", "AtRestApple", "AtRestAudit", "AtRestLegacy", "CSQLite"],
+            name: "AtRestTests",
+            dependencies: ["AtRest", "AtRestApple", "AtRestAudit", "AtRestLegacy", "AtRestCSQLite"],
             path: "Tests/Library",
             swiftSettings: apple),
         .testTarget(

@@ -7,6 +7,11 @@ let apple: [SwiftSetting] = [
     .define("APPLE"), .define("STAND_INS"), .unsafeFlags(["-module-alias", "Darwin=DarwinStandIn"]),
 ]
 
+let likeXcode26: [SwiftSetting] = [
+    .unsafeFlags(["-default-isolation", "MainActor"]), .enableUpcomingFeature("InferIsolatedConformances"),
+    .enableUpcomingFeature("NonisolatedNonsendingByDefault"),
+]
+
 func standIn(_ name: String, _ dependencies: Target.Dependency...) -> Target {
     .target(name: name, dependencies: dependencies, path: "StandIns/" + name)
 }
@@ -18,9 +23,10 @@ func real(_ name: String, _ dependencies: Target.Dependency...) -> Target {
 let package: Package = Package(
     name: "AtRest",
     targets: [
-        .systemLibrary(name: "COpenSSL"), .systemLibrary(name: "CSQLite"),
-        standIn("DarwinStandIn"), standIn("CommonCrypto", "COpenSSL"), standIn("LocalAuthentication", "DarwinStandIn"),
-        standIn("Security", "LocalAuthentication"), standIn("CryptoKit", "COpenSSL", "Security"),
+        .systemLibrary(name: "AtRestCOpenSSL"), .systemLibrary(name: "AtRestCSQLite"),
+        standIn("DarwinStandIn"), standIn("CommonCrypto", "AtRestCOpenSSL"),
+        standIn("LocalAuthentication", "DarwinStandIn"),
+        standIn("Security", "LocalAuthentication"), standIn("CryptoKit", "AtRestCOpenSSL", "Security"),
         standIn("AVFoundation"), standIn("CoreGraphics"), standIn("Combine"), standIn("SwiftUI", "Combine"),
         standIn("CoreData"), standIn("SwiftData"),
         // The compiler asks for it in a file that imports both Testing and CoreGraphics.
@@ -32,7 +38,7 @@ let package: Package = Package(
             exclude: ["PrivacyInfo.xcprivacy"], swiftSettings: apple + [.unsafeFlags(["-O"])]),
         real("AtRestKeys", "AtRestCore"),
         real("AtRestStreams", "AtRestCore", "AtRestKeys"),
-        real("AtRestDatabase", "AtRestCore", "CSQLite"),
+        real("AtRestDatabase", "AtRestCore", "AtRestCSQLite"),
         real("AtRestFields", "AtRestCore", "AtRestDatabase"),
         real("AtRest", "AtRestCore", "AtRestKeys", "AtRestStreams", "AtRestDatabase", "AtRestFields"),
         real("AtRestApple", "AtRest", "AVFoundation", "CoreData", "CoreGraphics", "SwiftUI"),
@@ -48,6 +54,11 @@ let package: Package = Package(
             name: "AtRestSamples",
             dependencies: ["AtRestApple", "AtRestAudit", "AtRestLegacy", "SwiftData", "_Testing_CoreGraphics"],
             path: "Tests/Samples", packageAccess: false, swiftSettings: apple),
+        // The same samples, as in a new Xcode 26 app. They are only compiled.
+        .testTarget(
+            name: "MainActorSamples",
+            dependencies: ["AtRestApple", "AtRestAudit", "AtRestLegacy", "SwiftData", "_Testing_CoreGraphics"],
+            path: "MainActorSamples", packageAccess: false, swiftSettings: apple + likeXcode26),
     ],
     swiftLanguageModes: [.v6]
 )

@@ -17,7 +17,7 @@ def output_of(*command: str | Path) -> str:
 def extract(root: Path, folder: Path) -> Iterator[tuple[str, Path]]:
     """Yields each product and a folder of its graphs: as Linux builds it, and as Apple's systems do."""
     target = json.loads(output_of("swift", "-print-target-info"))["target"]["triple"]
-    headers = [word for path in sorted(root.glob("Sources/C*")) for word in ("-I", str(path))]
+    headers = [word for path in sorted(root.glob("Sources/*/*.modulemap")) for word in ("-I", str(path.parent))]
     for system, package in (("linux", root), ("apple", root / "AppleCheck")):
         build: list[str | Path] = ["swift", "build", "--package-path", package]
         # The flag is the tests', so that their build is used as it is.

@@ -32,3 +32,5 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: xcodebuild build -scheme AtRestApple -destination 'generic/platform=iOS Simulator'
+      # The tests that start other processes are skipped there.
+      - run: xcodebuild test -scheme AtRest-Package -destination 'platform=iOS Simulator,name=iPhone 16'

@@ -1,5 +1,5 @@
 import AtRest
-import CSQLite
+import AtRestCSQLite
 import Foundation
 
 /// Runs the same C calls on the system's SQLite, with our VFS or without it.

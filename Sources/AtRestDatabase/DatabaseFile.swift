@@ -71,7 +71,7 @@ public struct DatabaseFile: Sendable {
     /// so is not refused, in exclusive locking mode with the whole database in the cache.
     public func uri() throws -> String {
         _ = try format()
-        return try requireKeys().uri(for: path)
+        return try Connection.uri(for: path, keys: requireKeys(), options: options)
     }
 
     /// Readies a `sqlite3 *` that was opened with ``uri()``. It throws for a connection to any other file.
@@ -95,7 +95,7 @@ public struct DatabaseFile: Sendable {
     /// A new database is still empty afterwards, so that pragmas such as `page_size` can come first.
     package func connect(creating mayCreate: Bool) throws -> Connection {
         let keys = try requireKeys()
-        let creating = mayCreate && !options.isKnownToExist
+        let creating = mayCreate && !options.isKnownToExist && !options.isReadOnly
         if creating { try options.gate?.admit() }
         if creating, try Files.status(of: path)?.size ?? 0 == 0 {
             try keys.chooser.validateForNewDatabase()
@@ -114,7 +114,7 @@ public struct DatabaseFile: Sendable {
 
     /// For the fields in an ordinary database. Nothing that it deletes stays in the file.
     package func openPlain(creating: Bool = false) throws -> EncryptedDatabase {
-        if creating, try Files.status(of: path) == nil { _ = try VFS.createEmptyFile(at: path) }
+        if creating, !options.isReadOnly, try Files.status(of: path) == nil { _ = try VFS.createEmptyFile(at: path) }
         var connection = try Connection(path: path, keys: nil, options: options)
         // After any failure to open a file for writing, even one that passes, SQLite settles for reading it.
         if connection.isReadOnly { connection = try Connection(path: path, keys: nil, options: options) }

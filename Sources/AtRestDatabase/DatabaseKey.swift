@@ -5,6 +5,7 @@ public struct DatabaseKey: Sendable {
     enum Kind {
         case raw(SecretBytes)
         case passphrase(Passphrase)
+        case passphraseBytes(SecretBytes)
         case versioned(any VersionedKeySource)
     }
 
@@ -17,6 +18,12 @@ public struct DatabaseKey: Sendable {
     /// A passphrase, which is stretched once for each ``DatabaseFile``.
     public static func passphrase(_ passphrase: Passphrase) -> DatabaseKey {
         DatabaseKey(kind: .passphrase(passphrase))
+    }
+
+    /// A passphrase of any bytes, as an app gave them to `sqlite3_key`: through GRDB's `usePassphrase(Data)`, say, or
+    /// FMDB's `setKeyWithData`. It is stretched as text is. Making a file with no bytes at all throws `invalidArgument`.
+    public static func passphraseBytes(_ bytes: SecretBytes) -> DatabaseKey {
+        DatabaseKey(kind: .passphraseBytes(bytes))
     }
 
     /// Keys that change over time, for the native format. Each transaction writes under the current one.

@@ -23,6 +23,8 @@ public struct DatabaseOptions: Sendable {
     public var busyTimeout: Duration = .seconds(5)
     /// For a new native database under a passphrase: opening it will take 2^n KiB of memory.
     public var scryptWorkFactor: Int = 18
+    /// Whether every write is refused. A database in a folder that cannot be written, such as a bundle, opens either way.
+    public var isReadOnly: Bool = false
     /// Caps on what a file may ask for.
     public var limits: Limits = Limits()
     /// Gets each `sqlite3 *` that AtRest opens, before a new database's first page is written. Register collations and

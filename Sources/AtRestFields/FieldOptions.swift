@@ -20,6 +20,7 @@ public struct TextFolding: Hashable, Sendable {
     let isVerbatim: Bool
     let ignoresAccents: Bool
     let ignoresKana: Bool
+    var ignoresPunctuation: Bool = false
 
     /// None: the bytes must be the same.
     public static let verbatim: TextFolding = TextFolding(isVerbatim: true, ignoresAccents: false, ignoresKana: false)
@@ -29,6 +30,13 @@ public struct TextFolding: Hashable, Sendable {
     /// The standard ones, and accents (Jose finds José) or the kind of kana (たろう finds タロウ).
     public static func ignoring(accents: Bool = false, kana: Bool = false) -> TextFolding {
         TextFolding(isVerbatim: false, ignoresAccents: accents, ignoresKana: kana)
+    }
+
+    /// The same, and with `punctuation` also the style of quotes, apostrophes and dashes, and invisible marks.
+    ///
+    /// Use it for text that people type: an iPhone types L’Aquila where other keyboards type L'Aquila.
+    public static func ignoring(accents: Bool = false, kana: Bool = false, punctuation: Bool) -> TextFolding {
+        TextFolding(isVerbatim: false, ignoresAccents: accents, ignoresKana: kana, ignoresPunctuation: punctuation)
     }
 }
 

@@ -56,9 +56,11 @@ public struct ContentCheck: Sendable {
             throw AtRestError.overLimit(
                 "the plaintext is over the limit of \(limits.messageBytes) bytes for JSON", raise: "messageBytes")
         }
-        let text = Data(try bytes.bytes(at: 0, count: Int(bytes.length), job: job))
         // The decoder would not look inside a string that no one asks for.
-        return try utf8.passes(bytes, limits, job) && (try? JSONDecoder().decode(AnyJSON.self, from: text)) != nil
+        guard try utf8.passes(bytes, limits, job) else { return false }
+        let text = Data(try bytes.bytes(at: 0, count: Int(bytes.length), job: job))
+        try Nesting.check(Nesting.depth(ofJSON: text), of: "the plaintext", limits: limits)
+        return (try? JSONDecoder().decode(AnyJSON.self, from: text)) != nil
     }
 }
 

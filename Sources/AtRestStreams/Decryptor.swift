@@ -9,7 +9,7 @@ import Foundation
 public struct Decryptor: Sendable {
     private enum Keys {
         case age(AgeKeys, Limits)
-        case tink([TinkKey], associatedData: Data)
+        case tink([TinkKey], associatedData: Data, hint: String?)
     }
 
     private let keys: Keys
@@ -59,11 +59,12 @@ public struct Decryptor: Sendable {
 
     /// Opens Tink streams that were written under an enabled key of the keyset, with the same `associatedData`.
     public init(keyset: TinkKeyset, associatedData: Data = Data()) {
-        keys = .tink(keyset.enabledKeys, associatedData: associatedData)
+        keys = .tink(keyset.enabledKeys, associatedData: associatedData, hint: keyset.hintAtUntriedKeys)
     }
 
-    package init(key: TinkKey, associatedData: Data) {
-        keys = .tink([key], associatedData: associatedData)
+    /// `hint` is for when the key is wrong.
+    package init(key: TinkKey, associatedData: Data, hint: String? = nil) {
+        keys = .tink([key], associatedData: associatedData, hint: hint)
     }
 
     /// Decrypts bytes in memory.
@@ -144,8 +145,8 @@ public struct Decryptor: Sendable {
         switch keys {
         case .age(let keys, let limits):
             try AgeFormat.open(input, limits: limits) { try keys.fileKey(from: $0, limits: limits) }
-        case .tink(let keys, let associatedData):
-            try TinkFormat.open(input, keys: keys, associatedData: associatedData)
+        case .tink(let keys, let associatedData, let hint):
+            try TinkFormat.open(input, keys: keys, associatedData: associatedData, hint: hint)
         }
     }
 }

@@ -10,5 +10,6 @@ case "vault", "light":
 case "sample": try migrateSampleApp(in: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2])
 case "mixed": try MixedWork(in: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2]).run()
 case "store-secrets", "read-secrets": try useKeyring(storing: arguments[0] == "store-secrets")
+case "exit-while-working": try exitWhileWorking()
 default: exit(2)
 }

@@ -91,7 +91,7 @@ class AuditTest(Case):
             "no header": "header",
             "bomb": "limit",
             "cut": "not a valid",
-            "deep": "not a valid",
+            "deep": "nested more deeply",
         }
         self.assertEqual(found(report), {(name, "canary") for name in broken})
         reasons = {entry["path"]: entry["reason"] for entry in report["skipped"]}

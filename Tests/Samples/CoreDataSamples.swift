@@ -4,6 +4,18 @@ import AtRestLegacy
 import CoreData
 import Testing
 
+nonisolated enum Storage {
+    private static let kept = Result { try Vault.temporary() }
+    static var vault: Vault { get throws { try kept.get() } }
+}
+
+nonisolated final class UserPolicy: EncryptingMigrationPolicy {
+    override func steps() throws -> [AttributeMigrationStep] {
+        let field = try Storage.vault.field(String?.self, "User.name", search: [.exact, .prefix], order: .standard)
+        return [.encrypt("plainName", into: EncryptedAttribute(field, entity: "User", attribute: "name"))]
+    }
+}
+
 @Suite struct CoreDataSamples {
     typealias User = NSManagedObject
 
@@ -85,6 +97,15 @@ import Testing
         try addOldUser("Bo", forKey: "plainName")
         try CoreDataMigration.run([.encrypt("plainName", into: name)], on: container.persistentStoreCoordinator)
         #expect(try storedNames() == ["Annika", "Bo"])
+    }
+
+    @Test func aPolicy() throws {
+        let manager = NSMigrationManager(standInFor: context)
+        user.setValue("Bo", forKey: "plainName")
+        try UserPolicy().createDestinationInstances(forSource: user, in: NSEntityMapping(), manager: manager)
+        let copy = try #require(manager.destinationInstances(forEntityMappingName: "", sourceInstances: [user]).first)
+        let field = try Storage.vault.field(String?.self, "User.name", search: [.exact, .prefix], order: .standard)
+        #expect(try EncryptedAttribute(field, entity: "User", attribute: "name").value(of: copy) == "Bo")
     }
 
     @Test func migratingAnOldFormat() throws {

@@ -67,6 +67,8 @@ private let rangeServer = """
         #expect(length == movie.count && bytes.isEmpty && uploaded == movie[1_000_000...])
     }
 
+    // It starts a server, which iOS cannot.
+    #if os(macOS) || os(Linux)
     @Test func aDownload() async throws {
         let ciphertext = try await encryptor.encrypt(movie)
         let (server, output, size) = (Process(), Pipe(), Int64(ciphertext.count))
@@ -89,4 +91,5 @@ private let rangeServer = """
         let reader = try await decryptor.reader(for: .asyncSource(Download(url: url, length: size)))
         #expect(try await reader.read(at: 4, count: 4) == movie[4..<8])
     }
+    #endif
 }

@@ -80,6 +80,14 @@ import FoundationNetworking
     }
 
     /// In a task of its own, which `show` cancels.
+    @Test func aPreferenceOfTheAppsOwnType() throws {
+        nonisolated struct Appearance: Codable, Sendable { var fontSize: Int }
+
+        let appearance = VaultPreferenceKey<Appearance>("appearance")
+        try vault.preferences.set(Appearance(fontSize: 17), for: appearance)
+        #expect(try vault.preferences.value(for: appearance)?.fontSize == 17)
+    }
+
     @Test func preferences() async throws { try await Task { try await usePreferences() }.value }
 
     func usePreferences() async throws {

@@ -1,5 +1,5 @@
 // A stand-in on libcrypto. Declarations: CommonCryptor.h and CommonKeyDerivation.h. As there, the constants are Int.
-import COpenSSL
+import AtRestCOpenSSL
 
 public typealias CCCryptorStatus = Int32
 public typealias CCOperation = UInt32

@@ -1,4 +1,4 @@
-import COpenSSL
+import AtRestCOpenSSL
 import Foundation
 
 public struct SharedSecret: ContiguousBytes {

@@ -1,4 +1,4 @@
-import COpenSSL
+import AtRestCOpenSSL
 import Foundation
 
 public protocol Digest: Hashable, ContiguousBytes, CustomStringConvertible, Sequence where Element == UInt8 {

@@ -1,5 +1,5 @@
 // A stand-in on libcrypto. Declarations: CryptoKit's interface in the iOS 18.0 SDK, where keys are not Sendable.
-import COpenSSL
+import AtRestCOpenSSL
 @_exported import Foundation
 
 public enum CryptoKitError: Error { case incorrectKeySize, incorrectParameterSize, authenticationFailure }

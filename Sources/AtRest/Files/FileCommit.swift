@@ -116,6 +116,7 @@ final class FileCommit: Sendable {
         try target.close()
         let file = try NewFile(
             verifying: path(at: 0), name: names[0], id: ids[0], isCache: part == .cache, keys: keyset.enabledKeys,
+            hint: keyset.hintAtUntriedKeys,
             context: context, job: job)
         files.withValue { $0 = [file] }
     }

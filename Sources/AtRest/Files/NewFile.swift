@@ -42,14 +42,17 @@ struct NewFile: Sendable {
     }
 
     /// Authenticates all of a Tink file that someone else wrote, under the first of the keys that fits.
-    init(verifying path: String, name: String, id: String, isCache: Bool, keys: [TinkKey], context: Data, job: Job)
+    init(
+        verifying path: String, name: String, id: String, isCache: Bool, keys: [TinkKey], hint: String?, context: Data,
+        job: Job
+    )
         throws
     {
         for (number, key) in keys.enumerated() {
             let file = try OpenFile(path, .read, named: "the encrypted file")
             let header = Data(try file.bytes(at: 0, count: key.headerSize))
             do {
-                try Decryptor(key: key, associatedData: context).decrypt(
+                try Decryptor(key: key, associatedData: context, hint: hint).decrypt(
                     .opened(file), to: .nowhere, range: 0..<Int64.max, job: job)
             } catch let error as AtRestError where error.code == .wrongKey && number + 1 < keys.count {
                 continue

@@ -89,6 +89,7 @@ final class Drain {
     /// Moves the data into `files/`, and verifies it there. Nil while its key is not known.
     private func prepare(_ item: InboxItem, envelope: Envelope) throws -> NewFile? {
         var (keys, context) = (envelope.key.map { [TinkKey(material: $0)] } ?? [], item.context)
+        var hint: String?
         if keys.isEmpty {
             let download = VaultInbox.EncryptedDownload(name: envelope.name, metadata: envelope.metadata)
             guard let found = try Result(catching: { try findKey?(download) }).mapError(AppError.init).get() else {
@@ -96,6 +97,7 @@ final class Drain {
                 return nil
             }
             (keys, context) = (found.keyset.enabledKeys, found.associatedData)
+            hint = found.keyset.hintAtUntriedKeys
         }
         if let key = envelope.key, try item.has(.plaintext), try !item.has(.data),
             try Files.status(of: item.destination) == nil
@@ -109,7 +111,7 @@ final class Drain {
         try Files.move(item[.data], to: item.destination)
         try requireFile(item.destination, "its data")
         var file = try NewFile(
-            verifying: item.destination, name: envelope.name, id: item.fileID, isCache: false, keys: keys,
+            verifying: item.destination, name: envelope.name, id: item.fileID, isCache: false, keys: keys, hint: hint,
             context: context,
             job: Job(parent: job))
         file.metadata = envelope.metadata

@@ -21,7 +21,7 @@ public struct DropBox: Sendable {
         let folder = try VaultFolder(resolving: url.filePath())
         try folder.requireVault()
         let vaultID = try Manifest(in: folder, limits: limits)?.vaultID
-        let store = store.withoutPrompts()
+        let store = CheckedStore(store.withoutPrompts())
         let lookUp: @Sendable () throws -> AgeRecipient = {
             guard let vaultID, let text = try store.secret(named: Self.itemName(vaultID: vaultID))?.insecureExport()
             else {

@@ -47,6 +47,7 @@ public struct VaultInbox: Sendable {
     ///
     /// From then on, a rotation or a removed protector updates it there too.
     public func keepRecipient(in store: some SecretStore) throws {
+        let store = CheckedStore(store)
         state.recipientStores.withValue { $0[store.kind] = store }
         let name = DropBox.itemName(vaultID: state.keys.vaultID)
         let text = try recipientText()
@@ -58,7 +59,7 @@ public struct VaultInbox: Sendable {
         let name = DropBox.itemName(vaultID: state.keys.vaultID)
         let text = try recipientText()
         let stores = state.recipientStores.withValue { Array($0.values) } + state.keys.stores
-        for store in stores.map({ $0.withoutPrompts() }) {
+        for store in stores.map({ CheckedStore($0.withoutPrompts()) }) {
             guard let stored = try store.secret(named: name), stored != text else { continue }
             // A copy of the vault shares the item, and may have put a recipient of its own there.
             guard try isEarlierRecipient(stored) else { continue }

@@ -38,9 +38,11 @@ package enum JSONValue: Codable, Equatable, Sendable {
         }
     }
 
-    /// Nil for anything but valid JSON.
-    package init?(parsing data: Data) {
-        guard let value = try? JSONDecoder().decode(JSONValue.self, from: data) else { return nil }
+    /// Nil for anything but valid JSON within the limit on nesting.
+    package init?(parsing data: Data, limits: Limits = Limits()) {
+        guard Nesting.depth(ofJSON: data) <= limits.nestingDepth,
+            let value = try? JSONDecoder().decode(JSONValue.self, from: data)
+        else { return nil }
         self = value
     }
 

@@ -26,7 +26,7 @@ public struct PINPolicy: Sendable {
         countingIn store: some SecretStore, limit: Int? = nil,
         delay: @escaping @Sendable (_ failures: Int) -> Duration = growingDelay
     ) {
-        (self.store, self.limit, self.delay) = (store, limit, delay)
+        (self.store, self.limit, self.delay) = (CheckedStore(store), limit, delay)
     }
 
     /// Records a failure first, and takes it back when `attempt` succeeds, so that a kill never undoes one.

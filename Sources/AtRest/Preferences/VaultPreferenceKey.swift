@@ -3,6 +3,8 @@
 ///
 ///     let token = VaultPreferenceKey<String>("session.token")              // reads as String?
 ///     let volume = VaultPreferenceKey<Double>("volume").withDefault(0.5)   // reads as Double
+///
+/// Where the default isolation is the main actor, declare a value type of your own `nonisolated`.
 public struct VaultPreferenceKey<Value: Codable & Sendable>: Hashable, Sendable {
     /// A key with a value to read while the preference is not set.
     public struct WithDefault: Sendable {

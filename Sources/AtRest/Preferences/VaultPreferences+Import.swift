@@ -68,7 +68,12 @@ extension VaultPreferences {
     }
 
     private func take(_ names: [String], from source: (String) -> Any?) throws -> PreferenceReport {
-        try take(Set(names).sorted().map { ($0, try source($0).map(StoredPreference.init(propertyList:))) })
+        var offered: [(String, StoredPreference?)] = []
+        for name in Set(names).sorted() {
+            let value = try source(name).map { try StoredPreference(propertyList: $0, limits: state.limits) }
+            offered.append((name, value))
+        }
+        return try take(offered)
     }
 
     /// Remembers what was imported, so that a rerun neither brings back a removed value nor overwrites a newer one.
@@ -103,7 +108,9 @@ extension UserDefaults {
     /// Not the registered default, which shows through once the stored value has been removed.
     package func storedObject(forKey key: String) -> Any? {
         guard let value = object(forKey: key) else { return nil }
-        guard let registered = volatileDomain(forName: UserDefaults.registrationDomain)[key] else { return value }
+        guard let registered = volatileDomain(forName: UserDefaults.registrationDomain)[key],
+            (try? Nesting.check(object: [value, registered], named: key, limits: Limits())) != nil
+        else { return value }
         return PropertyList.data(from: [value], format: .xml) == PropertyList.data(from: [registered], format: .xml)
             ? nil : value
     }

@@ -103,7 +103,7 @@ public struct VaultPreferences: Sendable {
 
     /// Stores strings, numbers, Booleans, dates and data, in any mix of arrays and dictionaries.
     public func setPropertyList(_ value: Any, named name: String) throws {
-        try store(StoredPreference(propertyList: value), named: name)
+        try store(StoredPreference(propertyList: value, limits: state.limits), named: name)
     }
 
     /// A value of any type as JSON, with data in base64 and dates in ISO 8601.
@@ -112,7 +112,7 @@ public struct VaultPreferences: Sendable {
     /// Stores any JSON value.
     public func setJSON(_ json: Data, named name: String) throws {
         try checkSize(json.count)
-        try store(StoredPreference(json: json), named: name)
+        try store(StoredPreference(json: json, limits: state.limits), named: name)
     }
 
     package static func notSet(_ name: String) -> AtRestError {

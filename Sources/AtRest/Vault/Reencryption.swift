@@ -83,11 +83,6 @@ struct Reencryption {
                 firstFailure =
                     firstFailure
                     ?? AtRestError(error.code, message, hint: error.hint, underlyingError: error.underlyingError)
-            } catch {
-                // An app's own secret store can throw anything.
-                firstFailure =
-                    firstFailure
-                    ?? AtRestError(.keyUnavailable, "\(item.name) cannot be updated now", underlyingError: error)
             }
         }
         if firstFailure == nil || !done.isEmpty {

@@ -14,7 +14,9 @@ extension Vault {
     ///
     /// Without `options`, it waits up to two minutes for a lock, which is what a rotation can hold.
     public func database(named name: String, options: DatabaseOptions? = nil) throws -> EncryptedDatabase {
-        try databaseFile(named: name, options: options).open()
+        let isNew = try record(named: name)?.isReady != true
+        let file = try databaseFile(named: name, options: options)
+        return try isNew ? AtRestError.completingChange(file.open) : file.open()
     }
 
     /// A database's file: for its `uri()`, or to verify it or convert it to a copy.
@@ -24,7 +26,7 @@ extension Vault {
         -> DatabaseFile
     {
         let ready = try record(named: name).flatMap { $0.isReady ? $0 : nil }
-        guard ready != nil || (creating && !state.isLight) else {
+        guard ready != nil || (creating && !state.isLight && options?.isReadOnly != true) else {
             throw AtRestError(.notFound, "the vault has no database \(quoted(name))")
         }
         let record =

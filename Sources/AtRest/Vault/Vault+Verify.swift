@@ -21,12 +21,17 @@ public struct VaultReport: Sendable {
     /// What is not yet under the current key, as `Vault.unfinishedReencryption()` lists it. That is not damage.
     public internal(set) var unfinishedReencryption: [String] = []
 
+    /// What SQLite could not check in a database, as ``DatabaseReport/unchecked`` has it. That is not damage.
+    public internal(set) var unchecked: [Problem] = []
+
     /// Whether everything that the vault should hold is there and authentic.
     public var isIntact: Bool { problems.isEmpty }
 }
 
 extension Vault {
     /// Reads and authenticates everything, while others may write. It deletes and repairs nothing.
+    ///
+    /// Damage is in the report. What keeps it from looking at anything, such as a lack of descriptors, is thrown.
     public func verify(progress: ProgressHandler? = nil) throws -> VaultReport {
         try verify(job: Job(progress: progress))
     }
@@ -42,17 +47,19 @@ extension Vault {
         func examine(_ item: @autoclosure () -> String, _ body: () throws -> Void) throws {
             do {
                 try body()
-            } catch let error as AtRestError where [.damaged, .keyMissing, .io].contains(error.code) {
+            } catch let error as AtRestError where error.isAboutOneItem {
                 report.problems.append(VaultReport.Problem(item: item(), message: error.message))
             }
         }
         try examine("vault.json", checkManifest)
-        try examine("store.db") { try requireIntact(state.storeFile, job: job) }
+        try examine("store.db") { _ = try requireIntact(state.storeFile, job: job) }
         try examine("the list of databases") {
             report.unfinishedReencryption = try unfinishedReencryption()
             for name in try databaseNames() {
-                try examine("database \(quoted(name))") {
-                    try requireIntact(databaseFile(named: name, creating: false), job: job)
+                let item = "database \(quoted(name))"
+                try examine(item) {
+                    let unchecked = try requireIntact(databaseFile(named: name, creating: false), job: job)
+                    report.unchecked += unchecked.map { VaultReport.Problem(item: item, message: $0) }
                 }
             }
         }
@@ -86,9 +93,10 @@ extension Vault {
         }
     }
 
-    private func requireIntact(_ file: DatabaseFile, job: Job) throws {
+    /// Returns what could not be checked.
+    private func requireIntact(_ file: DatabaseFile, job: Job) throws -> [String] {
         let check = try file.verify(job: Job(parent: job))
-        guard !check.isIntact else { return }
+        guard !check.isIntact else { return check.unchecked }
         let pages = check.damagedPages.map { "page \($0) is not authentic, or is missing" }
         throw AtRestError(.damaged, (pages + check.problems).prefix(5).joined(separator: "; "))
     }
@@ -137,5 +145,13 @@ extension Vault {
         return try paths.filter {
             try Files.status(of: FilePaths.joining(folder.path, $0), followingLinks: false) != nil
         }.sorted()
+    }
+}
+
+extension AtRestError {
+    /// As against the vault's state, or a process that has run out of descriptors or memory.
+    fileprivate var isAboutOneItem: Bool {
+        let cause = (underlyingError as? POSIXError)?.code ?? (underlyingError as? SQLiteError)?.systemError
+        return [.damaged, .keyMissing, .io].contains(code) && ![.EMFILE, .ENFILE, .ENOMEM].contains(cause)
     }
 }

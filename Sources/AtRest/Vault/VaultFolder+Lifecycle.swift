@@ -93,7 +93,9 @@ extension VaultFolder {
         try Folders.sync(FilePaths.folder(of: path))
     }
 
-    private static func isOurs(_ name: String) -> Bool { Part(rawValue: name) != nil || name.hasPrefix(".atrest-") }
+    private static func isOurs(_ name: String) -> Bool {
+        Part(rawValue: name) != nil || name.hasPrefix(".atrest-") || name == Folders.finderFile
+    }
 
     private func removeParts() throws {
         for name in try Folders.names(in: path) where name.hasPrefix(".atrest-") {
@@ -107,6 +109,9 @@ extension VaultFolder {
                 try? OpenFile(self[part], .truncate).close()
             }
             try Folders.removeTree(self[part])
+        }
+        if try Folders.names(in: path) == [Folders.finderFile] {
+            try Files.remove(FilePaths.joining(path, Folders.finderFile))
         }
         // It stays when it holds anything else, or is a mount point.
         try? Files.system.removeFolder(path)

@@ -5,7 +5,7 @@ extension VaultFolder {
     func isSurelyVault() throws -> Bool {
         guard try Files.status(of: path)?.kind == .folder else { return false }
         if try Self.type(ofFile: self[.keyring]) == .age
-            || readIfPresent(.manifest, limits: Limits()).flatMap(JSONValue.init(parsing:))?["protectors"] != nil
+            || readIfPresent(.manifest, limits: Limits()).flatMap({ JSONValue(parsing: $0) })?["protectors"] != nil
         {
             return true
         }
@@ -17,7 +17,7 @@ extension VaultFolder {
     }
 
     private func holdsOurs(_ name: String, in part: Part) throws -> Bool {
-        if name.hasPrefix(".atrest-") || name.contains("-atrest-draft") { return true }
+        if name.hasPrefix(".atrest-") || name.contains("-atrest-draft") || name == Folders.finderFile { return true }
         switch part {
         case .databases:
             let database = name.replacingOccurrences(of: "-(journal|wal|shm)$", with: "", options: .regularExpression)

@@ -20,7 +20,7 @@ struct VaultFolder: Sendable {
     }
 
     func requireVacant() throws {
-        guard case let names = try Folders.names(in: path), !names.isEmpty else { return }
+        guard try Folders.names(in: path).contains(where: { $0 != Folders.finderFile }) else { return }
         throw AtRestError(
             .alreadyExists, try holdsVault() ? "there is already a vault at \(name)" : "\(name) is not empty")
     }

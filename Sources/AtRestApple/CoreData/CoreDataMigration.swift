@@ -9,6 +9,8 @@ public enum CoreDataMigration {
     ///
     /// Call it at each launch, after the store has loaded and before any object is fetched: purging removes the store
     /// from the coordinator and adds it again. Progress counts objects, for each step.
+    ///
+    /// A store that is mirrored to CloudKit throws `invalidArgument` when there is anything to do, and stays as it is.
     public static func run(
         _ steps: [AttributeMigrationStep], on coordinator: NSPersistentStoreCoordinator,
         progress: ProgressHandler? = nil
@@ -22,6 +24,26 @@ public enum CoreDataMigration {
         progress: ProgressHandler? = nil
     ) async throws {
         guard let run = try Run(steps: steps, coordinator: coordinator) else { return }
+        try await Job.run(progress: progress) { try run.perform(as: $0) }
+    }
+
+    /// Does what `run(_:on:progress:)` does, also for a store that is mirrored to CloudKit.
+    ///
+    /// Deleting the history makes Core Data start its sync again from the beginning, and can lose changes that were not
+    /// yet uploaded. Your other devices receive ciphertext, so they need the same keys.
+    public static func runResettingCloudKitSync(
+        _ steps: [AttributeMigrationStep], on coordinator: NSPersistentStoreCoordinator,
+        progress: ProgressHandler? = nil
+    ) throws {
+        try Run(steps: steps, coordinator: coordinator, mayResetSync: true)?.perform(as: Job(progress: progress))
+    }
+
+    /// Does the same on another thread. After a cancellation, the next call carries on.
+    public static func runResettingCloudKitSync(
+        _ steps: [AttributeMigrationStep], on coordinator: NSPersistentStoreCoordinator,
+        progress: ProgressHandler? = nil
+    ) async throws {
+        guard let run = try Run(steps: steps, coordinator: coordinator, mayResetSync: true) else { return }
         try await Job.run(progress: progress) { try run.perform(as: $0) }
     }
 }
@@ -43,12 +65,14 @@ private final class Run: @unchecked Sendable {
     private let steps: [AttributeMigrationStep]
     private let coordinator: NSPersistentStoreCoordinator
     private let ledgerField: Field<Data>
+    private let mayResetSync: Bool
     private var job: Job = Job()
     private var store: NSPersistentStore
     private var ledger: Ledger = Ledger()
 
     /// Nil when there is no step.
-    init?(steps: [AttributeMigrationStep], coordinator: NSPersistentStoreCoordinator) throws {
+    init?(steps: [AttributeMigrationStep], coordinator: NSPersistentStoreCoordinator, mayResetSync: Bool = false) throws
+    {
         guard let keys = steps.last?.keys else { return nil }
         guard coordinator.persistentStores.count == 1, let store = coordinator.persistentStores.first,
             store.type == NSSQLiteStoreType
@@ -56,6 +80,7 @@ private final class Run: @unchecked Sendable {
             throw AtRestError(.invalidArgument, "the coordinator must have exactly one store, of the SQLite type")
         }
         (self.steps, self.coordinator, self.store, ledgerField) = (steps, coordinator, store, try .ledger(under: keys))
+        self.mayResetSync = mayResetSync
         context.persistentStoreCoordinator = coordinator
     }
 
@@ -73,6 +98,7 @@ private final class Run: @unchecked Sendable {
             try StepRecord.check(stored.steps, areStartOf: steps.map(\.record))
             ledger = stored
         }
+        if ledger.steps.count < steps.count || ledger.needsPurge, !mayResetSync { try refuseCloudKit() }
         for step in steps.dropFirst(ledger.steps.count) {
             ledger.needsPurge = true
             try convertAll(step)
@@ -87,6 +113,15 @@ private final class Run: @unchecked Sendable {
             try save()
         }
         if ledger.needsPurge { try purge() }
+    }
+
+    /// No public property says so. The container leaves its options on the store, and its marks in the metadata.
+    private func refuseCloudKit() throws {
+        let names = (store.options ?? [:]).keys.compactMap { $0 as? String } + coordinator.metadata(for: store).keys
+        guard names.contains(where: { $0.contains("CloudKit") || $0.contains("Mirroring") }) else { return }
+        throw AtRestError(
+            .invalidArgument, "the store is mirrored to CloudKit, and migrating it would reset its sync",
+            hint: "if that is meant, and every device has the keys, call runResettingCloudKitSync")
     }
 
     private func convertAll(_ step: AttributeMigrationStep) throws {

@@ -3,7 +3,8 @@ import AtRest
 import CoreData
 
 /// Encrypts and indexes attributes in a migration that has a mapping model. Core Data makes the policy itself, so
-/// subclass it, mark the subclass `@objc(Name)`, and name that in the entity mapping.
+/// subclass it, mark the subclass `@objc(Name)`, and name that in the entity mapping. Where the default isolation is
+/// the main actor, declare the subclass `nonisolated`.
 open class EncryptingMigrationPolicy: NSEntityMigrationPolicy {
     private var known: [AttributeMigrationStep]?
 

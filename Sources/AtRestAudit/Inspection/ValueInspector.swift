@@ -172,6 +172,8 @@ final class ValueInspector {
             guard nesting < Self.deepestNesting else { throw AtRestError(.limitExceeded, "it is nested too deeply") }
             var limits = tools.limits
             limits.propertyListBytes = min(limits.propertyListBytes, budget)
+            // The levels around it are on the same stack.
+            limits.nestingDepth = max(0, limits.nestingDepth - collector.place.steps.count)
             guard let value = try document.read(bytes, limits: limits) else { return false }
             nesting += 1
             defer { nesting -= 1 }

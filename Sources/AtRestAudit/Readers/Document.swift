@@ -27,8 +27,10 @@ enum Document {
         case .cookies: return try Cookies.read(bytes)
         case .json:
             guard "]}".utf8.contains(bytes.trimmed.byte(at: bytes.trimmed.count - 1)) else { return nil }
+            let json = Data(bytes.dropFirst(bytes.has("\u{FEFF}") ? 3 : 0))
+            try Nesting.check(Nesting.depth(ofJSON: json), of: "it", limits: limits)
             // JSONSerialization would take over a hundred times the size in memory.
-            return try? JSONDecoder().decode(Value.self, from: Data(bytes.dropFirst(bytes.has("\u{FEFF}") ? 3 : 0)))
+            return try? JSONDecoder().decode(Value.self, from: json)
         case .propertyList:
             let root = try PropertyList.parse(Data(bytes), named: "it", limits: limits, showingReferences: true).value
             return bytes.contains("$objects") ? KeyedArchive(root)?.value() ?? Value(root) : Value(root)

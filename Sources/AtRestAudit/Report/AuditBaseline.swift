@@ -27,6 +27,7 @@ public struct AuditBaseline: Sendable {
         guard let text = String(data: Data(bytes), encoding: .utf8) else {
             throw AtRestError(.invalidArgument, "\(input.name) is not UTF-8 text", hint: "it must be saved as UTF-8")
         }
+        try Nesting.check(Nesting.depth(ofJSON: Data(bytes)), of: input.name, limits: limits)
         guard let report = try? JSONDecoder().decode(Report.self, from: Data(text.utf8)) else {
             throw AtRestError(
                 .invalidArgument, "\(input.name) is not an audit's JSON report",

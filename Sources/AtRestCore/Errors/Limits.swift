@@ -26,6 +26,9 @@ public struct Limits: Hashable, Sendable {
     public var fieldBytes: Int = 64 << 20
     /// The size of a property list, also after expanding the objects that it shares.
     public var propertyListBytes: Int = 64 << 20
+    /// How many arrays and dictionaries may lie inside each other in JSON or a property list. Each level takes stack, and
+    /// this many fit in the 512 KiB of a worker thread. Raise it only for calls on a thread that has more.
+    public var nestingDepth: Int = 64
     /// The number of a vault's protectors.
     public var protectors: Int = 64
 

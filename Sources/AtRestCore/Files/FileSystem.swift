@@ -35,6 +35,10 @@ package protocol FileSystem: Sendable {
     func prepareForVolumeSync(_ descriptor: Int32) throws
     /// Takes an exclusive lock, which closing the descriptor releases. Returns false when someone else has it.
     func tryLock(_ descriptor: Int32) throws -> Bool
+    /// Takes or releases a lock that keeps SQLite out of the file, in this process too. False when someone has a lock.
+    func setDatabaseLock(_ descriptor: Int32, isHeld: Bool) throws -> Bool
+    /// Whether the process's rights, its sandbox and the volume allow it. A locked device makes no difference.
+    func permits(_ path: String, writing: Bool) -> Bool
     /// SQLite makes its own system calls. This comes before each, and throwing fails it.
     func willCallSQLite(_ call: SQLiteCall) throws
 }
@@ -47,6 +51,8 @@ package enum OpenMode: Sendable {
     case read
     /// An existing device, pipe or inherited file.
     case append
+    /// An existing file, to be changed from its start.
+    case update
     /// An existing file, which is emptied. A symbolic link is refused.
     case truncate
     /// A file that must not exist yet, with mode 0600.
@@ -77,6 +83,11 @@ package struct FileStatus: Sendable {
     package let inode: UInt64
 
     package func isSameFile(as other: FileStatus) -> Bool { device == other.device && inode == other.inode }
+
+    /// Whether it is the same file, and has not been written or linked since.
+    package func isUnchanged(since earlier: FileStatus) -> Bool {
+        isSameFile(as: earlier) && size == earlier.size && changed == earlier.changed
+    }
 }
 
 package enum Files {
@@ -144,9 +155,13 @@ package enum Files {
     }
 
     /// Runs system calls, and words their failure as "cannot ACTION: reason".
-    package static func attempt<Result>(_ action: @autoclosure () -> String, _ body: () throws -> Result) throws
-        -> Result
-    {
+    ///
+    /// A locked iPhone and a sandbox both answer EPERM. Only a call that needs a file's content, and that the sandbox
+    /// allows, can be the first. `mayBeProtected` says so.
+    package static func attempt<Result>(
+        _ action: @autoclosure () -> String, mayBeProtected: @autoclosure () -> Bool = false,
+        _ body: () throws -> Result
+    ) throws -> Result {
         do {
             return try body()
         } catch let error as POSIXError {
@@ -155,7 +170,7 @@ package enum Files {
                 case .ENOENT: .notFound
                 case .EEXIST, .ENOTEMPTY: .alreadyExists
                 case .EBUSY: .busy
-                case .EPERM where SystemCalls.deniesWhileLocked: .keyUnavailable
+                case .EPERM where SystemCalls.deniesWhileLocked && mayBeProtected(): .keyUnavailable
                 default: .io
                 }
             throw AtRestError(code, "cannot \(action()): \(error.reason)", underlyingError: error)

@@ -1,6 +1,9 @@
 import Foundation
 
 package enum Folders {
+    /// What Finder leaves in every folder that it has shown. A folder that holds only this counts as empty.
+    package static let finderFile: String = ".DS_Store"
+
     /// Durably. Does nothing when it is there.
     package static func make(_ path: String, withParents: Bool = true) throws {
         guard try Files.status(of: path) == nil else { return }

@@ -20,10 +20,14 @@ package final class OpenFile: @unchecked Sendable {
 
     package convenience init(_ path: String, _ mode: OpenMode, named name: String? = nil) throws {
         let name = name ?? quoted(path)
-        let verb = mode == .create || mode == .unnamed ? "create" : "open"
+        let isNew = mode == .create || mode == .unnamed
         let parked = mode == .read ? ParkedDescriptors.reuse(at: path) : nil
-        let descriptor = try parked ?? Files.attempt("\(verb) \(name)") { try Files.system.open(path, mode) }
-        let wasThere = [.read, .append, .truncate].contains(mode)
+        let descriptor =
+            try parked
+            ?? Files.attempt("\(isNew ? "create" : "open") \(name)", mayBeProtected: Self.isPermitted(path, mode)) {
+                try Files.system.open(path, mode)
+            }
+        let wasThere = [.read, .append, .update, .truncate].contains(mode)
         try self.init(descriptor: descriptor, named: name, existing: wasThere ? (path, mode == .read) : nil)
     }
 
@@ -70,12 +74,12 @@ package final class OpenFile: @unchecked Sendable {
         {
             return
         }
-        try Files.attempt("write \(name)") { try system.close(descriptor) }
+        try attempt("write") { try system.close(descriptor) }
     }
 
     /// Reads what is available at the file's position. Returns 0 only at the end.
     package func read(into buffer: ByteBuffer, job: Job) throws -> Int {
-        try Files.attempt("read \(name)") {
+        try attempt("read") {
             try whenReady(toWrite: false, job: job) { try system.read(descriptor, into: buffer, at: nil) }
         }
     }
@@ -83,7 +87,7 @@ package final class OpenFile: @unchecked Sendable {
     /// Fills `buffer` unless the file ends first. Safe from many threads.
     package func read(into buffer: ByteBuffer, at offset: Int64) throws -> Int {
         try buffer.fill { rest, done in
-            try Files.attempt("read \(name)") { try system.read(descriptor, into: rest, at: offset + Int64(done)) }
+            try attempt("read") { try system.read(descriptor, into: rest, at: offset + Int64(done)) }
         }
     }
 
@@ -96,7 +100,7 @@ package final class OpenFile: @unchecked Sendable {
     package func write(_ buffer: ByteBuffer, job: Job) throws {
         var rest = buffer
         while !rest.isEmpty {
-            let count = try Files.attempt("write \(name)") {
+            let count = try attempt("write") {
                 try whenReady(toWrite: true, job: job) { try system.write(descriptor, rest) }
             }
             rest = rest.dropFirst(count)
@@ -109,7 +113,7 @@ package final class OpenFile: @unchecked Sendable {
     }
 
     package func position() throws -> Int64 {
-        try Files.attempt("read \(name)") { try system.position(descriptor) }
+        try attempt("read") { try system.position(descriptor) }
     }
 
     package func setModificationDate(_ date: Date) throws {
@@ -117,22 +121,31 @@ package final class OpenFile: @unchecked Sendable {
     }
 
     package func sync() throws {
-        try Files.attempt("write \(name)") { try system.sync(descriptor) }
+        try attempt("write") { try system.sync(descriptor) }
     }
 
     /// For one of many files that a single ``syncVolume()`` will make durable.
     package func closeBeforeVolumeSync() throws {
-        try Files.attempt("write \(name)") { try system.prepareForVolumeSync(descriptor) }
+        try attempt("write") { try system.prepareForVolumeSync(descriptor) }
         try close()
     }
 
     package func syncVolume() throws {
-        try Files.attempt("write \(name)") { try system.syncVolume(descriptor) }
+        try attempt("write") { try system.syncVolume(descriptor) }
     }
 
     /// Held until the file is closed. It excludes other threads too, if they open the file themselves.
     package func tryLock() throws -> Bool {
         try Files.attempt("lock \(name)") { try system.tryLock(descriptor) }
+    }
+
+    /// Runs `body` while no SQLite connection can lock the file. Returns false, and runs nothing, when one has a lock.
+    package func keepingDatabaseConnectionsOut(_ body: () throws -> Void) throws -> Bool {
+        guard try attempt("lock", { try system.setDatabaseLock(descriptor, isHeld: true) }) else { return false }
+        // Not left to closing, which may have to wait. See `ParkedDescriptors`.
+        defer { _ = try? system.setDatabaseLock(descriptor, isHeld: false) }
+        try body()
+        return true
     }
 
     /// Whether it has been neither written, replaced nor deleted since it was opened, as far as can be told.
@@ -143,6 +156,16 @@ package final class OpenFile: @unchecked Sendable {
 
     package func hasName() throws -> Bool {
         try Files.attempt("look at \(name)") { try system.status(descriptor).linkCount > 0 }
+    }
+
+    private static func isPermitted(_ path: String, _ mode: OpenMode) -> Bool {
+        let existingPath = mode == .create ? FilePaths.folder(of: path) : path
+        return Files.system.permits(existingPath, writing: mode != .read && mode != .folder)
+    }
+
+    /// The sandbox has allowed an open file, so only the device's lock can refuse its content.
+    private func attempt<Result>(_ verb: String, _ body: () throws -> Result) throws -> Result {
+        try Files.attempt("\(verb) \(name)", mayBeProtected: true, body)
     }
 
     /// Waits for a pipe in short steps, so that a stalled one cannot outlast a cancellation.

@@ -10,6 +10,7 @@ package struct POSIXFileSystem: FileSystem {
             // Otherwise opening a pipe waits for its writer, beyond the reach of a cancellation.
             case .read: O_RDONLY | O_NONBLOCK
             case .append: O_WRONLY | O_APPEND
+            case .update: O_RDWR
             case .truncate: O_WRONLY | O_TRUNC | O_NOFOLLOW | O_NONBLOCK
             case .create: O_RDWR | O_CREAT | O_EXCL
             case .unnamed: O_WRONLY | (try SystemCalls.unnamedFileFlag())
@@ -149,6 +150,18 @@ package struct POSIXFileSystem: FileSystem {
         } catch let error as POSIXError where error.code == .EAGAIN {
             return false
         }
+    }
+
+    package func setDatabaseLock(_ descriptor: Int32, isHeld: Bool) throws -> Bool {
+        do {
+            return try call { SystemCalls.setDatabaseLock(descriptor, isHeld: isHeld) } == 0
+        } catch let error as POSIXError where error.code == .EAGAIN || error.code == .EACCES {
+            return false
+        }
+    }
+
+    package func permits(_ path: String, writing: Bool) -> Bool {
+        access(path.asSystemPath, writing ? W_OK : R_OK) == 0
     }
 
     package func willCallSQLite(_ call: SQLiteCall) {}

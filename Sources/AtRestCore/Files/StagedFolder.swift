@@ -22,6 +22,9 @@ package final class StagedFolder {
         try Folders.sync(path)
         try SignalCleanup.checkForSignal()
         // A rename replaces a folder only when that is empty.
+        if try Folders.names(in: destination) == [Folders.finderFile] {
+            try Files.remove(FilePaths.joining(destination, Folders.finderFile))
+        }
         try Files.attempt("create \(quoted(destination))") {
             try Files.system.rename(path, to: destination, replacing: true)
         }

@@ -35,6 +35,11 @@ package enum SystemCalls {
         (record.st_mtimespec, record.st_ctimespec)
     }
 
+    /// Here this kind of lock conflicts with SQLite's, also in the same process.
+    static func setDatabaseLock(_ descriptor: Int32, isHeld: Bool) -> Int32 {
+        flock(descriptor, isHeld ? LOCK_EX | LOCK_NB : LOCK_UN)
+    }
+
     static func withoutPipeSignal(_ descriptor: Int32, writing count: Int, _ write: () throws -> Int) rethrows -> Int {
         _ = fcntl(descriptor, F_SETNOSIGPIPE, Int32(1))
         return try write()

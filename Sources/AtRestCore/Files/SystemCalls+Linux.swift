@@ -1,5 +1,5 @@
 #if !APPLE
-internal import CLinux
+internal import AtRestCLinux
 import Foundation
 
 /// The system calls that only Linux has.
@@ -22,6 +22,13 @@ package enum SystemCalls {
     static func prepareForVolumeSync(_ descriptor: Int32) -> Int32 { 0 }
     static func syncVolume(_ descriptor: Int32) -> Int32 { syncfs(descriptor) }
     static func times(of record: stat) -> (modified: timespec, changed: timespec) { (record.st_mtim, record.st_ctim) }
+
+    /// A lock of the open file, and not of the process, so it also conflicts with this process's own connections.
+    static func setDatabaseLock(_ descriptor: Int32, isHeld: Bool) -> Int32 {
+        var wholeFile = flock()
+        wholeFile.l_type = Int16(isHeld ? F_WRLCK : F_UNLCK)
+        return fcntl(descriptor, LINUX_F_OFD_SETLK, &wholeFile)
+    }
 
     /// A pipe whose reader has gone must be an error, not the end of the app.
     static func withoutPipeSignal(_ descriptor: Int32, writing count: Int, _ write: () throws -> Int) rethrows -> Int {

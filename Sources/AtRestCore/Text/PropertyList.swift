@@ -2,7 +2,7 @@ import Foundation
 
 /// Foundation's property lists, behind a check that it does not make itself.
 package enum PropertyList {
-    /// Nil for a value that is not of a property list's types.
+    /// Nil for a value that is not of a property list's types. Check the depth of one that comes from outside first.
     package static func data(from value: Any, format: PropertyListSerialization.PropertyListFormat) -> Data? {
         // Foundation finds these conversions only at run time, so a static link drops them unless they are named.
         withExtendedLifetime([String() as NSString, [Any]() as NSArray, [String: Any]() as NSDictionary]) {
@@ -24,21 +24,22 @@ package enum PropertyList {
         -> (value: Any, format: PropertyListSerialization.PropertyListFormat)
     {
         var data = original
-        let malformed = AtRestError(
-            .damaged, "\(name) is not a valid property list: it is empty, malformed or nested too deeply")
+        let malformed = AtRestError(.damaged, "\(name) is not a valid property list: it is empty or malformed")
         if data.starts(with: "bplist".utf8) {
-            guard var table = ObjectTable(Array(data), limit: limits.propertyListBytes),
-                let size = table.expandedSize(of: table.top, depth: 0)
+            guard var table = ObjectTable(Array(data), limits: limits),
+                let extent = table.extent(of: table.top, depth: 0)
             else { throw malformed }
-            guard size <= limits.propertyListBytes else {
+            try Nesting.check(extent.depth, of: name, limits: limits)
+            guard extent.size <= limits.propertyListBytes else {
                 throw AtRestError.overLimit(
                     "\(name) expands to more than the limit of \(limits.propertyListBytes) bytes",
                     raise: "propertyListBytes")
             }
             if showingReferences { data = table.withReferencesAsText() ?? data }
-        } else if showingReferences {
+        } else {
+            try Nesting.check(Nesting.depth(ofTextPropertyList: data), of: name, limits: limits)
             var rest = data.startIndex..<data.endIndex
-            while let found = data.range(of: Data(">CF$UID<".utf8), in: rest) {
+            while showingReferences, let found = data.range(of: Data(">CF$UID<".utf8), in: rest) {
                 data.replaceSubrange(found, with: ">\(referenceMark)<".utf8)
                 rest = found.upperBound..<data.endIndex
             }
@@ -50,22 +51,43 @@ package enum PropertyList {
         }
         return (value, format)
     }
+
+    /// Whether a binary list is deeper than the limit. A malformed one is not.
+    package static func isTooDeep(binary list: Data, limits: Limits) -> Bool {
+        // Each level takes a marker, a reference and an offset.
+        guard list.count > 3 * limits.nestingDepth, var table = ObjectTable(Array(list), limits: limits) else {
+            return false
+        }
+        return table.extent(of: table.top, depth: 0)?.depth ?? 0 > limits.nestingDepth
+    }
 }
 
 /// A binary list names objects by number, so a few hundred bytes can name each twice and expand without bound.
 private struct ObjectTable {
-    private static let deepest: Int = 512
+    struct Extent {
+        /// With everything that it refers to.
+        var size: Int
+        /// Zero for an object that holds no others.
+        var depth: Int
+    }
+
     /// An object costs memory even when it has no content.
     private static let smallestObject: Int = 8
 
     private let bytes: [UInt8]
     private let limit: Int
+    private let deepest: Int
     private var (offsetSize, referenceSize, count, tableStart): (Int, Int, Int, Int) = (0, 0, 0, 0)
     private(set) var top: Int = 0
-    private var sizes: [Int: Int] = [:]
+    /// One that is here and has no extent yet is being measured, and so holds itself.
+    private var visited: Set<Int> = []
+    private var extents: [Int: Extent] = [:]
 
-    init?(_ bytes: [UInt8], limit: Int) {
-        (self.bytes, self.limit) = (bytes, min(limit, Int.max / 4))
+    init?(_ bytes: [UInt8], limits: Limits) {
+        self.bytes = bytes
+        limit = min(limits.propertyListBytes, Int.max / 4)
+        // Foundation reads no more.
+        deepest = min(limits.nestingDepth, 512)
         let trailer = bytes.count - 32
         guard trailer >= 8, let count = number(at: trailer + 8, size: 8), let top = number(at: trailer + 16, size: 8),
             let tableStart = number(at: trailer + 24, size: 8), count < bytes.count, tableStart < bytes.count
@@ -74,35 +96,40 @@ private struct ObjectTable {
         (self.count, self.top, self.tableStart) = (count, top, tableStart)
     }
 
-    /// Stops counting once over the limit. Nil for a malformed list, which one with a cycle is.
-    mutating func expandedSize(of object: Int, depth: Int) -> Int? {
-        if let size = sizes[object] { return size }
-        guard depth <= Self.deepest, let offset = offset(of: object) else { return nil }
+    /// Stops counting once over a limit. Nil for a malformed list, which one with a cycle is.
+    mutating func extent(of object: Int, depth: Int) -> Extent? {
+        if let known = extents[object] { return known }
+        guard visited.insert(object).inserted, let offset = offset(of: object) else { return nil }
         let kind = bytes[offset] >> 4
         // Sets and nulls are in the format but not in property lists, and Foundation traps on some of them.
         guard [1, 2, 3, 4, 5, 6, 8, 10, 13].contains(kind) || bytes[offset] == 8 || bytes[offset] == 9 else {
             return nil
         }
-        var size = Self.smallestObject
-        if (4...6).contains(kind) || kind >= 10 {
+        let isContainer = kind >= 10
+        let isDictionary = kind == 13
+        if isContainer, depth >= deepest { return Extent(size: 0, depth: Int.max / 2) }
+        var result = Extent(size: Self.smallestObject, depth: isContainer ? 1 : 0)
+        if (4...6).contains(kind) || isContainer {
             guard let (length, start) = length(at: offset) else { return nil }
-            let children = kind < 10 ? 0 : kind == 13 ? 2 * length : length
-            size += kind < 10 ? length : 0
-            for child in 0..<children where size <= limit {
-                guard let reference = number(at: start + child * referenceSize, size: referenceSize),
-                    kind != 13 || child >= length || isString(reference),
-                    let childSize = expandedSize(of: reference, depth: depth + 1)
+            if !isContainer { result.size += length }
+            let childCount = isContainer ? (isDictionary ? 2 * length : length) : 0
+            for index in 0..<childCount {
+                guard result.size <= limit, result.depth <= deepest else { break }
+                guard let reference = number(at: start + index * referenceSize, size: referenceSize),
+                    !isDictionary || index >= length || isString(reference),
+                    let child = extent(of: reference, depth: depth + 1)
                 else { return nil }
-                size = min(size + childSize, limit + 1)
+                result.size = min(result.size + child.size, limit + 1)
+                result.depth = max(result.depth, child.depth + 1)
             }
         }
-        sizes[object] = size
-        return size
+        extents[object] = result
+        return result
     }
 
     /// The same list, with new objects and a new table after the old ones. Nil when it has no reference.
     func withReferencesAsText() -> Data? {
-        guard sizes.keys.contains(where: { offset(of: $0).map { bytes[$0] >> 4 == 8 } == true }) else { return nil }
+        guard extents.keys.contains(where: { offset(of: $0).map { bytes[$0] >> 4 == 8 } == true }) else { return nil }
         var (list, table) = (bytes, [UInt8]())
         func bigEndian(_ value: Int) -> [UInt8] { (0..<8).map { UInt8(truncatingIfNeeded: value >> (56 - 8 * $0)) } }
         for object in 0..<count {

@@ -38,6 +38,7 @@ private struct Conversion {
         let original = try openSource()
         let replacement = try Replacement(of: destination, source: source, sourceConnection: original)
         if source.keys == nil { try requireSQLite(original) }
+        original.tolerateMissingCollations()
         try source.options.configure?(original.handle)
         try replacement.lock()
 
@@ -96,8 +97,9 @@ private struct Conversion {
         throws
     {
         let copy = try Connection(path: draft, keys: destination.keys, options: destination.options)
+        copy.tolerateMissingCollations()
         try source.options.configure?(copy.handle)
-        if let problem = try copy.running(job, { try copy.integrityProblems() }).first {
+        if let problem = try copy.running(job, { try IntegrityCheck(of: copy) }).problems.first {
             throw AtRestError(
                 .damaged, "\(source.name) fails SQLite's integrity check, so it was left alone: \(problem)")
         }
@@ -107,6 +109,11 @@ private struct Conversion {
             try Comparison(original: original, copy: copy).run { bytes in
                 try job.advance(toFraction: 0.6 + 0.4 * Double(bytes) / Double(size))
             }
+        } else if let collation = original.missingCollations.names.min() {
+            throw AtRestError(
+                .busy,
+                "\(source.name) changed meanwhile, so without the collation \(quoted(collation)) its copy cannot be checked",
+                hint: "stop its writers, or register the collation in DatabaseOptions.configure")
         }
         try original.execute("COMMIT")
         if settingWAL { try copy.execute("PRAGMA journal_mode = WAL") }

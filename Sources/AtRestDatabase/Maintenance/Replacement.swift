@@ -4,13 +4,14 @@ import Foundation
 /// Puts a new database file under a name, such that nothing of the old one can be mixed into it.
 final class Replacement {
     private static let sideFiles: [String] = ["-journal", "-wal", "-shm"]
+    private static let longestFileName: Int = 255
 
     private let path: String
     private let name: String
     private let isInPlace: Bool
     private let existing: FileStatus?
     /// A connection to the file that is being replaced, if there is one. It holds the lock.
-    private let old: Connection?
+    private var old: Connection?
     private var draft: TemporaryName?
     private var draftSideFiles: [TemporaryName] = []
 
@@ -29,6 +30,10 @@ final class Replacement {
                 hint: "rotate the vault for new keys")
         }
         try VaultPart.refuseToReplace(target)
+        try DatabasePath.requireShortEnough(target)
+        guard !destination.options.isReadOnly else {
+            throw AtRestError(.invalidArgument, "\(name) is to be read-only, so nothing can be converted to it")
+        }
         if destination.keys == nil, let vault = source.options.vaultPath, try FilePaths.isPath(target, inside: vault) {
             throw AtRestError(.invalidArgument, "plaintext cannot be exported into the vault's own folder")
         }
@@ -46,11 +51,13 @@ final class Replacement {
 
     deinit { withExtendedLifetime(old) { (draft, draftSideFiles) = (nil, []) } }
 
-    /// Keeps everyone else out until this object is released.
+    private var inUse: AtRestError {
+        AtRestError(.busy, "\(name) is in use, so it cannot be replaced", hint: "close every connection to it")
+    }
+
+    /// Keeps everyone else out until this object is committed or released.
     func lock() throws {
         guard let old else { return }
-        let inUse = AtRestError(
-            .busy, "\(name) is in use, so it cannot be replaced", hint: "close every connection to it")
         guard isInPlace else {
             guard try old.rawMainFile?.lockExclusively() == true else { throw inUse }
             return try refuseUnrecoveredCommits()
@@ -67,7 +74,7 @@ final class Replacement {
     /// Returns the path of a new, empty file.
     func makeDraft() throws -> String {
         // Under the lock the name can be a fixed one, so that a rerun clears away what a kill left.
-        let draft = try old == nil ? TemporaryName(beside: path) : TemporaryName(path: path + "-atrest-draft")
+        let draft = try old == nil ? TemporaryName(beside: path) : TemporaryName(path: fixedDraftPath())
         self.draft = draft
         draftSideFiles = Self.sideFiles.map { TemporaryName(path: draft.path + $0) }
         for suffix in [""] + Self.sideFiles { try Files.remove(draft.path + suffix) }
@@ -75,31 +82,59 @@ final class Replacement {
         return draft.path
     }
 
-    /// The draft must be closed.
+    /// The draft must be closed, and so must everything that was made from the source's connection.
     func commit() throws {
         guard let draft else { return }
-        try OpenFile(draft.path, .read, named: name).sync()
+        let finished = try OpenFile(draft.path, .read, named: name)
+        try finished.sync()
+        guard old != nil else { return try moveIntoPlace(draft, replacing: false) }
+
+        // Apple's SQLite takes it for a bug when a file that it has open loses its name. So it closes the file first,
+        // and a lock of our own takes over. Whoever has written in between is seen, and wins.
+        let oldFile = try OpenFile(path, .update, named: name)
+        let oldStart = try oldFile.bytes(at: 0, count: FileType.sampleSize)
+        old = nil
+        let wasLocked = try oldFile.keepingDatabaseConnectionsOut {
+            guard try Files.status(of: path)?.isUnchanged(since: oldFile.status) == true,
+                try oldFile.bytes(at: 0, count: FileType.sampleSize).hasSameBytes(as: oldStart),
+                try Files.status(of: draft.path)?.isUnchanged(since: finished.status) == true,
+                try unrecoveredSideFile() == nil
+            else { throw inUse }
+            try moveIntoPlace(draft, replacing: true)
+            // An idle connection that holds no lock cannot be seen. Wiping the header of the old file makes it fail,
+            // instead of carrying on with a ghost. Not if someone has moved or linked that file meanwhile, to keep it.
+            guard existing?.isSameFile(as: oldFile.status) == true, (try? oldFile.hasName()) == false else { return }
+            try? oldFile.write(ByteBuffer(copying: Data(count: SQLiteHeader.size)), job: Job())
+        }
+        guard wasLocked else { throw inUse }
+    }
+
+    private func moveIntoPlace(_ draft: TemporaryName, replacing: Bool) throws {
         // SQLite would play an old journal or WAL into the new file, and they may hold plaintext.
         for suffix in Self.sideFiles { try Files.remove(path + suffix) }
         try Folders.sync(FilePaths.folder(of: path))
-        // Looked at again, since someone may have moved or linked the old file meanwhile, to keep it.
-        let losesLastName = try Files.status(of: path).map { $0.linkCount == 1 && existing?.isSameFile(as: $0) == true }
-        try draft.move(to: path, replacing: old != nil, named: name)
-        // An idle connection that holds no lock cannot be seen. Spoiling the old file, which no
-        // longer has a name, makes that connection fail instead of carrying on with a ghost.
-        if losesLastName == true {
-            try? old?.rawMainFile?.write(ByteBuffer(copying: Data(count: SQLiteHeader.size)), at: 0)
-        }
+        try draft.move(to: path, replacing: replacing, named: name)
+    }
+
+    private func fixedDraftPath() throws -> String {
+        let suffix = "-atrest-draft"
+        let fileName = FilePaths.components(of: path).last ?? ""
+        guard (fileName + suffix + "-journal").utf8.count > Self.longestFileName else { return path + suffix }
+        let digest = try Crypto.sha256(Data(fileName.utf8)).prefix(8).hexDigits
+        return FilePaths.joining(FilePaths.folder(of: path), digest + suffix)
     }
 
     /// They would have to be deleted first, and a crash right then would leave neither the old database nor the new.
     private func refuseUnrecoveredCommits() throws {
-        for suffix in ["-journal", "-wal"] where try Files.status(of: path + suffix) != nil {
-            guard try OpenFile(path + suffix, .read).bytes(at: 0, count: 8).isAllZero else {
-                throw AtRestError(
-                    .alreadyExists, "\(name) has a \(suffix) file that has not been recovered, so it is not replaced",
-                    hint: "open it once, or delete both files")
-            }
+        guard let suffix = try unrecoveredSideFile() else { return }
+        throw AtRestError(
+            .alreadyExists, "\(name) has a \(suffix) file that has not been recovered, so it is not replaced",
+            hint: "open it once, or delete both files")
+    }
+
+    private func unrecoveredSideFile() throws -> String? {
+        try ["-journal", "-wal"].first { suffix in
+            try OpenFile.readingIfPresent(path + suffix)?.bytes(at: 0, count: 8).isAllZero == false
         }
     }
 }

@@ -11,6 +11,9 @@ public struct DatabaseReport: Sendable {
     public internal(set) var damagedPages: [Int64] = []
     /// Other faults: in a journal or the WAL, or in SQLite's own structures.
     public internal(set) var problems: [String] = []
+    /// What SQLite could not check without the app's collations, functions or tokenizers, and indexes that are only out
+    /// of date. That is not damage, and those pages have been authenticated like the others.
+    public internal(set) var unchecked: [String] = []
     /// False for a format that cannot detect a changed page, which is SQLCipher's without an HMAC.
     public internal(set) var pagesAreAuthenticated: Bool = true
 
@@ -41,18 +44,19 @@ extension DatabaseFile {
         guard let size = try connection.rawMainFile?.size(), size > 0 else { throw isEmpty }
         try job.begin(total: size)
         var report = DatabaseReport()
+        connection.tolerateMissingCollations()
         let opening = try damageIn {
             try options.configure?(connection.handle)
-            // Recovers from a crash, authenticates the WAL by copying it in, and takes a lock for what follows.
-            try connection.execute("PRAGMA schema_version")
-            if connection.mainFile?.wal != nil { try connection.checkpointIfWritable() }
-            try connection.execute("BEGIN; PRAGMA schema_version")
+            // Recovers from a crash, and takes a lock for what follows.
+            try connection.execute("PRAGMA schema_version; BEGIN; PRAGMA schema_version")
         }
         if let file = connection.mainFile { try checkPages(of: file, job: job, into: &report) }
         if let opening, report.damagedPages.isEmpty { report.problems.append(opening) }
         if report.isIntact {
             let failure = try damageIn {
-                report.problems = try connection.running(job) { try connection.integrityProblems() }
+                let check = try connection.running(job) { try IntegrityCheck(of: connection) }
+                report.problems = check.problems
+                report.unchecked = check.unchecked
             }
             if let failure { report.problems.append(failure) }
         }
@@ -65,6 +69,11 @@ extension DatabaseFile {
         let (page, size) = (ByteBuffer(count: codec.pageSize), Int64(codec.pageSize))
         report.pageCount = (try file.size() + size - 1) / size
         report.pagesAreAuthenticated = codec.format.sqlCipherSettings?.usesHMAC ?? true
+        // The WAL is read where it is. A checkpoint would hold up the app's writer, or race with it.
+        let logged = try file.wal?.committedPages(job: job) ?? [:]
+        for (number, isAuthentic) in logged.sorted(by: { $0.key < $1.key }) where !isAuthentic {
+            report.problems.append(file.damage(inPage: number, of: "WAL").message)
+        }
         var expectedCount: Int64 = 0
         for number in stride(from: 1, through: report.pageCount, by: 1)
         where number != SQLiteHeader.lockPage(pageSize: codec.pageSize) {
@@ -79,15 +88,10 @@ extension DatabaseFile {
             }
             // Or it may have shortened the file.
             if try !isGood && file.size() <= (number - 1) * size { break }
-            // A checkpoint that a reader held up leaves gaps for the pages that are still in the WAL.
-            let isGap =
-                try !isGood && file.wal?.size() ?? 0 > 0
-                && file.raw.bytes(at: (number - 1) * size, count: page.count).isAllZero
-            if !isGood, !isGap { report.addDamage(number..<number + 1) }
+            // A checkpoint that was cut short or held up leaves such pages torn or blank, and the next one writes them.
+            if !isGood, logged[number] == nil { report.addDamage(number..<number + 1) }
             // The header knows of pages that were cut off, unless they are still in a WAL.
-            if number == 1, isGood, try file.wal?.size() ?? 0 == 0 {
-                expectedCount = SQLiteHeader(page)?.pageCount ?? 0
-            }
+            if number == 1, isGood, logged.isEmpty { expectedCount = SQLiteHeader(page)?.pageCount ?? 0 }
             try job.advance(toFraction: 0.5 * Double(number) / Double(report.pageCount))
         }
         if expectedCount > report.pageCount { report.addDamage(report.pageCount + 1..<expectedCount + 1) }
@@ -101,16 +105,5 @@ extension DatabaseFile {
         } catch let error as AtRestError where error.code == .damaged {
             return error.message
         }
-    }
-}
-
-extension Connection {
-    func integrityProblems() throws -> [String] {
-        let lines = try column("PRAGMA integrity_check").compactMap(String.init(sqlValue:))
-        return lines == ["ok"] ? [] : lines.flatMap { $0.split(separator: "\n").map(String.init) }
-    }
-
-    fileprivate func checkpointIfWritable() throws {
-        if !isReadOnly { try execute("PRAGMA wal_checkpoint(PASSIVE)") }
     }
 }

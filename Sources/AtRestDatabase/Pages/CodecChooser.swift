@@ -22,6 +22,9 @@ final class CodecChooser: Sendable {
                 .invalidArgument, "the key has \(bytes.count) bytes, and a database takes 32 (64 hex digits)",
                 hint: "SQLCipher's format also takes 96 or 160 digits")
         }
+        if case .passphraseBytes(let bytes) = key.kind, bytes.count == 0 {
+            throw AtRestError(.invalidArgument, "the passphrase is empty")
+        }
         guard let settings = format?.sqlCipherSettings else { return }
         try settings.validate()
         guard let sqlCipher else { throw AtRestError(.invalidArgument, "SQLCipher's format has no versioned keys") }
@@ -110,11 +113,13 @@ final class CodecChooser: Sendable {
             return AtRestError(.damaged, "\(name) is damaged or cut short in page 1, or is not a database")
         }
         let needsHeaderSetting = hasClearHeader && format?.sqlCipherSettings?.plaintextHeaderSize ?? 0 == 0
+        let settingsHint =
+            needsHeaderSetting
+            ? "a SQLCipher database that starts like this needs cipher_plaintext_header_size and its salt"
+            : "SQLCipher does not record its settings, so any that are not the defaults have to be given"
         return AtRestError(
             .wrongKey, "the key or the SQLCipher settings are wrong for \(name), or its page 1 is damaged",
-            hint: needsHeaderSetting
-                ? "a SQLCipher database that starts like this needs cipher_plaintext_header_size and its salt"
-                : "SQLCipher does not record its settings, so any that are not the defaults have to be given")
+            hint: [settingsHint, sqlCipher?.likelyMistake].compactMap { $0 }.joined(separator: "; "))
     }
 
     static func descriptors(reading read: Reader) throws -> [NativeDescriptor] {

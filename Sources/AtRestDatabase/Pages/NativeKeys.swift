@@ -15,7 +15,7 @@ final class NativeKeys: Sendable {
     var kind: NativeDescriptor.KeyKind {
         switch key.kind {
         case .raw: .raw
-        case .passphrase: .passphrase
+        case .passphrase, .passphraseBytes: .passphrase
         case .versioned: .versioned
         }
     }
@@ -69,17 +69,22 @@ final class NativeKeys: Sendable {
             guard bytes.count >= 32 else { throw AtRestError(.invalidArgument, "a key must have at least 32 bytes") }
             return bytes
         case .passphrase(let passphrase):
-            try options.limits.check(scryptWorkFactor: Int(descriptor.workFactor), of: "the database")
-            return try stretched.withValue { cache in
-                let name = descriptor.salt + [descriptor.workFactor]
-                let bytes =
-                    try cache[name]
-                    ?? Crypto.scrypt(
-                        passphrase: passphrase.composed, salt: descriptor.salt, logN: Int(descriptor.workFactor), r: 8,
-                        p: 1, count: 32)
-                cache[name] = bytes
-                return bytes
-            }
+            return try stretch(passphrase.composed, for: descriptor)
+        case .passphraseBytes(let bytes):
+            return try stretch(bytes, for: descriptor)
+        }
+    }
+
+    private func stretch(_ passphrase: SecretBytes, for descriptor: NativeDescriptor) throws -> SecretBytes {
+        let workFactor = Int(descriptor.workFactor)
+        try options.limits.check(scryptWorkFactor: workFactor, of: "the database")
+        return try stretched.withValue { cache in
+            let name = descriptor.salt + [descriptor.workFactor]
+            if let known = cache[name] { return known }
+            let bytes = try Crypto.scrypt(
+                passphrase: passphrase, salt: descriptor.salt, logN: workFactor, r: 8, p: 1, count: 32)
+            cache[name] = bytes
+            return bytes
         }
     }
 }

@@ -17,10 +17,32 @@ final class SQLCipherKeys: Sendable {
     /// Nil for a kind of key that SQLCipher does not have.
     init?(_ key: DatabaseKey) {
         switch key.kind {
-        case .raw(let bytes): (raw, spellings) = (bytes, [])
-        case .passphrase(let passphrase): (raw, spellings) = (Self.rawKey(writtenAs: passphrase), passphrase.spellings)
-        case .versioned: return nil
+        case .raw(let bytes):
+            raw = bytes
+            spellings = []
+        case .passphrase(let passphrase):
+            raw = Self.rawKey(writtenAs: passphrase.bytes)
+            spellings = passphrase.spellings
+        case .passphraseBytes(let bytes):
+            raw = Self.rawKey(writtenAs: bytes)
+            spellings = [bytes]
+        case .versioned:
+            return nil
         }
+    }
+
+    /// For a key that does not fit. SQLCipher takes the same digits for a raw key or a passphrase, by how they are quoted.
+    var likelyMistake: String? {
+        if raw != nil {
+            return
+                "if the app gave SQLCipher these digits or bytes without x'…' around them, they are a passphrase and not a raw key"
+        }
+        guard let text = spellings.first?.insecureExport() else { return nil }
+        let digitCount = Data(hexDigits: String(decoding: text, as: UTF8.self))?.count ?? 0
+        guard [32, 48, 80].contains(digitCount) || text.count == 32 && String(data: text, encoding: .utf8) == nil else {
+            return nil
+        }
+        return "the passphrase looks like a key; if the app wrote it as x'…', give it as a raw key"
     }
 
     /// How many ways there are to read the key. Writing uses the first.
@@ -56,8 +78,8 @@ final class SQLCipherKeys: Sendable {
     }
 
     /// SQLCipher takes the text `x'…'` for a raw key, when the digits are as many as one has.
-    private static func rawKey(writtenAs passphrase: Passphrase) -> SecretBytes? {
-        let text = String(decoding: passphrase.bytes.insecureExport(), as: UTF8.self).lowercased()
+    private static func rawKey(writtenAs passphrase: SecretBytes) -> SecretBytes? {
+        let text = String(decoding: passphrase.insecureExport(), as: UTF8.self).lowercased()
         guard text.hasPrefix("x'"), text.hasSuffix("'"), let bytes = Data(hexDigits: text.dropFirst(2).dropLast()),
             [32, 48, 80].contains(bytes.count)
         else { return nil }

@@ -1,5 +1,5 @@
+internal import AtRestCSQLite
 import AtRestCore
-internal import CSQLite
 import Foundation
 
 /// A `sqlite3 *`, for one thread at a time.
@@ -44,6 +44,8 @@ package final class Connection {
     let keys: KeyContext?
     /// Those that were attached inside the transaction that is under way.
     var newAttachments: [Schema] = []
+    /// Empty unless `tolerateMissingCollations()` has been called.
+    let missingCollations = MissingCollations()
     private let patience: Patience = Patience()
     private let isOwned: Bool
 
@@ -59,10 +61,27 @@ package final class Connection {
         let status = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
         guard status.kind == .file else { throw AtRestError(.io, "cannot open \(name): it is not a regular file") }
 
-        let uri = keys?.uri(for: path) ?? KeyContext.uri(for: path, vfs: UnixVFS.name)
-        try self.init(
-            uri: takesLocks ? uri : uri + "&immutable=1", named: name, keys: keys, options: options,
-            mayAttachNew: mayAttachNew)
+        do {
+            let uri = try Self.uri(for: path, keys: keys, options: options, takesLocks: takesLocks)
+            try self.init(uri: uri, named: name, keys: keys, options: options, mayAttachNew: mayAttachNew)
+        } catch {
+            try DatabasePath.requireShortEnough(path)
+            throw error
+        }
+    }
+
+    static func uri(for path: String, keys: KeyContext?, options: DatabaseOptions, takesLocks: Bool = true) throws
+        -> String
+    {
+        var uri = keys?.uri(for: path) ?? KeyContext.uri(for: path, vfs: UnixVFS.name)
+        if options.isReadOnly { uri += "&mode=ro" }
+        let isImmutable =
+            try !takesLocks
+            || DatabasePath.mustBeReadAsImmutable(path) {
+                try Connection(uri: uri, named: quoted(path), keys: keys, options: options, mayAttachNew: false)
+                    .execute("PRAGMA schema_version")
+            }
+        return isImmutable ? uri + "&immutable=1" : uri
     }
 
     /// An empty database in a temporary file, which is encrypted like any other.
@@ -118,6 +137,9 @@ package final class Connection {
     var rawMainFile: RawFile? { mainFile?.raw ?? filePointer(of: "main").map(RawFile.init(borrowing:)) }
 
     func file(of schema: String) -> MainFile? { VFSMethods.file(at: filePointer(of: schema)) as? MainFile }
+
+    /// For checking and copying only. Call it before `DatabaseOptions.configure`.
+    func tolerateMissingCollations() { missingCollations.standIn(on: handle) }
 
     /// Takes effect at the first write of an empty database, and in the target of `VACUUM INTO`.
     func requestReserve(_ count: Int, in schema: String = "main") {
@@ -212,8 +234,13 @@ package final class Connection {
         let isFromSystem = [SQLITE_CANTOPEN, SQLITE_IOERR].contains(code & 0xFF) && number != 0
         let systemError = isFromSystem ? POSIXErrorCode(rawValue: number) : nil
         let reason = systemError.map { " (\(POSIXError($0).reason))" }
-        return SQLiteError(code: code).explained(
-            by: String(cString: sqlite3_errmsg(handle)) + (reason ?? ""), in: name, systemError: systemError)
+        let message = String(cString: sqlite3_errmsg(handle)) + (reason ?? "")
+        var isOutsideSandbox = false
+        if systemError == .EPERM, let path = sqlite3_db_filename(handle, "main"), path.pointee != 0 {
+            isOutsideSandbox = !DatabasePath.isInWritableFolder(String(cString: path))
+        }
+        return SQLiteError(code: code, systemError: systemError)
+            .explained(by: message, in: name, isOutsideSandbox: isOutsideSandbox)
     }
 
     private static func patience(at address: UnsafeMutableRawPointer?) -> Patience? {

@@ -1,5 +1,5 @@
+internal import AtRestCSQLite
 import AtRestCore
-internal import CSQLite
 import Foundation
 
 /// The connection that has an encrypted database open, which may be a plain one that has only attached it.
@@ -7,9 +7,6 @@ import Foundation
 /// SQLite opens temporary files and the target of `VACUUM INTO` through the VFS of the connection's main database. On
 /// a plain connection, those would get the attached database's rows in the clear.
 final class HostConnection {
-    /// The statement must start with the word, perhaps after comments, and not merely quote it.
-    private static let vacuumInto: String = #"(?is)^(\s|\x{FEFF}|;|--[^\n]*\n|/\*.*?\*/)*vacuum\b.*into"#
-
     /// SQLite keeps the connection here for as long as the file is open.
     private let slot: UnsafePointer<OpaquePointer?>
     /// Nil until the connection is open far enough to be asked.
@@ -40,10 +37,8 @@ final class HostConnection {
         var next = sqlite3_next_stmt(connection, nil)
         while let statement = next {
             next = sqlite3_next_stmt(connection, statement)
-            guard sqlite3_stmt_busy(statement) != 0, let sql = sqlite3_sql(statement),
-                sqlite3_strlike("%vacuum%into%", sql, 0) == 0
-            else { continue }
-            if String(cString: sql).range(of: vacuumInto, options: .regularExpression) != nil { return true }
+            guard sqlite3_stmt_busy(statement) != 0, let text = SQLText(of: statement) else { continue }
+            if text.matches("vacuum%into%") { return true }
         }
         return false
     }

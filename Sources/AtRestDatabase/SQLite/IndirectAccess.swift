@@ -1,5 +1,5 @@
+internal import AtRestCSQLite
 import AtRestCore
-internal import CSQLite
 
 /// Something that a statement would do by way of a view or a trigger.
 package struct IndirectAccess {

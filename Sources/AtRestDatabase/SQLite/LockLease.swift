@@ -1,5 +1,5 @@
+internal import AtRestCSQLite
 import AtRestCore
-internal import CSQLite
 import Foundation
 
 /// The locks and keys of one connection to a vault's database, which the vault can take back from any thread.

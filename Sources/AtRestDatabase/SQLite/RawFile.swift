@@ -1,5 +1,5 @@
+internal import AtRestCSQLite
 import AtRestCore
-internal import CSQLite
 import Foundation
 
 /// A file of SQLite's own Unix VFS, which does the locking and the system calls beneath ours.

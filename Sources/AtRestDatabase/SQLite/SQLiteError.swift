@@ -1,11 +1,17 @@
+internal import AtRestCSQLite
 import AtRestCore
-internal import CSQLite
 import Foundation
 
 /// SQLite's own code, as the `underlyingError` of an `AtRestError`.
 public struct SQLiteError: Error, Hashable, Sendable {
     /// The extended result code (sqlite.org/rescode.html).
     public let code: Int32
+    /// Why the system refused SQLite, when that is known.
+    package var systemError: POSIXErrorCode?
+
+    var isRefusalToWrite: Bool {
+        [SQLITE_CANTOPEN, SQLITE_READONLY].contains(code & 0xFF) && systemError != .EMFILE && systemError != .ENFILE
+    }
 
     static func check(_ code: Int32) throws {
         if code != SQLITE_OK { throw failure(code) }
@@ -16,10 +22,10 @@ public struct SQLiteError: Error, Hashable, Sendable {
         SQLiteError(code: code).explained(by: String(cString: sqlite3_errstr(code)), in: "a database file")
     }
 
-    /// `message` is SQLite's, and `name` the database's.
-    func explained(by message: String, in name: String, systemError: POSIXErrorCode? = nil) -> AtRestError {
+    /// `message` is SQLite's, and `name` the database's. A sandbox answers as a locked device does.
+    func explained(by message: String, in name: String, isOutsideSandbox: Bool = false) -> AtRestError {
         // Apple's SQLite has codes of its own for a protected file. An authorizer's refusal has other words.
-        if SystemCalls.deniesWhileLocked,
+        if SystemCalls.deniesWhileLocked, !isOutsideSandbox,
             systemError == .EPERM || code == Self.accessDenied
                 || (code == SQLITE_AUTH && message == String(cString: sqlite3_errstr(code)))
         {

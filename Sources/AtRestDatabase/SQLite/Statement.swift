@@ -1,5 +1,5 @@
+internal import AtRestCSQLite
 import AtRestCore
-internal import CSQLite
 import Foundation
 
 /// A prepared statement.
@@ -16,10 +16,8 @@ package final class Statement {
     private init(_ handle: OpaquePointer, on connection: Connection) {
         self.handle = handle
         self.connection = connection
-        let sql = sqlite3_sql(handle)
-        opensFiles =
-            sqlite3_column_count(handle) == 0
-            && (sqlite3_strlike("%attach%", sql, 0) == 0 || sqlite3_strlike("%vacuum%", sql, 0) == 0)
+        let text = SQLText(of: handle)
+        opensFiles = text?.starts(with: "attach") == true || text?.starts(with: "vacuum") == true
     }
 
     deinit { sqlite3_finalize(handle) }
@@ -151,10 +149,8 @@ package final class Statement {
 
     /// Plain SQLite parses SQLCipher's clause and ignores it, so the file would quietly get another key than the one named.
     private func refuseAttachKey() throws {
-        let pattern = #"(?is)^(\s|--[^\n]*\n)*attach\b.*\bas\s+\S+\s+key\b"#
-        guard String(cString: sqlite3_sql(handle)).range(of: pattern, options: .regularExpression) != nil else {
-            return
-        }
+        let pattern = #"(?is)^attach\b.*\bas\s+\S+\s+key\b"#
+        guard SQLText(of: handle)?.string.range(of: pattern, options: .regularExpression) != nil else { return }
         throw AtRestError(
             .invalidArgument, "ATTACH takes no KEY here",
             hint: "a bare path gets this database's key, and a DatabaseFile's URI gets its own")

@@ -1,5 +1,5 @@
+internal import AtRestCSQLite
 import AtRestCore
-internal import CSQLite
 
 /// SQLite's own VFS, on which ours is built.
 enum UnixVFS {

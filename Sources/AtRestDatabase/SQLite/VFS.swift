@@ -1,5 +1,5 @@
+internal import AtRestCSQLite
 import AtRestCore
-internal import CSQLite
 import Foundation
 
 /// Registers the encrypting VFS, and opens its files. It is never the default, so other databases are not affected.
@@ -140,8 +140,9 @@ enum VFS {
 
     /// With mode 0600, which SQLite passes on to the journal and the WAL. Returns false when the file exists.
     static func createEmptyFile(at path: String) throws -> Bool {
+        try DatabasePath.requireShortEnough(path)
         // Creating it opens and closes it, which would drop the locks of a connection that had just opened it.
-        try ParkedDescriptors.openingDatabase {
+        return try ParkedDescriptors.openingDatabase {
             do {
                 try OpenFile(FilePaths.finalTarget(of: path) ?? path, .create).close()
                 return true

@@ -1,5 +1,5 @@
+internal import AtRestCSQLite
 import AtRestCore
-internal import CSQLite
 import Foundation
 
 /// SQLite's file methods, each forwarded to a `VFSFile`.

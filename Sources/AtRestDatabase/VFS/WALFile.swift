@@ -8,7 +8,7 @@ final class WALFile: VFSFile {
 
     private static let batchSize: Int = 128 << 10
 
-    private let main: MainFile
+    let main: MainFile
     private let reader: ReadAhead
 
     /// SQLite writes a frame's header and then its page. The header waits here, since its checksum depends on the page.

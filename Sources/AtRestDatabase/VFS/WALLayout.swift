@@ -6,7 +6,7 @@ enum WALLayout {
     static let frameHeaderSize: Int = 24
 
     /// The running checksum, which the log's header and each frame's header end with.
-    struct Checksum {
+    struct Checksum: Equatable {
         private var first: UInt32
         private var second: UInt32
 

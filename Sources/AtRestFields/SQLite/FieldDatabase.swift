@@ -34,7 +34,8 @@ public final class FieldDatabase: @unchecked Sendable {
             try DatabaseFile.plain(atPath: path, options: options).openPlain(creating: creating), keys
         )
         ledgerField = try .ledger(under: keys)
-        _ = try read { try $0.layout() }
+        // For the sake of the app's own SQL. Any write mends them, so a failure here does no harm.
+        if try read({ try !$0.layout().withStaleTriggers.isEmpty }) { try? write { _ in } }
     }
 
     /// Runs `body` on a consistent snapshot.
@@ -93,6 +94,10 @@ public final class FieldDatabase: @unchecked Sendable {
     func run<Result>(_ kind: SQLTransaction.Kind, job: Job?, _ body: (FieldTransaction) throws -> Result) throws
         -> Result
     {
-        try connection.run(kind, job: job) { try body(FieldTransaction($0, of: self, mayWrite: kind == .write)) }
+        try connection.run(kind, job: job) { sql in
+            let transaction = FieldTransaction(sql, of: self, mayWrite: kind == .write)
+            if kind == .write { try transaction.mendStaleTriggers() }
+            return try body(transaction)
+        }
     }
 }

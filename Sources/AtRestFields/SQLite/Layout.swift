@@ -40,6 +40,7 @@ final class Layout {
     private(set) var lost: [Ledger.Entry] = []
     /// As they were recorded, those that have been renamed and whose former names a plain column now has.
     private(set) var displaced: [Ledger.Entry] = []
+    private(set) var withStaleTriggers: [EncryptedColumn] = []
     private(set) var hasNewNames: Bool = false
     private let ledgerField: Field<Data>
     private var tables: [[UInt8]: FieldTable] = [:]
@@ -59,6 +60,7 @@ final class Layout {
         displaced = try renamed.filter { try hasPlainColumn(namedAs: $0, in: sql) }
         // Recording the new names would end the doubt about those.
         hasNewNames = !renamed.isEmpty && displaced.isEmpty
+        withStaleTriggers = try fields.filter { try $0.hasStaleTrigger(in: sql) }
         ledger.fields = fields.map(\.entry) + lost
         let markers = try sql.all(
             String.self, "SELECT tbl_name || '.' || name FROM sqlite_master WHERE type = 'index' AND name GLOB ?",

@@ -22,9 +22,9 @@ struct Ledger: Codable {
     }
 
     static let table: String = "atrest_fields"
-    private static let currentVersion: Int = 1
+    private static let currentVersion: Int = 2
 
-    private var version: Int = currentVersion
+    private var version: Int = 1
     var fields: [Entry] = []
     var steps: [StepRecord] = []
     /// Something that should be gone may still be in a free page or the WAL.
@@ -54,9 +54,12 @@ struct Ledger: Codable {
             try sql.execute("DROP TABLE IF EXISTS \(Self.table)")
             return
         }
+        var stored = self
+        // A release that knows only version 1 would write tokens that no search finds.
+        stored.version = fields.contains(where: \.spec.options.folding.ignoresPunctuation) ? 2 : 1
         try sql.execute(
             "CREATE TABLE IF NOT EXISTS \(Self.table)(ledger BLOB); DELETE FROM \(Self.table); INSERT INTO \(Self.table) VALUES (?)",
-            [field.seal(JSONEncoder().encode(self)).ciphertext])
+            [field.seal(JSONEncoder().encode(stored)).ciphertext])
     }
 }
 
@@ -65,6 +68,8 @@ extension FieldSpec: Codable {
     private struct Stored: Codable {
         let name: String
         let exact, prefix, sorts, verbatim, ignoresAccents, ignoresKana, unique, bindsRow: Bool
+        /// Left out when it is false.
+        let ignoresPunctuation: Bool?
         let locale: String?
         let padding, stretching: Int
     }
@@ -72,7 +77,8 @@ extension FieldSpec: Codable {
     package init(from decoder: any Decoder) throws {
         let stored = try Stored(from: decoder)
         let folding = TextFolding(
-            isVerbatim: stored.verbatim, ignoresAccents: stored.ignoresAccents, ignoresKana: stored.ignoresKana)
+            isVerbatim: stored.verbatim, ignoresAccents: stored.ignoresAccents, ignoresKana: stored.ignoresKana,
+            ignoresPunctuation: stored.ignoresPunctuation ?? false)
         self.init(
             unchecked: stored.name, search: (stored.exact ? FieldSearch.exact : []).union(stored.prefix ? .prefix : []),
             order: stored.sorts ? FieldOrder(locale: stored.locale) : nil,
@@ -87,7 +93,8 @@ extension FieldSpec: Codable {
             verbatim: options.folding.isVerbatim,
             ignoresAccents: options.folding.ignoresAccents, ignoresKana: options.folding.ignoresKana,
             unique: options.isUnique,
-            bindsRow: options.bindsRow, locale: order?.locale, padding: options.padding, stretching: options.stretching
+            bindsRow: options.bindsRow, ignoresPunctuation: options.folding.ignoresPunctuation ? true : nil,
+            locale: order?.locale, padding: options.padding, stretching: options.stretching
         ).encode(to: encoder)
     }
 }

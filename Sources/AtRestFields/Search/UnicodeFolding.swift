@@ -48,7 +48,11 @@ extension TextFolding {
     }
 
     private func simplified(_ scalar: Unicode.Scalar) -> Unicode.Scalar? {
-        switch scalar.value {
+        if ignoresPunctuation {
+            if scalar.isInvisibleMark { return nil }
+            if let plain = scalar.plainPunctuation { return plain }
+        }
+        return switch scalar.value {
         case 0x30A1...0x30F6, 0x30FD...0x30FE: ignoresKana ? Unicode.Scalar(scalar.value - 0x60) : scalar
         // Latin, Greek and Cyrillic accents, and the vowel points of Hebrew and Arabic. Other marks are parts of letters.
         case 0x300...0x36F, 0x1AB0...0x1AFF, 0x1DC0...0x1DFF, 0x591...0x5BD, 0x5BF, 0x5C1...0x5C2, 0x5C7, 0x64B...0x652:
@@ -62,6 +66,27 @@ extension Unicode.Scalar {
     fileprivate var isInUnicode14: Bool { value < 0x370 || properties.age.map { $0.major <= 14 } == true }
 
     var isMark: Bool { [.nonspacingMark, .spacingMark, .enclosingMark].contains(properties.generalCategory) }
+
+    /// What a plain keyboard has in place of a typographic apostrophe, quote or dash.
+    fileprivate var plainPunctuation: Unicode.Scalar? {
+        switch value {
+        case 0x2BB, 0x2BC, 0x5F3, 0x2018...0x201B, 0x2032, 0x2039, 0x203A: "'"
+        case 0xAB, 0xBB, 0x5F4, 0x201C...0x201F: "\""
+        case 0x2010...0x2015, 0x2212: "-"
+        default: nil
+        }
+    }
+
+    /// The soft hyphen, joiners, marks of direction, the byte-order mark and variation selectors, which come with a paste.
+    fileprivate var isInvisibleMark: Bool {
+        switch value {
+        case 0xAD, 0x34F, 0x61C, 0x200B...0x200F, 0x202A...0x202E, 0x2060...0x2064, 0x2066...0x2069, 0xFE00...0xFE0F,
+            0xFEFF,
+            0xE0100...0xE01EF:
+            true
+        default: false
+        }
+    }
 
     /// The standard library has no case folding, and Foundation's differs from Unicode's.
     fileprivate var caseFolded: [Unicode.Scalar] {

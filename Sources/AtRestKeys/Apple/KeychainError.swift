@@ -52,16 +52,34 @@ public struct KeychainError: Error, Hashable, Sendable {
             ("com.apple.LocalAuthentication", -9), ("CryptoTokenKit", -4):
             return AtRestError(.cancelled, "the prompt was dismissed", underlyingError: error)
         case ("CryptoTokenKit", -3):
-            return AtRestError(
-                .keyMissing,
-                "the Secure Enclave cannot use the key: it is another device's, or from before an erase or a change of biometrics",
-                hint: "a vault opens with its recovery key, and can then be given a protector for this device",
-                underlyingError: error)
+            return explain(unusableKey: error as NSError)
         default:
             return AtRestError(
                 .keyUnavailable, "the key cannot be used just now (\(domain.escapingControls) \(code))",
                 hint: "unlock the device, and try again", underlyingError: error)
         }
+    }
+
+    /// CryptoTokenKit has this one code for whatever the enclave refuses. The reason is in the error beneath it.
+    private static func explain(unusableKey error: NSError) -> AtRestError {
+        let beneath = error.userInfo[NSUnderlyingErrorKey] as? NSError
+        let status = (error.userInfo["AKSError"] ?? beneath?.userInfo["AKSError"]) as? Int
+        let detail = status.map { " (status \($0))" } ?? ""
+        // IOKit's busy, timeout, not ready and not permitted. The last is what a locked device answers.
+        if [-536_870_187, -536_870_186, -536_870_184, -536_870_174].contains(status) {
+            return AtRestError(
+                .keyUnavailable, "the Secure Enclave cannot be used just now" + detail,
+                hint: "unlock the device, and try again", underlyingError: error)
+        }
+        if let reason = beneath.map(explain(_:)), reason.isRetryable || reason.code == .cancelled {
+            return AtRestError(reason.code, reason.message, hint: reason.hint, underlyingError: error)
+        }
+        return AtRestError(
+            .keyMissing,
+            "the Secure Enclave cannot use the key: it is another device's, or from before an erase or a change of biometrics"
+                + detail,
+            hint: "a vault opens with its recovery key, and can then be given a protector for this device",
+            underlyingError: error)
     }
 }
 

@@ -15,7 +15,8 @@ public struct DeviceKeys: Sendable {
     /// `namespace` keeps them apart from other programs'. By default, it is the bundle identifier or the program's name.
     public init(on device: some KeyDevice, in store: some SecretStore, namespace: String? = nil) {
         (self.device, self.store, prefix) = (
-            device, store, "atrest.key.\(device.kind).\(FilePaths.fileName(escaping: namespace ?? appIdentifier))/"
+            device, CheckedStore(store),
+            "atrest.key.\(device.kind).\(FilePaths.fileName(escaping: namespace ?? appIdentifier))/"
         )
     }
 

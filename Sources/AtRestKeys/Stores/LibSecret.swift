@@ -12,7 +12,7 @@ final class LibSecret {
 
     final class Item {
         private let library: LibSecret
-        private let item: Pointer
+        fileprivate let item: UnsafeMutableRawPointer?
 
         fileprivate init(_ item: UnsafeMutableRawPointer?, of library: LibSecret) {
             (self.item, self.library) = (item, library)
@@ -21,6 +21,9 @@ final class LibSecret {
         deinit { library.free(item, with: "g_object_unref") }
 
         var isLocked: Bool { library.flag("secret_item_get_locked", of: item) }
+
+        /// On the bus. It starts with that of its keyring.
+        var path: String { library.path(of: item) }
 
         func attribute(_ name: String) -> String? {
             let table = library.object("secret_item_get_attributes", of: item)
@@ -57,6 +60,9 @@ final class LibSecret {
 
     private static let (openSession, searchAll): (Int32, Int32) = (2, 2)
 
+    private static let peer: String = "org.freedesktop.secrets"
+    private static let serviceInterface: String = "org.freedesktop.Secret.Service"
+
     private let handle: UnsafeMutableRawPointer
     private var service: Pointer = nil
 
@@ -68,6 +74,8 @@ final class LibSecret {
                 hint: "install libsecret-1-0, and a keyring such as gnome-keyring")
         }
         self.handle = handle
+        // Until this is called, the service's own errors arrive with no number.
+        _ = function("secret_error_get_quark", (@convention(c) () -> UInt32).self)()
         let type = function("secret_service_get_type", (@convention(c) () -> UInt).self)()
         let open = function(
             "secret_service_open_sync", (@convention(c) (UInt, Text, Int32, Pointer, ErrorSlot) -> Pointer).self)
@@ -77,13 +85,31 @@ final class LibSecret {
     deinit { free(service, with: "g_object_unref") }
 
     /// Nil when there is none.
-    func isDefaultKeyringLocked() throws -> Bool? {
+    func defaultKeyring() throws -> (path: String, isLocked: Bool)? {
         let find = function(
             "secret_collection_for_alias_sync",
             (@convention(c) (Pointer, Text, Int32, Pointer, ErrorSlot) -> Pointer).self)
         guard let keyring = try checking({ find(service, "default", 0, nil, $0) }) else { return nil }
         defer { free(keyring, with: "g_object_unref") }
-        return flag("secret_collection_get_locked", of: keyring)
+        return (path(of: keyring), flag("secret_collection_get_locked", of: keyring))
+    }
+
+    /// Asks for access to single items, and returns whether all were granted. The service may ask the user.
+    func unlock(_ items: [Item], mayPrompt: Bool) throws -> Bool {
+        guard mayPrompt else {
+            // A path holds only letters, digits, underscores and slashes.
+            let paths = items.map { "objectpath '\($0.path)'" }.joined(separator: ", ")
+            let answer = try callOnBus(Self.peer, Self.serviceInterface, "Unlock", "([\(paths)],)")
+            return items.allSatisfy { answer.contains("'\($0.path)'") }
+        }
+        let append = function("g_list_append", (@convention(c) (Pointer, Pointer) -> Pointer).self)
+        var list: Pointer = nil
+        defer { free(list, with: "g_list_free") }
+        for item in items { list = append(list, item.item) }
+        let unlock = function(
+            "secret_service_unlock_sync", (@convention(c) (Pointer, Pointer, Pointer, Pointer, ErrorSlot) -> Int32).self
+        )
+        return try checking { unlock(service, list, nil, nil, $0) } == items.count
     }
 
     /// It unlocks nothing.
@@ -121,7 +147,7 @@ final class LibSecret {
     /// The service answers with a prompt where one is needed, and nothing is shown unless that is then asked for.
     func unlockIfThatNeedsNoPrompt() throws {
         let keyring = "([objectpath '/org/freedesktop/secrets/aliases/default'],)"
-        _ = try callOnBus("org.freedesktop.secrets", "org.freedesktop.Secret.Service", "Unlock", keyring)
+        _ = try callOnBus(Self.peer, Self.serviceInterface, "Unlock", keyring)
     }
 
     /// A sandbox may refuse the name, and then `body` runs without it.
@@ -166,6 +192,10 @@ final class LibSecret {
     private func object(_ name: String, of owner: Pointer) -> Pointer {
         function(name, (@convention(c) (Pointer) -> Pointer).self)(owner)
     }
+    private func path(of proxy: Pointer) -> String {
+        let path = function("g_dbus_proxy_get_object_path", (@convention(c) (Pointer) -> Text).self)(proxy)
+        return path.map(String.init(cString:)) ?? ""
+    }
     private func flag(_ name: String, of owner: Pointer) -> Bool {
         function(name, (@convention(c) (Pointer) -> Int32).self)(owner) != 0
     }
@@ -195,6 +225,17 @@ final class LibSecret {
         return try body(table)
     }
 
+    /// By number, since the messages are translated.
+    private static func meansVanishedObject(domain: String?, code: Int32) -> Bool {
+        switch domain {
+        // An unknown method, object or interface. Services differ in which they answer for a path that is gone.
+        case "g-dbus-error-quark": [19, 41, 42].contains(code)
+        // NoSuchObject.
+        case "secret-error": code == 3
+        default: false
+        }
+    }
+
     private func checking<Result>(_ call: (ErrorSlot) -> Result) throws -> Result {
         var error: Pointer = nil
         let result = call(&error)
@@ -204,11 +245,12 @@ final class LibSecret {
         let domain = function("g_quark_to_string", (@convention(c) (UInt32) -> Text).self)(error.load(as: UInt32.self))
             .map(String.init(cString:))
         let message = error.load(fromByteOffset: 8, as: Text.self).map(String.init(cString:)) ?? ""
-        guard !message.contains("No such") || service == nil else {
+        let code = error.load(fromByteOffset: 4, as: Int32.self)
+        if service != nil, Self.meansVanishedObject(domain: domain, code: code) {
             throw AtRestError(.busy, "the keyring changed while it was being read")
         }
         let (cause, hint): (String, String?) =
-            switch (domain, error.load(fromByteOffset: 4, as: Int32.self)) {
+            switch (domain, code) {
             case ("g-dbus-error-quark", 2), ("g-dbus-error-quark", 3):
                 ("no Secret Service is running on the session bus", "install and start one, such as gnome-keyring")
             case ("g-io-error-quark", _) where service == nil, ("g-spawn-exit-error-quark", _),

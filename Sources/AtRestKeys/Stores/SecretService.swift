@@ -4,12 +4,14 @@ import Foundation
 
 /// The user's default keyring on Linux, such as GNOME Keyring. It needs libsecret only when it is used.
 ///
-/// It never prompts: a locked keyring throws `keyUnavailable`. Every program of the user can read an unlocked one.
+/// It never asks for a keyring to be unlocked: a locked one throws `keyUnavailable`. Every program of the user can read an
+/// unlocked one, unless the service asks the user about each item, as KeePassXC can.
 public struct SecretService: SecretStore {
     private static let owner: [String: String] = ["application": "atrest"]
     private static let nameAttribute: String = "name"
 
     private let libraryName: String
+    private var mayPrompt: Bool = true
 
     public var kind: String { "secret-service" }
 
@@ -42,7 +44,7 @@ public struct SecretService: SecretStore {
 
     public func deleteSecret(named name: String) throws {
         try writing { service in
-            let items = try readable(service.search(attributes(name)))
+            let items = try readable(service.search(attributes(name)), in: service)
             if items.isEmpty { try requireUnlocked(service) }
             for item in items { try item.delete() }
         }
@@ -51,9 +53,18 @@ public struct SecretService: SecretStore {
     public func names(withPrefix prefix: String) throws -> [String] {
         let names = try connected { service in
             try requireUnlocked(service)
-            return try readable(service.search(Self.owner)).compactMap { $0.attribute(Self.nameAttribute) }
+            let items = try service.search(Self.owner)
+            // The user is not asked about each item for this. KeePassXC shows their names anyway.
+            try requireInUnlockedKeyring(items.filter(\.isLocked), in: service)
+            return items.compactMap { $0.attribute(Self.nameAttribute) }
         }
         return names.filter { $0.utf8.starts(with: prefix.utf8) }
+    }
+
+    public func withoutPrompts() -> any SecretStore {
+        var copy = self
+        copy.mayPrompt = false
+        return copy
     }
 
     /// Lends the items that any program has stored with these attributes.
@@ -61,7 +72,7 @@ public struct SecretService: SecretStore {
         -> Result
     {
         try connected { service in
-            let items = try readable(service.search(attributes))
+            let items = try readable(service.search(attributes), in: service)
             if items.isEmpty { try requireUnlocked(service) }
             return try body(items)
         }
@@ -71,7 +82,7 @@ public struct SecretService: SecretStore {
     /// program may still have that release, which would take the mark for a part of its secret.
     private func storeAgain(named name: String) throws {
         try writing { service in
-            for item in try readable(service.search(attributes(name))) {
+            for item in try readable(service.search(attributes(name)), in: service) {
                 let value = try item.secret()
                 if KeyringValue.isAtRisk(value) { try item.replaceSecret(with: KeyringValue.encoding(value)) }
             }
@@ -102,7 +113,7 @@ public struct SecretService: SecretStore {
 
     /// libsecret's simple lookup gives nothing, and no error, for a locked item too.
     private func storedValue(named name: String, in service: LibSecret) throws -> SecretBytes? {
-        if let item = try readable(service.search(attributes(name))).first { return try item.secret() }
+        if let item = try readable(service.search(attributes(name)), in: service).first { return try item.secret() }
         try requireUnlocked(service)
         return nil
     }
@@ -119,13 +130,27 @@ public struct SecretService: SecretStore {
         return Self.owner.merging([Self.nameAttribute: name]) { $1 }
     }
 
-    private func readable(_ items: [LibSecret.Item]) throws -> [LibSecret.Item] {
-        if items.contains(where: \.isLocked) { throw Self.locked }
+    /// KeePassXC keeps each item locked in an unlocked keyring, until this program has asked for it.
+    private func readable(_ items: [LibSecret.Item], in service: LibSecret) throws -> [LibSecret.Item] {
+        let locked = items.filter(\.isLocked)
+        try requireInUnlockedKeyring(locked, in: service)
+        guard try locked.isEmpty || service.unlock(locked, mayPrompt: mayPrompt) else {
+            throw AtRestError(
+                .keyUnavailable, "the keyring has not allowed this program to use the item",
+                hint: "allow it when you are asked, or turn off the keyring's confirmation of each access")
+        }
         return items
     }
 
+    private func requireInUnlockedKeyring(_ items: [LibSecret.Item], in service: LibSecret) throws {
+        guard !items.isEmpty else { return }
+        guard let keyring = try service.defaultKeyring(), !keyring.isLocked,
+            items.allSatisfy({ $0.path.hasPrefix(keyring.path + "/") })
+        else { throw Self.locked }
+    }
+
     private func requireUnlocked(_ service: LibSecret) throws {
-        guard let isLocked = try service.isDefaultKeyringLocked() else {
+        guard let isLocked = try service.defaultKeyring()?.isLocked else {
             throw AtRestError(
                 .keyUnavailable, "the Secret Service has no default keyring",
                 hint: "log in to a desktop, or run gnome-keyring-daemon --unlock")

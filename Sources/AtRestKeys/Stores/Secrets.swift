@@ -31,7 +31,9 @@ public struct Secrets: Sendable {
         in store: any SecretStore, sealedBy device: (any KeyDevice)?, prefix: String,
         vaultKeys: (any VersionedKeySource)?, limits: Limits
     ) {
-        (self.store, self.device, self.prefix, self.vaultKeys, self.limits) = (store, device, prefix, vaultKeys, limits)
+        (self.store, self.device, self.prefix, self.vaultKeys, self.limits) = (
+            CheckedStore(store), device, prefix, vaultKeys, limits
+        )
     }
 
     /// The secret of that name. Nil only when the store is readable and has no such secret.

@@ -16,6 +16,7 @@ extension LegacyMigration {
             case let data as Data: return data
             case let text as String: return Data(text.utf8)
             case let members as [String: Any] where !(format.recipe is Unencrypted):
+                try Nesting.check(object: members, named: "the value of \(quoted(name))", limits: Limits())
                 // XML has its keys in order, so the same dictionary gives the same bytes.
                 if let list = PropertyList.data(from: members, format: .xml) { return list }
             default: break

@@ -72,6 +72,7 @@ extension KeysetRecord {
             return SecretBytes(data)
         }
 
+        try Nesting.check(Nesting.depth(ofJSON: data), of: name, limits: Limits())
         let decoder = JSONDecoder()
         decoder.keyDecodingStrategy = .convertFromSnakeCase
         decoder.allowsJSON5 = true

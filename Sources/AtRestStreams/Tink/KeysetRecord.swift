@@ -4,6 +4,7 @@ import Foundation
 /// A keyset as it is stored, with keys of any type and status, so that writing it again loses none.
 struct KeysetRecord: Sendable {
     static let enabled: UInt64 = 1
+    static let destroyed: UInt64 = 3
 
     struct Key: Sendable {
         var id: UInt32

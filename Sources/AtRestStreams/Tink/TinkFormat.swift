@@ -11,7 +11,9 @@ enum TinkFormat {
     }
 
     /// Leaves `input` at the first segment. A file does not name its key, so each is tried on that segment.
-    static func open(_ input: LookaheadStream, keys: [TinkKey], associatedData: Data) throws -> SegmentScheme {
+    static func open(_ input: LookaheadStream, keys: [TinkKey], associatedData: Data, hint: String?) throws
+        -> SegmentScheme
+    {
         let header = try readHeader(input)
         for key in keys where key.headerSize == header.count {
             let scheme = try key.scheme(header: header, associatedData: associatedData)
@@ -22,9 +24,10 @@ enum TinkFormat {
                 into: ByteBuffer(count: ahead.count))
             if role != nil { return scheme }
         }
+        let usualHint = "the associated data (the context) must be exactly what it was encrypted with"
         throw AtRestError(
             .wrongKey, "the key or the associated data is wrong, or the data is damaged in its first segment",
-            hint: "the associated data (the context) must be exactly what it was encrypted with")
+            hint: hint.map { "\(usualHint); or \($0)" } ?? usualHint)
     }
 
     private static func readHeader(_ input: LookaheadStream) throws -> Data {

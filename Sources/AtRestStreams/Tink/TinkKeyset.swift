@@ -20,6 +20,21 @@ public struct TinkKeyset: Sendable, CustomStringConvertible {
 
     public var description: String { "TinkKeyset(primary key \(record.primaryID), \(record.keys.count) in all)" }
 
+    /// For data that no enabled key opens: the keys that were passed over, if there are any.
+    package var hintAtUntriedKeys: String? {
+        var reasons: [String] = []
+        for key in record.keys {
+            if key.typeURL != TinkKey.typeURL, key.status == KeysetRecord.enabled {
+                let type = key.typeURL.split(separator: ".").last.map(String.init) ?? ""
+                reasons.append("key \(key.id) is of the type \(quoted(type)), which AtRest cannot use")
+            } else if key.status != KeysetRecord.enabled {
+                reasons.append("key \(key.id) is \(key.status == KeysetRecord.destroyed ? "destroyed" : "disabled")")
+            }
+        }
+        guard !reasons.isEmpty else { return nil }
+        return "it may be under a key that was not tried: " + reasons.prefix(5).joined(separator: ", ")
+    }
+
     private init(_ record: KeysetRecord, named name: String, limits: Limits) throws {
         func key(_ entry: KeysetRecord.Key) throws -> TinkKey {
             try TinkKey(serialized: entry.value.insecureExport(), named: "key \(entry.id) of \(name)", limits: limits)

@@ -22,7 +22,9 @@ import Testing
         name = EncryptedAttribute(field, entity: "User", attribute: "name")
     }
 
-    func open(_ file: String = "store") throws -> SealingContext {
+    func open(_ file: String = "store", options: [String: Any] = [NSPersistentHistoryTrackingKey: true]) throws
+        -> SealingContext
+    {
         let (model, entity) = (NSManagedObjectModel(), NSEntityDescription())
         let types: [String: NSAttributeType] = [
             "uuid": .UUIDAttributeType, "plain": .stringAttributeType, "name": .binaryDataAttributeType,
@@ -43,7 +45,7 @@ import Testing
             SealingContext(concurrencyType: .mainQueueConcurrencyType)
         )
         _ = try coordinator.addPersistentStore(
-            type: .sqlite, at: fixture.scratch[file], options: [NSPersistentHistoryTrackingKey: true])
+            type: .sqlite, at: fixture.scratch[file], options: options)
         context.persistentStoreCoordinator = coordinator
         return context
     }
@@ -235,6 +237,20 @@ import Testing
     }
 
     #if STAND_INS
+    @Test func aCloudKitStoreIsMigratedOnlyWhenAskedByName() throws {
+        let context = try open(options: ["NSPersistentCloudKitContainerOptionsKey": true])
+        let coordinator = try #require(context.persistentStoreCoordinator)
+        insert(into: context).setValue("Ann", forKey: "plain")
+        try context.save()
+        let steps: [AttributeMigrationStep] = [.encrypt("plain", into: name)]
+        expectRefusal(.invalidArgument, naming: "CloudKit") { try CoreDataMigration.run(steps, on: coordinator) }
+        #expect(coordinator.metadata(for: coordinator.persistentStores[0]).isEmpty)
+        try CoreDataMigration.runResettingCloudKitSync(steps, on: coordinator)
+        context.reset()
+        #expect(try context.fetch(request()).map(name.value) == ["Ann"])
+        try CoreDataMigration.run(steps, on: coordinator)
+    }
+
     @Test func thePolicyEncryptsAndIndexes() throws {
         final class Policy: EncryptingMigrationPolicy {
             var given: [AttributeMigrationStep] = []

@@ -200,6 +200,13 @@ struct PhonesOfTheirOwn: SuiteTrait, TestScoping {
         for code: Int32 in [23, 7178] { #expect(SQLiteError.failure(code).code == .keyUnavailable) }
         let denying = FaultyFileSystem { call, _ in if call == "open read" { throw POSIXError(.EPERM) } }
         #expect(failure { try denying.run { try vault.files.read(named: "f") } }?.code == .keyUnavailable)
+
+        // A sandbox gives the same answer, and no retry cures that.
+        let outside = try fixture.scratch.write("outside", Data())
+        denying.forbiddenSuffix.withValue { $0 = "outside" }
+        #expect(failure { try denying.run { try FileInspection(fileAt: outside) } }?.code == .io)
+        let blind = FaultyFileSystem { call, _ in if call == "list" { throw POSIXError(.EPERM) } }
+        #expect(failure { try blind.run { try vault.files.importFolder(at: fixture.scratch.url) } }?.code == .io)
     }
 }
 #endif

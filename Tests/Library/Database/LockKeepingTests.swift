@@ -19,7 +19,7 @@ import Testing
         return (0..<4096).count { (try? POSIXFileSystem().status($0))?.isSameFile(as: file) == true }
     }
 
-    @Test(arguments: Owner.allCases, ["DELETE", "WAL"])
+    @Test(.needsProcesses, arguments: Owner.allCases, ["DELETE", "WAL"])
     func readingALiveDatabaseLeavesItsLocks(owner: Owner, mode: String) throws {
         let url = fixture.scratch["vault/databases/d.db"]
         let connection =

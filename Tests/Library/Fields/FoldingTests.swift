@@ -22,7 +22,7 @@ import Testing
         #expect(try Crypto.sha256(all).prefix(8).hexDigits == digest)
     }
 
-    @Test func itAgreesWithPython() throws {
+    @Test(.needsProcesses) func itAgreesWithPython() throws {
         var generator = SeededGenerator(state: 6)
         let known = (UInt32(0x20)..<0x30000).compactMap(Unicode.Scalar.init).filter {
             $0.properties.age.map { $0.major <= 13 } == true

@@ -171,7 +171,7 @@ import Testing
                 == .keyUnavailable)
     }
 
-    @Test func eightThreadsLeakNoSlot() throws {
+    @Test(.needsProcesses) func eightThreadsLeakNoSlot() throws {
         let (signing, agreeing) = (
             try DeviceKey(generatingOn: TPM(), for: .signing), try DeviceKey(generatingOn: TPM(), for: .agreement)
         )

@@ -15,7 +15,7 @@ import Testing
             + body.withBuffer { try Crypto.hmac(.sha256, key: key(header[10..<18]), message: $0) }.insecureExport()
     }
 
-    @Test(arguments: [0, 1, 15, 16, 17, 262_143, 262_144, 262_145, 3_000_001])
+    @Test(.needsProcesses, arguments: [0, 1, 15, 16, 17, 262_143, 262_144, 262_145, 3_000_001])
     func everyWayOfReadingAgreesWithOpenSSL(size: Int) throws {
         let plaintext = Data.ramp(size)
         let stored = try openSSLEncrypt(
@@ -40,7 +40,7 @@ import Testing
         }
     }
 
-    @Test func md5UnderPBKDF2() throws {
+    @Test(.needsProcesses) func md5UnderPBKDF2() throws {
         let stored = try openSSLEncrypt(.ramp(40), "-aes-192-cbc", "-md", "md5", "-iter", "7", "-pass", "pass:abc")
         #expect(
             try LegacyFormat.openSSL(passphrase: Passphrase("abc"), digest: .md5, pbkdf2Iterations: 7, keyBits: 192)
@@ -142,7 +142,7 @@ import Testing
         #expect(try LegacyFormat.rnCryptor(passphrase: Passphrase("\u{E9}")).decrypt(decomposed) == .ramp(5))
     }
 
-    @Test func theNSDataFamily() throws {
+    @Test(.needsProcesses) func theNSDataFamily() throws {
         let (text, uuid) = ("a secret of more than one block".data, "E621E1F8-C36C-495A-93FC-0C247A3E6E5F")
         func written(key: Data, iv: Data = Data()) throws -> Data {
             try openSSLEncrypt(
@@ -176,7 +176,7 @@ import Testing
                 written(key: [0] + wide.data[1..<30])) == text)
     }
 
-    @Test func theAgreementRecipeTriesEachPair() throws {
+    @Test(.needsProcesses) func theAgreementRecipeTriesEachPair() throws {
         let keys = try (1...3).map { try softwareKey(Data.ramp(32, start: $0).hexDigits) }
         let (pairs, bundle) = (
             [(keys[0], keys[1]), (keys[0], keys[2]), (keys[1], keys[2])], "com.example.notes.application"

@@ -23,7 +23,7 @@ import Testing
         expectRefusal(.invalidArgument, naming: "not base64") { try LegacyFormat.nsDataAES256(base64Key: "?") }
     }
 
-    @Test func unusableInput() throws {
+    @Test(.needsProcesses) func unusableInput() throws {
         let salted = try openSSLEncrypt(.ramp(40), "-aes-256-cbc", "-pbkdf2", "-pass", "pass:pass")
         expectRefusal(.damaged, naming: "header is cut short") {
             try LegacyFormat.openSSL(passphrase: passphrase).decrypt(salted.prefix(12))
@@ -38,7 +38,7 @@ import Testing
             try LegacyFormat.rnCryptor(passphrase: passphrase).decrypt([1, 1] + Data.ramp(80))
         }
         expectRefusal(.damaged, naming: "stray") {
-            try old.format.decrypt((String(repeating: "A", count: 100) + "-_AA").data)
+            try old.format.decrypt((String(repeating: "A", count: 100) + "+_AA").data)
         }
     }
 

@@ -2,7 +2,7 @@ import AtRest
 import Foundation
 import Testing
 
-@Suite(.needsTestData) struct AgeTestKitTests {
+@Suite(.needsTestData, .needsProcesses) struct AgeTestKitTests {
     static func names() throws -> [String] {
         try FileManager.default.contentsOfDirectory(atPath: TestData.url("vectors/age").path).sorted()
             .filter { $0 != "SOURCE.md" }

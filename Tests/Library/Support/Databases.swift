@@ -1,5 +1,5 @@
 import AtRest
-import CSQLite
+import AtRestCSQLite
 import Foundation
 import Testing
 

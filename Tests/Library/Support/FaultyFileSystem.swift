@@ -130,6 +130,18 @@ final class FaultyFileSystem: FileSystem {
         return try real.tryLock(descriptor)
     }
 
+    func setDatabaseLock(_ descriptor: Int32, isHeld: Bool) throws -> Bool {
+        if isHeld { try enter("lock database") }
+        return try real.setDatabaseLock(descriptor, isHeld: isHeld)
+    }
+
+    /// Paths that end so are outside a pretended sandbox, or on a pretended read-only volume.
+    let forbiddenSuffix = Locked<String?>(nil)
+
+    func permits(_ path: String, writing: Bool) -> Bool {
+        forbiddenSuffix.withValue { $0.map(path.hasSuffix) != true } && real.permits(path, writing: writing)
+    }
+
     func willCallSQLite(_ call: SQLiteCall) throws { try enter("sqlite \(call)") }
 
     func unlink(_ path: String) throws {

@@ -106,29 +106,17 @@ let isLinux = true
 let isLinux = false
 #endif
 
-/// Runs Python, for what Foundation lacks on Linux.
-func python(_ script: String, input: Data) throws -> Data {
-    let scratch = try Scratch()
-    let process = Process()
-    process.executableURL = URL(fileURLWithPath: "/usr/bin/env")
-    process.arguments = ["python3", "-c", script]
-    process.standardInput = try FileHandle(forReadingFrom: scratch.write("in", input))
-    process.standardOutput = try FileHandle(forWritingTo: scratch.write("out", Data()))
-    try process.run()
-    process.waitUntilExit()
-    try #require(process.terminationStatus == 0)
-    return try scratch.read("out")
-}
-
 /// Work on a thread of its own, which `value` waits for.
 final class Background<Value: Sendable>: Sendable {
     private let outcome = Locked<Result<Value, any Error>?>(nil)
 
-    init(_ work: @escaping @Sendable () throws -> Value) {
-        Thread.detachNewThread { [outcome] in
+    init(stackSize: Int = 8 << 20, _ work: @escaping @Sendable () throws -> Value) {
+        let thread = Thread { [outcome] in
             let result = Result(catching: work)
             outcome.withValue { $0 = result }
         }
+        thread.stackSize = stackSize
+        thread.start()
     }
 
     var isDone: Bool { outcome.withValue { $0 != nil } }

@@ -1,5 +1,5 @@
 import AtRest
-import CSQLite
+import AtRestCSQLite
 import Foundation
 import Testing
 
@@ -31,7 +31,7 @@ import Testing
         #expect(depths.withValue { $0.count } == 1)
     }
 
-    @Test(arguments: ["DELETE", "TRUNCATE", "WAL"], [false, true])
+    @Test(.needsProcesses, arguments: ["DELETE", "TRUNCATE", "WAL"], [false, true])
     func aTransactionThatWaitsInTheAppsCodeLosesItsLocks(mode: String, writes: Bool) throws {
         let (database, step) = (try database(mode), Locked(0))
         let body: @Sendable (SQLTransaction) throws -> Void = { transaction in
@@ -74,7 +74,7 @@ import Testing
         #expect(try count(database) == 10)
     }
 
-    @Test func everyCallIsRefusedUntilItIsResumed() throws {
+    @Test(.needsProcesses) func everyCallIsRefusedUntilItIsResumed() throws {
         let database = try database("WAL")
         try vault.files.write("hello".data, named: "f")
         let (reader, writer) = (try vault.files.reader(named: "f"), try vault.files.makeWriter(named: "w"))
@@ -111,7 +111,7 @@ import Testing
         #expect(try error?.code == .suspended && reached.withValue { $0 } < 1 << 20 && fixture.storedFiles() == [])
     }
 
-    @Test func itWaitsForOurOwnConnectionsInWALModeToClose() throws {
+    @Test(.needsProcesses) func itWaitsForOurOwnConnectionsInWALModeToClose() throws {
         try database("WAL").close()
         let (file, isChecking) = (try vault.databaseFile(named: "d"), Locked(false))
         let check = Background {
@@ -140,6 +140,7 @@ import Testing
     }
 
     @Test(
+        .needsProcesses,
         arguments: [
             "BEGIN; SELECT count(*) FROM t", "BEGIN IMMEDIATE", "BEGIN; " + fill(1),
             "PRAGMA cache_size = 5; BEGIN; " + fill(2000),
@@ -193,7 +194,7 @@ import Testing
     }
 
     /// What a call says is what happened, wherever the suspension falls.
-    @Test(arguments: ["DELETE", "TRUNCATE", "WAL"])
+    @Test(.needsProcesses, arguments: ["DELETE", "TRUNCATE", "WAL"])
     func atRandomNothingIsLostOrDoubled(mode: String) throws {
         let (database, isOver) = (try database(mode), Locked(false))
         let counter = VaultPreferenceKey<Int>("n").withDefault(0)

@@ -6,7 +6,7 @@ extension Command {
         summary: "Work with encrypted SQLite databases, native or SQLCipher's.",
         forms: ["COMMAND DB KEY [OPTIONS]"],
         details:
-            "KEY is --key-file F, --passphrase-file F or -p, with optional --format and --pragma. It can also be --vault DIR with -i FILE or a passphrase; DB is then a name in that vault.",
+            "KEY is --key-file F, --passphrase-file F, --passphrase-hex-file F or -p, with optional --format and --pragma. It can also be --vault DIR with -i FILE or a passphrase; DB is then a name in that vault.",
         examples: [
             "atrest keygen --type raw -o db.key",
             "atrest db encrypt notes.db --key-file db.key",
@@ -92,6 +92,7 @@ extension Command {
         if !report.pagesAreAuthenticated {
             Console.note("atrest: warning: this format has no HMAC, so a changed page can go unnoticed")
         }
+        for part in report.unchecked { Console.note("atrest: warning: not checked: \(part)") }
         guard !report.isIntact else { return try Console.print("ok") }
         let unlisted = report.damagedPageCount - Int64(report.damagedPages.count)
         let findings = report.damagedPages.map { "page \($0) is not authentic, or is missing" } + report.problems
@@ -107,7 +108,11 @@ extension Arguments {
     /// The existing database that the first operand names.
     func database(creatingInVault: Bool = false) throws -> DatabaseFile {
         if let vault = try databaseVault() {
-            return try vault.databaseFile(named: operands[0], creating: creatingInVault)
+            var readOnly = DatabaseOptions()
+            readOnly.isReadOnly = true
+            readOnly.busyTimeout = .seconds(120)
+            return try vault.databaseFile(
+                named: operands[0], creating: creatingInVault, options: has(.readOnly) ? readOnly : nil)
         }
         try DatabaseKeyOptions.current.requireKey(in: self)
         _ = try input()
@@ -116,7 +121,7 @@ extension Arguments {
 
     fileprivate func databaseVault() throws -> Vault? {
         let own = DatabaseKeyOptions.current
-        try allowOne(of: [.vault], [own.keyFile, own.format, own.pragma])
+        try allowOne(of: [.vault], [own.keyFile, own.passphraseHexFile, own.format, own.pragma])
         return try self[.vault].map { try vault(at: $0) }
     }
 

@@ -4,6 +4,7 @@ import AtRest
 struct DatabaseKeyOptions {
     let keyFile: Option
     let passphraseFile: Option
+    let passphraseHexFile: Option
     let prompt: Option
     let format: Option
     let pragma: Option
@@ -12,6 +13,9 @@ struct DatabaseKeyOptions {
         keyFile: Option(
             name: "key-file", value: .keyFile("F"), help: "Read the key in hex: 64 digits, or SQLCipher's 96 or 160."),
         passphraseFile: .passphraseFile,
+        passphraseHexFile: Option(
+            name: "passphrase-hex-file", value: .keyFile("F"),
+            help: "Read, in hex, the bytes that an app gave to sqlite3_key."),
         prompt: Option(name: "passphrase", letter: "p", help: "Ask for the passphrase."),
         format: Option(
             name: "format", value: .choice(["native", "sqlcipher"]),
@@ -23,6 +27,8 @@ struct DatabaseKeyOptions {
     static let new: DatabaseKeyOptions = DatabaseKeyOptions(
         keyFile: Option(name: "new-key-file", value: .keyFile("F"), help: "Read the new key in hex."),
         passphraseFile: Option(name: "new-passphrase-file", value: .keyFile("F"), help: "Read the new passphrase."),
+        passphraseHexFile: Option(
+            name: "new-passphrase-hex-file", value: .keyFile("F"), help: "Read the new passphrase's bytes in hex."),
         prompt: Option(name: "new-passphrase", help: "Ask for the new passphrase."),
         format: Option(
             name: "new-format", value: .choice(["native", "sqlcipher"]), help: "Change the format as well."),
@@ -30,12 +36,12 @@ struct DatabaseKeyOptions {
             name: "new-pragma", value: .text("NAME=VALUE"), repeats: true,
             help: "A setting for the SQLCipher result. With none, it keeps those that it had."))
 
-    var all: [Option] { [keyFile, passphraseFile, prompt, format, pragma] }
+    var all: [Option] { [keyFile, passphraseFile, passphraseHexFile, prompt, format, pragma] }
 
     func requireKey(in arguments: Arguments) throws {
         try arguments.require(.vault, for: .identity, .pinFile)
-        try arguments.allowOne(of: [keyFile], [passphraseFile], [prompt])
-        guard ![keyFile, passphraseFile, prompt].contains(where: arguments.has) else { return }
+        try arguments.allowOne(of: [keyFile], [passphraseFile], [passphraseHexFile], [prompt])
+        guard ![keyFile, passphraseFile, passphraseHexFile, prompt].contains(where: arguments.has) else { return }
         throw arguments.misuse(
             "no key was given", hint: "use \(keyFile.spelling), \(passphraseFile.spelling) or \(prompt.spelling)")
     }
@@ -46,12 +52,15 @@ struct DatabaseKeyOptions {
     {
         try requireKey(in: arguments)
         guard path != "-" else { throw arguments.misuse("a database must be a file, not standard input or output") }
-        let options = DatabaseOptions(format: try chosenFormat(arguments, previous: previous))
+        var options = DatabaseOptions(format: try chosenFormat(arguments, previous: previous))
+        options.isReadOnly = arguments.has(.readOnly)
         let key: DatabaseKey =
             if let file = arguments[keyFile] {
                 .raw(try SecretBytes.loadHex(from: .argument(file)))
             } else if let file = arguments[passphraseFile] {
                 .passphrase(try Passphrase.load(from: .argument(file)))
+            } else if let file = arguments[passphraseHexFile] {
+                .passphraseBytes(try SecretBytes.loadHex(from: .argument(file)))
             } else {
                 .passphrase(try isNew ? PassphrasePrompt.new() : PassphrasePrompt.existing(for: quoted(path)))
             }
@@ -71,5 +80,6 @@ struct DatabaseKeyOptions {
 
 extension Option {
     static let vault: Option = Option(name: "vault", value: .path("DIR"), help: "DB is a name in this vault.")
+    static let readOnly = Option(name: "read-only", help: "Refuse every write.")
     static let databaseKey: [Option] = DatabaseKeyOptions.current.all + [.vault, .identity, .pinFile]
 }

@@ -9,7 +9,7 @@ extension Command {
     static let databaseSQL: Command = Command(
         name: "sql",
         summary: "Run SQL, and print rows as sqlite3 does.",
-        forms: ["DB KEY [--create] [--json] [SQL]"],
+        forms: ["DB KEY [--create | --read-only] [--json] [SQL]"],
         details: """
             Without SQL, it is read from standard input, and each statement runs as soon as its line has arrived. The \
             first error stops the rest. With --json, each statement that has result columns prints one line: an array \
@@ -19,9 +19,10 @@ extension Command {
             "atrest db sql notes.db --key-file db.key --create 'CREATE TABLE note(body)'",
             "atrest db sql notes.db --key-file db.key --json < report.sql",
         ],
-        options: Option.databaseKey + [.create, .json],
+        options: Option.databaseKey + [.create, .readOnly, .json],
         operands: [Operand(name: "DB"), Operand(name: "SQL", isRequired: false)]
     ) { arguments in
+        try arguments.allowOne(of: [.create], [.readOnly])
         let path = arguments.operands[0]
         let script = arguments.operand(1).flatMap { $0 == "-" ? nil : $0 }
         if script == nil { _ = try arguments.input(at: 1) }

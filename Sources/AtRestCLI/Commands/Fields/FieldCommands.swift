@@ -11,7 +11,8 @@ extension Option {
         help: "Index these searches. That reveals which rows are equal, or start alike.")
     fileprivate static let verbatim: Option = Option(name: "verbatim", help: "Searches must match byte for byte.")
     fileprivate static let ignore: Option = Option(
-        name: "ignore", value: .text("accents,kana"), repeats: true, help: "Searches also ignore these.")
+        name: "ignore", value: .text("accents,kana,punctuation"), repeats: true,
+        help: "Searches also ignore these. Punctuation is the style of quotes and dashes, and invisible marks.")
     fileprivate static let sort: Option = Option(
         name: "sort", help: "Keep ranks, for quick sorting. That reveals the order.")
     fileprivate static let locale: Option = Option(
@@ -60,7 +61,7 @@ extension Command {
     private static let encryptField: Command = onFields(
         "encrypt", "Encrypt a column in place.",
         form:
-            "[--id-column C] [--search exact,prefix] [--verbatim | --ignore accents,kana] [--sort] [--locale ID] [--unique]",
+            "[--id-column C] [--search exact,prefix] [--verbatim | --ignore accents,kana,punctuation] [--sort] [--locale ID] [--unique]",
         details:
             "If it is cut short, run it again. On an encrypted column, it adds and drops indexes to match the options.",
         example: "user name --search exact,prefix --sort",
@@ -76,7 +77,10 @@ extension Command {
         options.isUnique = arguments.has(.unique)
         options.folding =
             arguments.has(.verbatim)
-            ? .verbatim : .ignoring(accents: ignored.contains("accents"), kana: ignored.contains("kana"))
+            ? .verbatim
+            : .ignoring(
+                accents: ignored.contains("accents"), kana: ignored.contains("kana"),
+                punctuation: ignored.contains("punctuation"))
         let spec = try FieldSpec(
             name: old?.name ?? database.read { try $0.freeFieldName(forColumn: column, in: table) },
             search: search.reduce([]) { $0.union($1 == "exact" ? .exact : .prefix) },
@@ -179,7 +183,9 @@ extension Arguments {
             $0.trimmingCharacters(in: .whitespaces).lowercased()
         }
         guard let unknown = words.first(where: { !known.contains($0) }) else { return Set(words) }
-        throw misuse("\(option.spelling) takes \(known.joined(separator: " and ")), not \(quoted(unknown))")
+        throw misuse(
+            "\(option.spelling) takes \(known.dropLast().joined(separator: ", ")) and \(known.last ?? ""), not \(quoted(unknown))"
+        )
     }
 }
 

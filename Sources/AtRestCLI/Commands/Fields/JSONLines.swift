@@ -62,7 +62,9 @@ enum JSONLines {
     }
 
     private static func row(from line: Substring) throws -> [String: SQLValue] {
-        guard case .object(let members) = JSONValue(parsing: Data(line.utf8)) else {
+        let json = Data(line.utf8)
+        try Nesting.check(Nesting.depth(ofJSON: json), of: "it", limits: Limits())
+        guard case .object(let members) = JSONValue(parsing: json) else {
             throw AtRestError(.invalidArgument, "it is not one JSON object")
         }
         try refuseLongIntegers(in: line)

@@ -64,7 +64,7 @@ extension Command {
         } catch let error as AtRestError {
             guard let keyPath, keyPath != "-" else { throw error }
             // It opens nothing, and would stop the next try.
-            if try Folders.names(in: path).isEmpty {
+            if try Folders.names(in: path).allSatisfy({ $0 == Folders.finderFile }) {
                 try Files.remove(keyPath)
                 throw error
             }
@@ -79,6 +79,9 @@ extension Command {
     ) { arguments in
         let vault = try arguments.vault()
         let report = try ProgressBar.showing { try vault.verify(progress: $0) }
+        for item in report.unchecked {
+            Console.note("atrest: warning: not checked: \(item.item): \(item.message)".escapingControls)
+        }
         for line in report.problems.map({ "damaged: \($0.item): \($0.message)" })
             + report.leftovers.map({ "leftover: \($0)" })
             + report.unfinishedReencryption.map({ "not yet under the new key: \($0)" })

@@ -128,7 +128,7 @@ private struct ListedFile: Encodable {
     let unauthenticated: Bool?
 
     init(_ file: VaultFileInfo) {
-        (name, size, type, modified) = (file.name, file.size, file.type.name, file.modificationDate.ISO8601Format())
+        (name, size, type, modified) = (file.name, file.size, file.type.name, file.modificationDate.timestamp())
         (cache, unauthenticated) = (file.isCache ? true : nil, file.isAuthenticated ? nil : true)
     }
 

@@ -1,5 +1,5 @@
 #if !APPLE
-internal import COpenSSL
+internal import AtRestCOpenSSL
 import Foundation
 
 /// The crypto seam on OpenSSL 3's libcrypto.
@@ -12,7 +12,13 @@ package enum OpenSSLBackend: CryptoBackend {
 
     package static var version: String { String(cString: OpenSSL_version(OPENSSL_VERSION)) }
 
+    /// Call before anything else in libcrypto. It would otherwise free its tables at exit, under a job that still runs.
+    static func start() { _ = isStarted }
+
+    private static let isStarted: Bool = OPENSSL_init_crypto(UInt64(OPENSSL_INIT_NO_ATEXIT), nil) == 1
+
     package static func fillWithRandomBytes(_ buffer: ByteBuffer) throws {
+        start()
         try check(buffer.withPointer { RAND_bytes_ex(nil, $0, buffer.count, 0) }, "make random bytes")
     }
 
@@ -29,7 +35,8 @@ package enum OpenSSLBackend: CryptoBackend {
     package static func pbkdf2(_ hash: HashAlgorithm, secret: SecretBytes, salt: Data, iterations: Int, count: Int)
         throws -> SecretBytes
     {
-        try SecretBytes(count: count) { key in
+        start()
+        return try SecretBytes(count: count) { key in
             defer { withExtendedLifetime(secret) {} }
             let status = try salt.withBuffer { salt in
                 PKCS5_PBKDF2_HMAC(
@@ -52,7 +59,8 @@ package enum OpenSSLBackend: CryptoBackend {
     package static func scrypt(passphrase: SecretBytes, salt: Data, logN: Int, r: Int, p: Int, count: Int) throws
         -> SecretBytes
     {
-        try SecretBytes(count: count) { key in
+        start()
+        return try SecretBytes(count: count) { key in
             defer { withExtendedLifetime(passphrase) {} }
             // The caller has applied its own limit, so libcrypto's 32 MiB one is lifted.
             let status = salt.withBuffer { salt in
@@ -95,6 +103,7 @@ package enum OpenSSLBackend: CryptoBackend {
     }
 
     private static func x25519Key(_ secret: SecretBytes) throws -> OpaquePointer {
+        start()
         let key = secret.buffer.withPointer { EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nil, $0, secret.count) }
         guard let key else { throw failure("load an X25519 key") }
         return key

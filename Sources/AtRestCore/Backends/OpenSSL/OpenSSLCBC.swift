@@ -1,5 +1,5 @@
 #if !APPLE
-internal import COpenSSL
+internal import AtRestCOpenSSL
 
 package final class OpenSSLCBC: CBCCipher {
     // AES expands its key differently for each direction.
@@ -7,6 +7,7 @@ package final class OpenSSLCBC: CBCCipher {
     private let decrypting: OpaquePointer? = EVP_CIPHER_CTX_new()
 
     package init(key: SecretBytes) throws {
+        OpenSSLBackend.start()
         let cipher: OpaquePointer? =
             switch key.count {
             case 16: EVP_aes_128_cbc()

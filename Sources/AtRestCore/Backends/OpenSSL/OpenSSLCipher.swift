@@ -1,5 +1,5 @@
 #if !APPLE
-internal import COpenSSL
+internal import AtRestCOpenSSL
 
 /// An AEAD that is keyed once; each message sets only the nonce and the direction.
 package final class OpenSSLCipher: AEADCipher {
@@ -14,6 +14,7 @@ package final class OpenSSLCipher: AEADCipher {
     private let tag: UnsafeMutablePointer<OSSL_PARAM>
 
     package init(_ algorithm: AEADAlgorithm, key: SecretBytes, nonceSize: Int) throws {
+        OpenSSLBackend.start()
         self.nonceSize = nonceSize
         let cipher: OpaquePointer? =
             switch (algorithm, key.count) {

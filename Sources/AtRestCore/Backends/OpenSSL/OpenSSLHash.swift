@@ -1,11 +1,12 @@
 #if !APPLE
-internal import COpenSSL
+internal import AtRestCOpenSSL
 
 package final class OpenSSLHash: StreamingHash {
     private let context: OpaquePointer?
     private let size: Int
 
     package init(_ hash: HashAlgorithm) throws {
+        OpenSSLBackend.start()
         (context, size) = (EVP_MD_CTX_new(), hash.byteCount)
         try OpenSSLBackend.check(
             context == nil ? 0 : EVP_DigestInit_ex(context, OpenSSLBackend.digest(hash), nil), "start a hash")

@@ -1,5 +1,5 @@
 #if !APPLE
-internal import COpenSSL
+internal import AtRestCOpenSSL
 
 package final class OpenSSLMAC: MessageAuthenticator {
     // Fetched once, and safe to share between threads.
@@ -11,6 +11,7 @@ package final class OpenSSLMAC: MessageAuthenticator {
     var key: SecretBytes
 
     package init(_ hash: HashAlgorithm, key: SecretBytes) throws {
+        OpenSSLBackend.start()
         guard let algorithm = Self.algorithm, let context = EVP_MAC_CTX_new(algorithm) else {
             throw OpenSSLBackend.failure("allocate an HMAC")
         }

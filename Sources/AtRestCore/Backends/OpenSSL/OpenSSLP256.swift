@@ -1,9 +1,10 @@
 #if !APPLE
-internal import COpenSSL
+internal import AtRestCOpenSSL
 import Foundation
 
 package enum OpenSSLP256: P256Operations {
     package static func point(decoding bytes: Data) -> Data? {
+        OpenSSLBackend.start()
         // OpenSSL also takes the hybrid form, and the point at infinity.
         guard (bytes.count == 65 && bytes.first == 4) || (bytes.count == 33 && [2, 3].contains(bytes.first)) else {
             return nil
@@ -14,6 +15,7 @@ package enum OpenSSLP256: P256Operations {
     }
 
     package static func publicKey(of scalar: SecretBytes) -> Data? {
+        OpenSSLBackend.start()
         guard scalar.count == 32, let number = scalar.buffer.withPointer({ BN_bin2bn($0, 32, nil) }) else { return nil }
         defer { BN_clear_free(number) }
         BN_set_flags(number, BN_FLG_CONSTTIME)
@@ -24,6 +26,7 @@ package enum OpenSSLP256: P256Operations {
     }
 
     package static func scalar(fromDER der: SecretBytes) -> SecretBytes? {
+        OpenSSLBackend.start()
         defer { ERR_clear_error() }
         guard let key = privateKey(der: der) else { return nil }
         defer { EVP_PKEY_free(key) }
@@ -80,6 +83,7 @@ package enum OpenSSLP256: P256Operations {
     static func withKey<Result>(point: Data, in library: OpaquePointer? = nil, _ body: (OpaquePointer) throws -> Result)
         throws -> Result
     {
+        OpenSSLBackend.start()
         let key = P256Encoding.publicKeyInfo(point).withBuffer { der in
             var start = UnsafePointer(der.bytes)
             return d2i_PUBKEY_ex(nil, &start, der.count, library, library == nil ? nil : "provider=default")

@@ -1,5 +1,5 @@
 #if !APPLE
-internal import COpenSSL
+internal import AtRestCOpenSSL
 import Foundation
 
 /// P-256 keys in a TPM, through OpenSSL's tpm2 provider. A key is its `TSS2 PRIVATE KEY` PEM, which only that TPM can load.
@@ -18,6 +18,7 @@ package final class OpenSSLTPM {
     )
 
     private init() throws {
+        OpenSSLBackend.start()
         // Left to itself, the provider would go on to try any simulator that listens on this machine.
         guard
             getenv("TPM2OPENSSL_TCTI") != nil

@@ -102,8 +102,8 @@ extension FieldTransaction {
     private func rebuild(
         _ field: EncryptedColumn, as entry: Ledger.Entry, keeping kept: [EncryptedColumn.Attribute], in ledger: Ledger
     ) throws {
-        let (table, trigger) = (field.table.sqlName, entry.marker + "_null")
-        var (ledger, statements) = (ledger, ["DROP TRIGGER IF EXISTS \(trigger)"])
+        let table = field.table.sqlName
+        var (ledger, statements) = (ledger, ["DROP TRIGGER IF EXISTS \(entry.triggerName)"])
         for name in field.attributes.filter({ !kept.contains($0) }).map(entry.name) {
             statements += ["DROP INDEX IF EXISTS \(name)", "ALTER TABLE \(table) DROP COLUMN \(name)"]
             ledger.needsPurge = ledger.needsPurge || entry.phase != .decrypting
@@ -113,17 +113,7 @@ extension FieldTransaction {
         }
         statements.append(
             "CREATE INDEX IF NOT EXISTS \(entry.marker) ON \(table)(\(field.sqlName), \(field.rowKey.order())) WHERE 0")
-        if !entry.attributes.isEmpty {
-            // So that plain SQL can clear a value, and leave no token or place in the order behind.
-            let row = zip(field.rowKey.terms, field.rowKey.names).map { "\($0) = new.\(sqlIdentifier($1))" }.joined(
-                separator: " AND ")
-            statements.append(
-                """
-                CREATE TRIGGER \(trigger) AFTER UPDATE OF \(field.sqlName) ON \(table)
-                WHEN new.\(field.sqlName) ISNULL AND (\(entry.attributes.map { "new.\(entry.name(of: $0)) NOT NULL" }.joined(separator: " OR ")))
-                BEGIN UPDATE \(table) SET \(entry.attributes.map { entry.name(of: $0) + " = NULL" }.joined(separator: ", ")) WHERE \(row); END
-                """)
-        }
+        if let definition = field.triggerDefinition(for: entry) { statements.append(definition) }
         for statement in statements { try connection.execute(statement) }
         ledger.fields = ledger.fields.map { $0.id == entry.id ? entry : $0 }
         try save(ledger)
