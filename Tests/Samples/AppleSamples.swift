@@ -63,7 +63,7 @@ import Testing
 
     @Test func video() throws {
         try vault.files.write(movie, named: "talk.mp4")
-        @Sendable func log(_ error: any Error) { Issue.record(error) }
+        @Sendable nonisolated func log(_ error: any Error) { Issue.record(error) }
         do {
             let asset = try vault.files.asset(named: "talk.mp4")
             let player = AVPlayer(playerItem: AVPlayerItem(asset: asset))

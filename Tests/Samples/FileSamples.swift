@@ -38,7 +38,7 @@ private let rangeServer = """
 
     @Test func dataAndFiles() async throws {
         let (data, video, encrypted) = (small, try sandbox.file("video"), sandbox["encrypted"])
-        @Sendable func show(_ fraction: Double?) { #expect(fraction != nil) }
+        @Sendable nonisolated func show(_ fraction: Double?) { #expect(fraction != nil) }
         let sealed = try await encryptor.encrypt(data)
         let plain = try await decryptor.decrypt(sealed)
 

@@ -39,7 +39,7 @@ extension Trait where Self == ConditionTrait {
 let store: any SecretStore = .platformStore
 
 /// Keeps the samples out of the user's own defaults.
-final class SampleDefaults: UserDefaults {
+nonisolated final class SampleDefaults: UserDefaults {
     var values: [String: Any] = [:]
 
     override func object(forKey key: String) -> Any? { values[key] }

@@ -22,7 +22,7 @@ struct PrivacyRow: View {
     }
 }
 
-@Model final class User: Identifiable {
+@Model nonisolated final class User: Identifiable {
     var uuid: UUID = UUID()
     var nameCiphertext: Data?
     var namePrefix: Int32 = 0

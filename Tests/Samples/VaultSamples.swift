@@ -57,7 +57,9 @@ import FoundationNetworking
         )
         let (serverKeyset, download) = (try TinkKeyset.generate(), sandbox["download"])
         try Encryptor(keyset: serverKeyset).encrypt(.data(movie), to: .file(download))
-        @Sendable func show(_ progress: JobProgress) { #expect(progress.totalUnitCount == Int64(movie.count)) }
+        @Sendable nonisolated func show(_ progress: JobProgress) {
+            #expect(progress.totalUnitCount == Int64(movie.count))
+        }
         try vault.files.write(photo, named: "photos/1.heic")
         try vault.files.importFile(at: picked, named: "talk.mp4") { progress in show(progress) }
         try vault.files.withWriter(named: "log") { try $0.write(piece) }

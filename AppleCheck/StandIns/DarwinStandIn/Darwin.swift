@@ -42,7 +42,7 @@ public func fcntl(_ descriptor: Int32, _ command: StandInCommand, _ argument: In
         signal(SIGPIPE, SIG_IGN)
         return 0
     case .getProtection:
-        return Int32(protectionClasses.firstIndex { $0 == files.protection[name()] } ?? 2) + 1
+        return Int32(protectionClasses.firstIndex { $0.rawValue == files.protection[name()]?.rawValue } ?? 2) + 1
     case .setProtection:
         files.protection[name()] = protectionClasses[Int(argument) - 1]
         return 0

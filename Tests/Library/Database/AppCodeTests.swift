@@ -109,12 +109,13 @@ import Testing
     }
 
     /// SQLite looks inside such tables from 3.44 on, which `make test-slow` has.
-    @Test(arguments: ["fts4(a, content=t)", "fts5(a, content=t, tokenize = ascii)"])
+    @Test(arguments: ["fts4(a, content=t)", "fts5(a, tokenize = ascii)"])
     func aLaggingFullTextIndexOrTheAppsTokenizerIsNoDamage(module: String) throws {
         _ = try makePlain(
             """
             CREATE TABLE t(a, b); \(rows) CREATE VIRTUAL TABLE search USING \(module);
-            INSERT INTO search(search) VALUES ('rebuild'); DELETE FROM t WHERE b = 3
+            INSERT INTO search(search) VALUES ('rebuild'); INSERT INTO search VALUES ('word');
+            DELETE FROM t WHERE b = 3
             """)
         var bytes = try scratch.read("db")
         if let tokenizer = bytes.range(of: "ascii".data) { bytes.replaceSubrange(tokenizer, with: "mine5".data) }

@@ -72,6 +72,8 @@ import Testing
     @Test(arguments: [false, true])
     func exclusiveLockingAvoidsTheIndexOnlyWhenItComesFirst(isInConfigure: Bool) throws {
         try file.openOrCreate().run("PRAGMA journal_mode = WAL; \(fill(1))")
+        // Apple's SQLite keeps it after closing.
+        try Files.remove(scratch["db-shm"].path)
         var options = DatabaseOptions()
         if isInConfigure { options.configure = { sqlite3_exec($0, "PRAGMA locking_mode = EXCLUSIVE", nil, nil, nil) } }
         let database = try DatabaseFile(at: scratch["db"], key: testKey, options: options).open()

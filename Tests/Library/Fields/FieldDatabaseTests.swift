@@ -160,8 +160,9 @@ import Testing
 
     @Test func renamingAndRebuildingLoseNothing() throws {
         let database = try encrypted()
+        // As the manual advises for a migration of several steps. OrdinaryInputTests has the other case.
         try sql(
-            #"ALTER TABLE t RENAME TO "a ""b"; ALTER TABLE "a ""b" RENAME name TO "select"; ALTER TABLE "a ""b" RENAME id TO "x y"; CREATE TABLE t(name)"#
+            #"PRAGMA legacy_alter_table = OFF; ALTER TABLE t RENAME TO "a ""b"; ALTER TABLE "a ""b" RENAME name TO "select"; ALTER TABLE "a ""b" RENAME id TO "x y"; CREATE TABLE t(name)"#
         )
         try database.write { try $0.put(["select": "Al"], in: "a \"b") }
         #expect(try names(database, in: "a \"b", by: "select") == ["Al", "Ann", "Bo", "Cy"])
