@@ -24,8 +24,8 @@ final class Sandbox: Sendable {
     }
 }
 
-let movie = Data([0, 0, 0, 16]) + "ftypmp42".utf8 + Data(repeating: 7, count: 1_100_000)
-let small = Data("%PDF-1.7 a few bytes".utf8)
+nonisolated let movie = Data([0, 0, 0, 16]) + "ftypmp42".utf8 + Data(repeating: 7, count: 1_100_000)
+nonisolated let small = Data("%PDF-1.7 a few bytes".utf8)
 
 extension Trait where Self == ConditionTrait {
     /// Those samples use the system's store and folders, which must not be the user's own.
