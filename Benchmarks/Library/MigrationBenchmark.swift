@@ -4,7 +4,8 @@ import Foundation
 enum MigrationBenchmark {
     static func run(folder: String, vaultPath: String, keyPath: String) throws {
         let vault = try Vault.open(
-            atPath: vaultPath, using: AgeIdentity.load(from: .file(atPath: keyPath)).map(Protector.identity))
+            at: URL(fileURLWithPath: vaultPath),
+            using: AgeIdentity.load(from: .file(atPath: keyPath)).map(Protector.identity))
         let format = try LegacyFormat.cbc(
             key: SecretBytes(Data(repeating: 0x11, count: 32)), iv: Data(repeating: 0x22, count: 16))
         let report = try LegacyMigration(into: vault, removingOriginals: true).migrateFolder(

@@ -96,7 +96,7 @@ public struct DatabaseFile: Sendable {
     package func connect(creating mayCreate: Bool) throws -> Connection {
         let keys = try requireKeys()
         let creating = mayCreate && !options.isKnownToExist && !options.isReadOnly
-        if creating { try options.gate?.admit() }
+        if creating { try options.supervisor?.admit() }
         if creating, try Files.status(of: path)?.size ?? 0 == 0 {
             try keys.chooser.validateForNewDatabase()
             _ = try VFS.createEmptyFile(at: path)
@@ -128,7 +128,7 @@ public struct DatabaseFile: Sendable {
     var isEmpty: AtRestError {
         AtRestError(
             .damaged, "\(name) is empty: it was cut to nothing, or never written",
-            hint: options.belongsToVault ? nil : "if it is meant to be a new database, ask for it to be created")
+            hint: options.owner != nil ? nil : "if it is meant to be a new database, ask for it to be created")
     }
 
     private func requireKeys() throws -> KeyContext {

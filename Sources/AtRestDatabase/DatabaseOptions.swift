@@ -31,16 +31,13 @@ public struct DatabaseOptions: Sendable {
     /// functions here, and set `page_size` or `auto_vacuum`.
     public var configure: (@Sendable (_ connection: OpaquePointer) throws -> Void)?
 
-    /// Set by the vault that the database belongs to.
-    package var gate: Gate?
-    /// Set by a vault: its folder, in which no plain copy may be written.
-    package var vaultPath: String?
-    /// Set by a vault that has recorded the database. A missing or empty file is then a loss, and is never made anew.
-    package var isKnownToExist: Bool = false
+    /// Nil for a database that an app keeps by itself.
+    package var owner: (any DatabaseOwner)?
     /// See `SnapshotReader`.
     var spillsCache: Bool = true
-    /// A vault knows that the file exists and that the key is right, so any other finding is damage.
-    var belongsToVault: Bool { gate != nil }
+
+    var supervisor: (any Supervisor)? { owner?.supervisor }
+    var isKnownToExist: Bool { owner?.hasCreatedDatabase ?? false }
 
     /// The defaults, perhaps with a format.
     public init(format: DatabaseFormat? = nil) {

@@ -9,7 +9,7 @@ import Foundation
 ///     let notes = try database.read { try $0.all(Note.self, "SELECT * FROM note") }
 public final class EncryptedDatabase: @unchecked Sendable {
     private let lock: NSRecursiveLock = NSRecursiveLock()
-    private let gate: Gate?
+    private let supervisor: (any Supervisor)?
     private var session: Session?
     private var isInUse: Bool = false
 
@@ -17,7 +17,7 @@ public final class EncryptedDatabase: @unchecked Sendable {
     private var file: DatabaseFile?
 
     init(_ connection: Connection, to file: DatabaseFile) {
-        (session, gate) = (Session(connection), file.options.gate)
+        (session, supervisor) = (Session(connection), file.options.supervisor)
         self.file = file
     }
 
@@ -67,7 +67,7 @@ public final class EncryptedDatabase: @unchecked Sendable {
 
     /// See `SQLTransaction.changeCounter`. It takes no file lock, so a change may also be one that is not yet committed.
     package func changeCounter() throws -> UInt32? {
-        try gate?.check()
+        try supervisor?.check()
         return try exclusively { try openSession().call { try $0.changeCounter() } }
     }
 
@@ -75,7 +75,7 @@ public final class EncryptedDatabase: @unchecked Sendable {
         throws -> Result
     {
         // Before waiting for a turn, which a closure of the app may keep for as long as it likes.
-        try gate?.check()
+        try supervisor?.check()
         return try exclusively {
             let session = try openSession()
             try job?.checkCancellation()
@@ -83,7 +83,7 @@ public final class EncryptedDatabase: @unchecked Sendable {
         }
     }
 
-    /// A vault closes the connection when it is locked or suspended.
+    /// An interruption closes the connection.
     private func openSession() throws -> Session {
         if let session, !session.hasEnded { return session }
         guard let file else { throw AtRestError(.invalidArgument, "the database has been closed") }

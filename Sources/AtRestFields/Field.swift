@@ -88,7 +88,7 @@ extension Field<Data> {
     package static func ledger(under keys: FieldKeys) throws -> Field<Data> {
         Field(
             try FieldSpec(name: "AtRest field ledger", options: FieldOptions(bindsRow: false)),
-            keys: FieldKeys(source: keys.source, gate: keys.gate, limits: Limits()))
+            keys: FieldKeys(source: keys.source, supervisor: keys.supervisor, limits: Limits()))
     }
 
 }

@@ -106,11 +106,11 @@ package struct FieldSpec: Hashable, Sendable {
 /// Where fields get their keys.
 package struct FieldKeys: Sendable {
     let source: any VersionedKeySource
-    /// A vault's, which takes derived keys back when it is locked.
-    let gate: Gate?
+    /// It takes the derived keys back, as at a logout.
+    let supervisor: (any Supervisor)?
     let limits: Limits
 
-    package init(source: any VersionedKeySource, gate: Gate? = nil, limits: Limits) {
-        (self.source, self.gate, self.limits) = (source, gate, limits)
+    package init(source: any VersionedKeySource, supervisor: (any Supervisor)? = nil, limits: Limits) {
+        (self.source, self.supervisor, self.limits) = (source, supervisor, limits)
     }
 }

@@ -55,6 +55,10 @@ class LimitTest(DatabaseCase):
             self.assertIn(f"| `{name}` |", (ROOT / "docs/errors.md").read_text())
             self.assertTrue(hasattr(self, f"test_{name}"), name)
 
+    def test_nestingDepth(self):
+        self.refuses("prefs", "set", "v", "deep", "--json", *VAULT, stdin=b"[" * 65 + b"]" * 65)
+        self.refuses("prefs", "import", "v", write("deep", "<plist>" + "<array>" * MIB), *VAULT)
+
     def test_the_caps_work(self):
         self.ok("encrypt", "--passphrase-file", "pass", "-o", "a.age", "pass")
         with self.assertRaisesRegex(AssertionError, "memory"):

@@ -101,7 +101,7 @@ class VaultTest(VaultCase):
         self.assertEqual(json.loads(self.prefs("get", "s", "--json")), "語 ")
         self.assertEqual(json.loads(self.prefs("get", "j")), {"a": [None, 12345678901234567890123, "x y"]})
         self.fails(2, "not valid JSON", "prefs", "set", "v", "j", "{", "--json", *KEY)
-        self.fails(2, "not valid JSON", "prefs", "set", "v", "j", "--json", *KEY, stdin=b"[" * 100_000)
+        self.fails(4, "nested more deeply", "prefs", "set", "v", "j", "--json", *KEY, stdin=b"[" * 100_000)
         self.fails(2, "trailing comma", "prefs", "set", "v", "j", "[1, ]", "--json", *KEY)
         self.prefs("set", "j", "--json", stdin=b'\xef\xbb\xbf{\r\n\t"a \\" ,]": "\\\\" \r}\r\n')
         self.assertEqual(json.loads(self.prefs("get", "j")), {'a " ,]': "\\"})
@@ -126,7 +126,7 @@ class VaultTest(VaultCase):
         )
         self.assertEqual(self.run_atrest("prefs", "import", "v", "list", "--key", "typo", *KEY).returncode, 1)
         for deep in (b"<plist>" + b"<array>" * 200_000, b"(" * 200_000, b"{a=" * 200_000):
-            self.fails(4, "property list", "prefs", "import", "v", write("deep", deep), *KEY)
+            self.fails(4, "nested more deeply", "prefs", "import", "v", write("deep", deep), *KEY)
 
     def test_databases(self):
         self.fails(1, "no database", "db", "sql", "notes", "--vault", "v", *KEY, COUNT)

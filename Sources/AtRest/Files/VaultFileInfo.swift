@@ -16,17 +16,4 @@ public struct VaultFileInfo: Hashable, Sendable {
     public let isAuthenticated: Bool
     /// What came with it through the inbox.
     public let metadata: [String: String]
-
-    static let columns: String = "name, size, type, modified, lastUse NOT NULL, isAuthenticated, metadata"
-
-    init(_ row: SQLRow) throws {
-        (name, size, modificationDate) = (try row.value(at: 0), try row.value(at: 1), try row.value(at: 3))
-        type = FileType(name: try row.value(at: 2))
-        (isCache, isAuthenticated) = (try row.value(at: 4), try row.value(at: 5))
-        let json = try row.value(at: 6, as: String?.self)
-        guard let metadata = json.map({ JSONValue(parsing: Data($0.utf8))?.strings }) ?? [:] else {
-            throw AtRestError(.damaged, "the metadata of \(quoted(name)) is malformed")
-        }
-        self.metadata = metadata
-    }
 }

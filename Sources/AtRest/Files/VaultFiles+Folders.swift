@@ -40,14 +40,15 @@ extension VaultFiles {
 
     package func importFolder(atPath path: String, prefix: String = "", job: Job) throws -> FolderReport {
         let (files, skipped) = try regularFiles(below: path)
-        try write(files.map { (prefix + $0, .file(atPath: FilePaths.joining(path, $0))) }, dated: .asInput, job: job)
+        let inputs = files.map { NamedInput(name: prefix + $0, input: .file(atPath: FilePaths.joining(path, $0))) }
+        try write(inputs, dated: .asInput, job: job)
         return FolderReport(skipped: skipped)
     }
 
     /// As relative paths, with what was passed over.
     package func regularFiles(below path: String) throws -> (files: [String], skipped: [String]) {
         var (files, skipped): ([String], [String]) = ([], [])
-        let vault = try Files.status(of: state.folder.path)
+        let vault = try Files.status(of: store.folder.path)
         var folders = [""]
         while let folder = folders.popLast() {
             let place = folder.isEmpty ? path : FilePaths.joining(path, folder)
@@ -69,18 +70,18 @@ extension VaultFiles {
         return (files, skipped.sorted())
     }
 
-    package func exportFolder(toPath path: String, job: Job) throws -> FolderReport {
+    private func exportFolder(toPath path: String, job: Job) throws -> FolderReport {
         let root = try FilePaths.realPath(of: path)
-        try state.folder.refusePlaintext(at: root)
+        try store.folder.refusePlaintext(at: root)
         // A name such as "vault/notes" then leads back in.
-        let isAboveVault = try FilePaths.isPath(state.folder.path, inside: root)
+        let isAboveVault = try FilePaths.isPath(store.folder.path, inside: root)
         let all = try list()
         try Folders.make(root)
-        try job.passing(state.gate).begin(total: all.reduce(0) { $0 + $1.size })
+        try job.supervised(by: store.lifecycle).begin(total: all.reduce(0) { $0 + $1.size })
         var report = FolderReport()
         for file in all {
             do {
-                if isAboveVault { try state.folder.refusePlaintext(at: FilePaths.joining(root, file.name)) }
+                if isAboveVault { try store.folder.refusePlaintext(at: FilePaths.joining(root, file.name)) }
                 let output = ByteOutput.sink { try Self.newFile(for: file, below: root, job: $0) }
                 try read(named: file.name, to: output, range: 0..<Int64.max, job: Job(parent: job))
             } catch let error as AtRestError where error.code != .cancelled && !error.isRetryable {

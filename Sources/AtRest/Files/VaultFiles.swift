@@ -4,9 +4,9 @@ import Foundation
 ///
 /// A name is any text; slashes are only a convention. A write replaces the file of that name, whole and durably.
 public struct VaultFiles: Sendable {
-    let state: VaultState
+    let store: FileStore
     /// It then writes cache files, and sees no others.
-    var isCache: Bool = false
+    let isCache: Bool
 
     /// Stores bytes from memory.
     public func write(_ data: Data, named name: String) throws { try write(.data(data), named: name) }
@@ -49,13 +49,9 @@ public struct VaultFiles: Sendable {
 
     /// A writer for pieces that arrive in callbacks. The file appears at its `finish()`.
     public func makeWriter(named name: String) throws -> EncryptingWriter {
-        state.gate.watch(try FileCommit(names: [name], isCache: isCache, in: state).makeWriter()) { writer, closure in
-            let locked = AtRestError(
-                .keyUnavailable, "the vault was locked during the write", hint: "unlock it, and start again")
-            // It holds no lock, so it can wait out a suspension.
-            if closure != .suspended { writer.discard(because: closure == .locked ? locked : closure.error) }
-            return true
-        }
+        let writer = try FileCommit(names: [name], isCache: isCache, in: store).makeWriter()
+        store.lifecycle.register(writer)
+        return writer
     }
 
     /// Takes in a Tink file as it is, after authenticating all of it. The vault keeps only the key that opens it.
@@ -104,69 +100,43 @@ public struct VaultFiles: Sendable {
     /// Opens a file for reading at any offset. The reader keeps this content when the file is replaced or deleted.
     public func reader(named name: String) throws -> DecryptingReader {
         let (record, file) = try open(name)
-        let (state, name, id) = (state, record.name, record.id)
-        // It holds no lock, so a player can go on while the vault is suspended.
-        let admit: @Sendable () throws -> Void = { if state.gate.closure != .suspended { try state.gate.admit() } }
-        let reader = try record.decrypting { try $0.reader(for: .opened(file), job: Job(), admit: admit) }
-        // Weak, or the gate would keep its own vault, and the keys, for good.
-        return state.gate.watch(reader) { [weak state] reader, closure in
-            guard closure != .suspended, let state else { return true }
-            reader.forgetKey { job in
-                guard let record = try FileRecord.find(name, in: state), record.id == id,
-                    let file = try record.openIfCurrent(in: state)
-                else {
-                    throw AtRestError(
-                        .notFound, "\(quoted(name)) was replaced, moved or deleted, and the lock wiped its key")
-                }
-                return try record.decrypting { try $0.reader(for: .opened(file), job: job) }
-            }
-            return true
+        let reader = try record.decrypting { decryptor in
+            // The reader keeps the store, and so the vault, for as long as it lives.
+            try decryptor.reader(for: .opened(file), job: Job()) { [store] in try store.lifecycle.admitReader() }
         }
+        store.lifecycle.register(reader, of: store, record: record)
+        return reader
     }
 
     func read(named name: String, to output: ByteOutput, range: Range<Int64>, job: Job) throws {
         if let path = output.path {
             try VaultPart.refuseToReplace(path)
-            try state.folder.refusePlaintext(at: path)
+            try store.folder.refusePlaintext(at: path)
         }
         let (record, file) = try open(name)
-        try record.decrypting { try $0.decrypt(.opened(file), to: output, range: range, job: job.passing(state.gate)) }
+        try record.decrypt(file, to: output, range: range, job: job.supervised(by: store.lifecycle))
     }
 
     private func read(named name: String, job: @autoclosure () -> Job) throws -> Data {
-        try withRecord(name) { try $0.readIfCurrent(in: state, job: job().passing(state.gate)) }
+        try store.use(name, onlyInCache: isCache) { try $0.readIfCurrent(job: job().supervised(by: store.lifecycle)) }
     }
 
     private func write(_ input: ByteInput, named name: String, dated dating: Dating = .now, job: Job) throws {
-        let commit = try FileCommit(names: [name], isCache: isCache, in: state)
-        try commit.write(input, at: 0, dated: dating, job: job.passing(state.gate))
-        try commit.commit()
+        try FileCommit.perform(names: [name], isCache: isCache, in: store) { commit in
+            try commit.write(input, at: 0, dated: dating, job: job.supervised(by: store.lifecycle))
+        }
     }
 
     private func adopt(_ input: ByteInput, named name: String, keyset: TinkKeyset, context: Data, job: Job) throws {
-        let commit = try FileCommit(names: [name], isCache: isCache, in: state)
-        try commit.adopt(input, keyset: keyset, context: context, job: job.passing(state.gate))
-        try commit.commit()
-    }
-
-    private func open(_ name: String) throws -> (FileRecord, OpenFile) {
-        try withRecord(name) { record in try record.openIfCurrent(in: state).map { (record, $0) } }
-    }
-
-    /// `open` returns nil when the bytes are gone, as when someone has replaced the file since it was found.
-    private func withRecord<Result>(_ name: String, open: (FileRecord) throws -> Result?) throws -> Result {
-        var gone: FileRecord?
-        while let record = try FileRecord.find(name.inNFC, in: state), record.isCache || !isCache {
-            if record.isCache, record.id == gone?.id {
-                state.cacheUse.noteGone(name: record.name, id: record.id)
-                break
-            }
-            if let result = try open(record) {
-                if record.isCache { state.cacheUse.noteRead(of: record.name) }
-                return result
-            }
-            gone = record
+        try FileCommit.perform(names: [name], isCache: isCache, in: store) { commit in
+            try commit.adopt(input, keyset: keyset, context: context, job: job.supervised(by: store.lifecycle))
         }
-        throw FileRecord.noSuchFile(name)
+    }
+
+    private func open(_ name: String) throws -> (record: FileRecord, file: OpenFile) {
+        try store.use(name, onlyInCache: isCache) { stored in
+            guard let file = try stored.openIfCurrent() else { return nil }
+            return (stored.record, file)
+        }
     }
 }

@@ -8,7 +8,9 @@ final class Drain {
         let error: any Error
     }
 
-    private static let verdicts: [AtRestError.Code] = [.damaged, .wrongKey, .invalidArgument, .limitExceeded]
+    private static let faultsOfAnItem: [AtRestError.Code] = [
+        .damaged, .wrongKey, .invalidArgument, .limitExceeded, .notFound,
+    ]
 
     private let inbox: VaultInbox
     private let findKey: VaultInbox.KeyFinder?
@@ -16,26 +18,23 @@ final class Drain {
     private var identities: [UInt32: AgeIdentity] = [:]
     private var report: VaultInbox.Report = VaultInbox.Report()
 
-    private var state: VaultState { inbox.state }
+    private var store: FileStore { inbox.store }
 
     init(inbox: VaultInbox, findKey: VaultInbox.KeyFinder?, job: Job) {
         (self.inbox, self.findKey, self.job) = (inbox, findKey, job)
     }
 
     func run() throws -> VaultInbox.Report {
-        try state.gate.admit()
-        let (items, strangers) = try InboxItem.all(in: state.folder)
-        let sizes = try items.map {
-            try
-                (Files.status(of: $0[.plaintext], followingLinks: false)
-                ?? Files.status(of: $0[.data], followingLinks: false))?.size ?? 0
-        }
-        try job.begin(total: sizes.reduce(0) { min($0 + min($1, 1 << 50), 1 << 60) })
+        try store.lifecycle.admit()
+        let (items, foreignNames) = try InboxItem.all(in: store.folder)
+        // Anyone can write here, so the sizes are capped before they are added up.
+        let sizes = try items.map { min(try $0.contentSize(), 1 << 40) }
+        try job.begin(total: sizes.prefix(1 << 20).reduce(0, +))
         for (item, size) in zip(items, sizes) {
             try carryingOn(after: item.id) { try take(item) }
-            try job.advance(by: Int(clamping: min(size, 1 << 50)))
+            try job.advance(by: Int(clamping: size))
         }
-        for name in strangers { try carryingOn(after: name) { try dismiss(name) } }
+        for name in foreignNames { try carryingOn(after: name) { try dismiss(name) } }
         try job.end()
         return report
     }
@@ -48,7 +47,7 @@ final class Drain {
             try job.checkCancellation()
             postpone(name, because: (failure.error as? AtRestError)?.message ?? failure.error.localizedDescription)
         } catch let error as AtRestError where [.io, .unsupported, .notFound].contains(error.code) {
-            try state.gate.admit()
+            try store.lifecycle.admit()
             postpone(name, because: error.message)
         }
     }
@@ -61,15 +60,17 @@ final class Drain {
         guard try !hasReceipt(item) else { return try finish(item) }
         if let part = try item.unfinishedPart() {
             // A kill may have come between the parts of an item that was being set aside or restored.
-            return try item.isPartlyRejected() ? () : removeIfAbandoned(item[part])
+            if try !item.isPartlyRejected() { try removeIfAbandoned(item[part]) }
+            return
         }
         let identities = try currentIdentities()
-        var (envelope, file): (Envelope?, NewFile?)
+        var envelope: Envelope?
+        let file: NewFile?
         do {
             let opened = try openEnvelope(of: item, with: identities)
             envelope = opened
             file = try prepare(item, envelope: opened)
-        } catch let error as AtRestError where Self.verdicts.contains(error.code) || error.code == .notFound {
+        } catch let error as AtRestError where Self.faultsOfAnItem.contains(error.code) {
             return try reject(item, named: envelope?.name, because: error)
         }
         if let file { try commit(file, as: item) }
@@ -78,9 +79,9 @@ final class Drain {
     private func openEnvelope(of item: InboxItem, with identities: [AgeIdentity]) throws -> Envelope {
         let path = try item[item.has(.drop) ? .drop : .claim]
         try requireFile(path, "its envelope")
-        let file = Data(try ByteInput.file(atPath: path).readKeyFile(limits: state.limits).buffer)
+        let file = Data(try ByteInput.file(atPath: path).readKeyFile(limits: store.limits).buffer)
         do {
-            return try Envelope(opening: file, of: item, with: identities, limits: state.limits)
+            return try Envelope(opening: file, of: item, with: identities, limits: store.limits)
         } catch let error as AtRestError where error.code == .unsupported {
             throw AtRestError(.damaged, error.message)
         }
@@ -107,31 +108,28 @@ final class Drain {
                 try item.encrypt(.file(atPath: item[.plaintext]), key: key, job: Job(parent: job))
             } catch let error as AtRestError where error.code == .alreadyExists {}
         }
-        try state.folder.ensure(.files)
+        try store.folder.ensure(.files)
         try Files.move(item[.data], to: item.destination)
         try requireFile(item.destination, "its data")
-        var file = try NewFile(
-            verifying: item.destination, name: envelope.name, id: item.fileID, isCache: false, keys: keys, hint: hint,
-            context: context,
-            job: Job(parent: job))
+        let slot = FileSlot(name: envelope.name, id: item.fileID, isCache: false, path: item.destination)
+        var file = try NewFile(verifying: slot, keys: keys, hint: hint, context: context, job: Job(parent: job))
         file.metadata = envelope.metadata
-        try SystemCalls.protect(item.destination, like: state.folder[.files])
+        try SystemCalls.protect(item.destination, like: store.folder[.files])
         try OpenFile(item.destination, .read).sync()
-        try Folders.sync(state.folder[.files])
+        try Folders.sync(store.folder[.files])
         return file
     }
 
     private func commit(_ file: NewFile, as item: InboxItem) throws {
-        // Only for its pruning: a cache file that is gone does not keep its name.
-        _ = try state.files.info(named: file.record.name)
-        let name: String? = try state.write { transaction in
+        try store.pruneIfGone(file.record.name)
+        let name: String? = try store.catalog.write { tables in
             // Another drain may have taken it in, or set it aside.
-            guard try Files.status(of: item.destination) != nil,
-                try transaction.execute("INSERT OR IGNORE INTO receipt(id) VALUES (?)", [item.fileID]) == 1
-            else { return nil }
+            guard try Files.status(of: item.destination) != nil, try tables.receipts.insert(item.fileID) else {
+                return nil
+            }
             var file = file
-            file.record.name = try Self.freeName(like: file.record.name, in: transaction)
-            try file.save(in: transaction)
+            file.record.name = try Self.freeName(like: file.record.name, in: tables.files)
+            try tables.files.save(file)
             return file.record.name
         }
         if let name {
@@ -145,7 +143,7 @@ final class Drain {
     /// For an item that some drain has taken in. A slower one may have put its data back after the file was deleted.
     private func finish(_ item: InboxItem) throws {
         if try Files.status(of: item.destination) != nil,
-            try state.rows("SELECT 1 FROM file WHERE id = ?", [item.fileID]).isEmpty
+            try !store.catalog.latest.files.contains(id: item.fileID)
         {
             try Files.remove(item.destination)
         }
@@ -154,8 +152,8 @@ final class Drain {
 
     /// In a transaction, so that no other drain can be taking the item in meanwhile.
     private func reject(_ item: InboxItem, named name: String?, because error: AtRestError) throws {
-        let isRejected = try state.write { transaction in
-            guard try transaction.first(Int.self, Self.receipt, [item.fileID]) == nil,
+        let isRejected = try store.catalog.write { tables in
+            guard try !tables.receipts.contains(item.fileID),
                 try InboxItem.Part.allCases.contains(where: item.has)
             else { return false }
             try item.setAside()
@@ -166,20 +164,20 @@ final class Drain {
             VaultReport.Problem(item: "inbox item \(quoted(name ?? item.id))", message: error.message))
     }
 
-    private func dismiss(_ stranger: String) throws {
-        if stranger.hasPrefix(".atrest-") { return try removeIfAbandoned(state.folder[.inbox, stranger]) }
+    private func dismiss(_ name: String) throws {
+        if name.hasPrefix(".atrest-") { return try removeIfAbandoned(store.folder[.inbox, name]) }
         // Such as .DS_Store.
-        guard !stranger.hasPrefix(".") else { return }
-        try InboxItem.setAside(stranger, in: state.folder)
+        guard !name.hasPrefix(".") else { return }
+        try InboxItem.setAside(name, in: store.folder)
         report.rejected.append(
-            VaultReport.Problem(item: "inbox item \(quoted(stranger))", message: "AtRest did not write it"))
+            VaultReport.Problem(item: "inbox item \(quoted(name))", message: "AtRest did not write it"))
     }
 
     private func removeIfAbandoned(_ path: String) throws {
-        guard !state.isLight, let status = try Files.status(of: path, followingLinks: false),
-            -status.modified.timeIntervalSinceNow > Sweeper.patience,
+        guard inbox.removesLeftovers, let status = try Files.status(of: path, followingLinks: false),
+            -status.modified.timeIntervalSinceNow > FileSweeper.gracePeriod,
             // The clock may have jumped.
-            try !WriteMarker.all(in: state.folder).contains(where: \.isWriterAlive)
+            try !WriteMarker.all(in: store.folder).contains(where: \.isWriterAlive)
         else { return }
         try Folders.removeTree(path)
     }
@@ -191,25 +189,25 @@ final class Drain {
         }
     }
 
-    private static let receipt: String = "SELECT 1 FROM receipt WHERE id = ?"
-
-    private func hasReceipt(_ item: InboxItem) throws -> Bool { try !state.rows(Self.receipt, [item.fileID]).isEmpty }
+    private func hasReceipt(_ item: InboxItem) throws -> Bool {
+        try store.catalog.latest.receipts.contains(item.fileID)
+    }
 
     /// Newest first. It is asked for each item, since a rotation may have come in between.
     private func currentIdentities() throws -> [AgeIdentity] {
-        try state.keys.current().keyring.rootKeys.keys.sorted(by: >).map { version in
-            let identity = try identities[version] ?? inbox.identity(version: version)
+        try inbox.keys.versions().map { version in
+            let identity = try identities[version] ?? inbox.keys.identity(version: version)
             identities[version] = identity
             return identity
         }
     }
 
     /// "talk.mp4" becomes "talk (2).mp4".
-    private static func freeName(like name: String, in transaction: SQLTransaction) throws -> String {
+    private static func freeName(like name: String, in files: FileTable) throws -> String {
         let last = name.lastIndex(of: "/").map(name.index(after:)) ?? name.startIndex
         let dot = name[last...].dropFirst().lastIndex(of: ".") ?? name.endIndex
         var (candidate, number) = (name, 1)
-        while try transaction.first(Int.self, "SELECT 1 FROM file WHERE name = ?", [candidate]) != nil {
+        while try files.contains(.named(candidate)) {
             number += 1
             candidate = "\(name[..<dot]) (\(number))\(name[dot...])"
         }

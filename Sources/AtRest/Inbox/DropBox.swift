@@ -13,17 +13,20 @@ public struct DropBox: Sendable {
 
     /// `recipient` is ``VaultInbox/recipient()``. Keep it outside the vault's folder, where it could be swapped.
     public init(at url: URL, recipient: AgeRecipient, limits: Limits = Limits()) throws {
-        try self.init(atPath: url.filePath(), recipient: recipient, limits: limits)
+        folder = try VaultFolder(at: url)
+        firstRecipient = recipient
+        self.limits = limits
+        try folder.requireVault()
     }
 
     /// Uses the recipient that ``VaultInbox/keepRecipient(in:)`` put in the store, as it is at each drop.
     public init(at url: URL, recipientIn store: some SecretStore, limits: Limits = Limits()) throws {
-        let folder = try VaultFolder(resolving: url.filePath())
+        let folder = try VaultFolder(at: url)
         try folder.requireVault()
-        let vaultID = try Manifest(in: folder, limits: limits)?.vaultID
+        let itemName = try Manifest(in: folder, limits: limits)?.itemNames.inboxRecipient
         let store = CheckedStore(store.withoutPrompts())
         let lookUp: @Sendable () throws -> AgeRecipient = {
-            guard let vaultID, let text = try store.secret(named: Self.itemName(vaultID: vaultID))?.insecureExport()
+            guard let itemName, let text = try store.secret(named: itemName)?.insecureExport()
             else {
                 throw AtRestError(
                     .keyMissing, "the \(store.kind) has no recipient for this vault's inbox",
@@ -33,13 +36,6 @@ public struct DropBox: Sendable {
         }
         try self.init(at: url, recipient: lookUp(), limits: limits)
         latestRecipient = lookUp
-    }
-
-    package init(atPath path: String, recipient: AgeRecipient, limits: Limits = Limits()) throws {
-        folder = try VaultFolder(resolving: path)
-        firstRecipient = recipient
-        self.limits = limits
-        try folder.requireVault()
     }
 
     /// Encrypts `input` into the inbox, whole and durably. Its name and metadata are as secret as its content.
@@ -94,8 +90,6 @@ public struct DropBox: Sendable {
             try Folders.sync(folder[.inbox])
         }
     }
-
-    static func itemName(vaultID: Data) -> String { Protector.itemPrefix(vaultID: vaultID) + "inbox" }
 
     private func drop(_ input: ByteInput, named name: String, metadata: [String: String], job: Job) throws {
         let key = try SecretBytes.random()

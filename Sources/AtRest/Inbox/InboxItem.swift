@@ -34,8 +34,8 @@ struct InboxItem: Sendable {
             in: folder)
     }
 
-    /// `strangers` are the names that belong to no item.
-    static func all(in folder: VaultFolder) throws -> (items: [InboxItem], strangers: [String]) {
+    /// `foreignNames` are those that belong to no item.
+    static func all(in folder: VaultFolder) throws -> (items: [InboxItem], foreignNames: [String]) {
         let names = try Folders.names(in: folder[.inbox]).filter { $0 != rejectedFolderName }
         let items = try Set(names.compactMap(id(ofFile:))).sorted().map { try InboxItem(id: $0, in: folder) }
         return (items, names.filter { id(ofFile: $0) == nil }.sorted())
@@ -43,10 +43,10 @@ struct InboxItem: Sendable {
 
     /// Paths in the inbox that no drain will take in.
     static func leftovers(in folder: VaultFolder) throws -> [String] {
-        let (items, strangers) = try all(in: folder)
+        let (items, foreignNames) = try all(in: folder)
         let unfinished = try items.compactMap { item in try item.unfinishedPart().map { item.name(of: $0) } }
         let rejected = try Folders.names(in: folder[.inbox, rejectedFolderName]).map { rejectedFolderName + "/" + $0 }
-        return (strangers + unfinished + rejected).map { "inbox/" + $0 }
+        return (foreignNames + unfinished + rejected).map { "inbox/" + $0 }
     }
 
     static func id(ofFile name: String) -> String? {
@@ -62,6 +62,14 @@ struct InboxItem: Sendable {
     var destination: String { folder[.files, fileID] }
 
     func has(_ part: Part) throws -> Bool { try Files.status(of: self[part], followingLinks: false) != nil }
+
+    /// Zero while no content has come.
+    func contentSize() throws -> Int64 {
+        for part in [Part.plaintext, .data] {
+            if let status = try Files.status(of: self[part], followingLinks: false) { return status.size }
+        }
+        return 0
+    }
 
     /// The first part, while the second has not come. The writer may still be at work.
     func unfinishedPart() throws -> Part? {
@@ -104,15 +112,20 @@ struct InboxItem: Sendable {
     /// For a backup. It follows the content, which a drain may be moving.
     func copy(to other: VaultFolder, job: Job) throws {
         let copy = try InboxItem(id: id, in: other)
-        let sources = Part.allCases.flatMap { part in
-            [(self[part], part)] + (part == .data ? [(destination, part)] : [])
+        for part in Part.allCases {
+            try Self.copy(self[part], to: copy[part], job: job)
+            if part == .data { try Self.copy(destination, to: copy[part], job: job) }
         }
-        for (path, part) in sources
-        where try !copy.has(part) && Files.status(of: path, followingLinks: false)?.kind == .file {
-            guard let file = try OpenFile.readingIfPresent(path) else { continue }
-            let target = try OpenFile(copy[part], .create)
-            try ByteInput.opened(file).copy(to: target, job: Job(parent: job))
-            try target.closeBeforeVolumeSync()
-        }
+    }
+
+    /// Does nothing when there is no such file, or already a copy.
+    private static func copy(_ path: String, to newPath: String, job: Job) throws {
+        guard try Files.status(of: newPath, followingLinks: false) == nil,
+            try Files.status(of: path, followingLinks: false)?.kind == .file,
+            let file = try OpenFile.readingIfPresent(path)
+        else { return }
+        let target = try OpenFile(newPath, .create)
+        try ByteInput.opened(file).copy(to: target, job: Job(parent: job))
+        try target.closeBeforeVolumeSync()
     }
 }

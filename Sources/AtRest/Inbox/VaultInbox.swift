@@ -38,81 +38,50 @@ public struct VaultInbox: Sendable {
         public internal(set) var waiting: [EncryptedDownload] = []
     }
 
-    let state: VaultState
+    let store: FileStore
+    let keys: InboxKeys
+    /// Whether a drain removes what a killed drop has left.
+    let removesLeftovers: Bool
 
     /// What a ``DropBox`` needs. It changes with each rotation, and earlier ones keep working.
-    public func recipient() throws -> AgeRecipient { try identity(version: keys.currentVersion()).recipient }
+    public func recipient() throws -> AgeRecipient { try keys.recipient() }
 
     /// Puts the recipient in a store that can be read while the device is locked. Call it each time that the vault is opened.
     ///
     /// From then on, a rotation or a removed protector updates it there too.
-    public func keepRecipient(in store: some SecretStore) throws {
-        let store = CheckedStore(store)
-        state.recipientStores.withValue { $0[store.kind] = store }
-        let name = DropBox.itemName(vaultID: state.keys.vaultID)
-        let text = try recipientText()
-        if try store.secret(named: name) != text { try store.setSecret(text, named: name) }
-    }
-
-    /// Replaces the recipient in each store that is known to have one, so that a removed protector cannot read new drops.
-    func updateStoredRecipients() throws {
-        let name = DropBox.itemName(vaultID: state.keys.vaultID)
-        let text = try recipientText()
-        let stores = state.recipientStores.withValue { Array($0.values) } + state.keys.stores
-        for store in stores.map({ CheckedStore($0.withoutPrompts()) }) {
-            guard let stored = try store.secret(named: name), stored != text else { continue }
-            // A copy of the vault shares the item, and may have put a recipient of its own there.
-            guard try isEarlierRecipient(stored) else { continue }
-            try store.setSecret(text, named: name)
-        }
-    }
-
-    private func isEarlierRecipient(_ stored: SecretBytes) throws -> Bool {
-        try keys.liveVersions().contains {
-            try SecretBytes(utf8Of: identity(version: $0).recipient.description) == stored
-        }
-    }
-
-    private func recipientText() throws -> SecretBytes { SecretBytes(utf8Of: try recipient().description) }
+    public func keepRecipient(in store: some SecretStore) throws { try keys.keepRecipient(in: store) }
 
     /// Verifies each item and moves it into the vault, and encrypts claimed downloads. After a kill, drain again.
     @discardableResult
     public func drain(keys: KeyFinder? = nil, progress: ProgressHandler? = nil) throws -> Report {
-        try Drain(inbox: self, findKey: keys, job: Job(progress: progress).passing(state.gate)).run()
+        try Drain(inbox: self, findKey: keys, job: Job(progress: progress).supervised(by: store.lifecycle)).run()
     }
 
     /// Drains off the cooperative pool. Cancelling the task leaves the rest in the inbox.
     @discardableResult
     public func drain(keys: KeyFinder? = nil, progress: ProgressHandler? = nil) async throws -> Report {
         try await Job.run(progress: progress) {
-            try Drain(inbox: self, findKey: keys, job: $0.passing(state.gate)).run()
+            try Drain(inbox: self, findKey: keys, job: $0.supervised(by: store.lifecycle)).run()
         }
     }
 
     /// Puts what was set aside back for the next drain, as after a download was given the wrong key.
     public func restoreRejected() throws {
-        try state.gate.admit()
+        try store.lifecycle.admit()
         guard try Files.status(of: rejected, followingLinks: false)?.kind == .folder else { return }
         // Under the lock that a drain takes to set something aside, so that it never judges half an item.
-        try state.write { _ in
+        try store.catalog.write { _ in
             for name in try Folders.names(in: rejected).sorted() {
-                try Files.move(FilePaths.joining(rejected, name), to: state.folder[.inbox, name])
+                try Files.move(FilePaths.joining(rejected, name), to: store.folder[.inbox, name])
             }
         }
     }
 
     /// Deletes what was set aside.
     public func deleteRejected() throws {
-        try state.gate.admit()
+        try store.lifecycle.admit()
         try Folders.removeTree(rejected)
     }
 
-    var keys: any VersionedKeySource { state.keys.source(label: "AtRest vault inbox") }
-
-    func identity(version: UInt32) throws -> AgeIdentity {
-        guard let key = try keys.key(version: version) else { throw AtRestError(.keyMissing, "the inbox has no key") }
-        return try AgeIdentity(privateKey: key)
-    }
-
-    private var rejected: String { state.folder[.inbox, InboxItem.rejectedFolderName] }
+    private var rejected: String { store.folder[.inbox, InboxItem.rejectedFolderName] }
 }

@@ -1,6 +1,4 @@
-import Foundation
-
-/// Decoded preferences, which stay good for as long as the store's change counter does.
+/// Decoded preferences, which stay good for as long as the catalog's change counter does.
 final class PreferenceCache: Sendable {
     /// The type is compared first, because a cast could convert where decoding would not.
     private struct Entry {
@@ -8,10 +6,14 @@ final class PreferenceCache: Sendable {
         let value: Any?
     }
 
+    private struct State {
+        var counter: UInt32?
+        var entries: [String: Entry] = [:]
+    }
+
     private static let capacity: Int = 1024
 
-    private let entries: Locked<(counter: UInt32?, values: [String: Entry])> = Locked((nil, [:]))
-    private let observers: Locked<[UUID: AsyncStream<Void>.Continuation]> = Locked([:])
+    private let state = Locked(State())
 
     /// The outer nil means "not cached".
     func value<Value>(for key: VaultPreferenceKey<Value>, counter: UInt32) -> Value?? {
@@ -20,34 +22,16 @@ final class PreferenceCache: Sendable {
     }
 
     func remember<Value>(_ value: Value?, for key: VaultPreferenceKey<Value>, counter: UInt32?) {
-        entries.withValue { entries in
-            if entries.counter != counter || entries.values.count >= Self.capacity { entries = (counter, [:]) }
-            entries.values[key.name] = Entry(type: Value.self, value: value.map { $0 })
+        let entry = Entry(type: Value.self, value: value.map { $0 as Any })
+        state.withValue { state in
+            if state.counter != counter || state.entries.count >= Self.capacity { state = State(counter: counter) }
+            state.entries[key.name] = entry
         }
     }
+
+    func clear() { state.withValue { $0 = State() } }
 
     private func entry(named name: String, counter: UInt32) -> Entry? {
-        entries.withValue { $0.counter == counter ? $0.values[name] : nil }
-    }
-
-    /// Also wakes the observers.
-    func clear() {
-        entries.withValue { $0 = (nil, [:]) }
-        for observer in observers.withValue({ Array($0.values) }) { observer.yield() }
-    }
-
-    /// Fires when this process has changed something, and now and then for the changes of others.
-    func wakeUps() -> AsyncStream<Void> {
-        AsyncStream(bufferingPolicy: .bufferingNewest(1)) { continuation in
-            let id = UUID()
-            let ticker = Task {
-                while (try? await Task.sleep(for: .milliseconds(500))) != nil { continuation.yield() }
-            }
-            observers.withValue { $0[id] = continuation }
-            continuation.onTermination = { [observers] _ in
-                ticker.cancel()
-                observers.withValue { $0[id] = nil }
-            }
-        }
+        state.withValue { $0.counter == counter ? $0.entries[name] : nil }
     }
 }

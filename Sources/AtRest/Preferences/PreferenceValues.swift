@@ -31,6 +31,6 @@ public struct PreferenceValues<Element: Sendable>: AsyncSequence, Sendable {
     }
 
     public func makeAsyncIterator() -> AsyncIterator {
-        AsyncIterator(sequence: self, wakeUps: preferences.state.preferenceCache.wakeUps().makeAsyncIterator())
+        AsyncIterator(sequence: self, wakeUps: preferences.watcher.wakeUps().makeAsyncIterator())
     }
 }

@@ -10,6 +10,12 @@ public struct PreferenceReport: Sendable {
     public internal(set) var missing: [String] = []
 }
 
+/// A value that is to be imported, or nil for one that its source does not have.
+private struct Offer {
+    let name: String
+    let value: StoredPreference?
+}
+
 extension VaultPreferences {
     /// Imports preferences from `defaults`. With `removingOriginals`, each goes from there once it is durable here.
     ///
@@ -35,7 +41,7 @@ extension VaultPreferences {
     }
 
     package func importPropertyList(atPath path: String, names: [String]?, removing: Bool) throws -> PreferenceReport {
-        let (input, limits) = (ByteInput.file(atPath: path), state.limits)
+        let input = ByteInput.file(atPath: path)
         let data = Data(
             try input.readAll(limit: limits.propertyListBytes, of: "a property list", raise: "propertyListBytes"))
         let (root, format) = try PropertyList.parse(data, named: input.name, limits: limits)
@@ -58,7 +64,11 @@ extension VaultPreferences {
 
     /// For a migration, in which nil is a value that its source no longer has.
     package func take(_ values: [String: (some Encodable & Sendable)?]) throws -> PreferenceReport {
-        try take(values.sorted { $0.key < $1.key }.map { ($0, try $1.map(StoredPreference.init(encoding:))) })
+        var offers: [Offer] = []
+        for (name, value) in values.sorted(by: { $0.key < $1.key }) {
+            offers.append(Offer(name: name, value: try value.map(StoredPreference.init(encoding:))))
+        }
+        return try take(offers)
     }
 
     /// Whether that is what the vault has now.
@@ -68,39 +78,43 @@ extension VaultPreferences {
     }
 
     private func take(_ names: [String], from source: (String) -> Any?) throws -> PreferenceReport {
-        var offered: [(String, StoredPreference?)] = []
+        var offers: [Offer] = []
         for name in Set(names).sorted() {
-            let value = try source(name).map { try StoredPreference(propertyList: $0, limits: state.limits) }
-            offered.append((name, value))
+            let value = try source(name).map { try StoredPreference(propertyList: $0, limits: limits) }
+            offers.append(Offer(name: name, value: value))
         }
-        return try take(offered)
+        return try take(offers)
     }
 
     /// Remembers what was imported, so that a rerun neither brings back a removed value nor overwrites a newer one.
-    private func take(_ offered: [(String, StoredPreference?)]) throws -> PreferenceReport {
-        try writing { transaction in
-            var result = PreferenceReport()
-            for (name, value) in offered {
-                let current = try Self.stored(name.inNFC, in: transaction).map { try Crypto.sha256($0.json()) }
-                let earlier = try transaction.first(
-                    Data.self, "SELECT digest FROM importedPreference WHERE name = ?", [name.inNFC])
-                guard let value, case let digest = try Crypto.sha256(value.json()), digest != earlier else {
-                    let isNowhere = value == nil && current == nil && earlier == nil
-                    if isNowhere { result.missing.append(name) } else { result.imported.append(name) }
-                    continue
-                }
-                // Not even what an earlier import brought, since that may be its only copy now.
-                guard current == nil || current == digest else {
-                    result.conflicts.append(name)
-                    continue
-                }
-                try store(value, named: name, in: transaction)
-                try transaction.execute(
-                    "INSERT OR REPLACE INTO importedPreference(name, digest) VALUES (?, ?)", [name.inNFC, digest])
-                result.imported.append(name)
-            }
-            return result
+    private func take(_ offers: [Offer]) throws -> PreferenceReport {
+        try writing { tables in
+            var report = PreferenceReport()
+            for offer in offers { try take(offer, into: tables, report: &report) }
+            return report
         }
+    }
+
+    private func take(_ offer: Offer, into tables: Tables, report: inout PreferenceReport) throws {
+        let name = offer.name.inNFC
+        let current = try tables.preferences.value(named: name).map { try Crypto.sha256($0.json()) }
+        let earlier = try tables.importedPreferences.digest(named: name)
+        guard let value = offer.value else {
+            if current == nil, earlier == nil {
+                report.missing.append(offer.name)
+            } else {
+                report.imported.append(offer.name)
+            }
+            return
+        }
+        let digest = try Crypto.sha256(value.json())
+        if digest != earlier {
+            // Not even what an earlier import brought is overwritten, since that may be its only copy now.
+            guard current == nil || current == digest else { return report.conflicts.append(offer.name) }
+            try store(value, named: name, in: tables.preferences)
+            try tables.importedPreferences.set(digest, named: name)
+        }
+        report.imported.append(offer.name)
     }
 }
 

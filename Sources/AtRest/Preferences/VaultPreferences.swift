@@ -7,22 +7,28 @@ public struct VaultPreferences: Sendable {
     /// Larger values are read each time, and not held in memory.
     private static let largestCached: Int = 64 << 10
 
-    let state: VaultState
+    let limits: Limits
+    let watcher: CommitWatcher
+    private let catalog: Catalog
+    private let cache = PreferenceCache()
+
+    init(catalog: Catalog, lifecycle: VaultLifecycle, limits: Limits) {
+        self.catalog = catalog
+        self.limits = limits
+        watcher = CommitWatcher(catalog)
+        lifecycle.register(cache, and: watcher)
+    }
 
     /// A preference's value, or nil when it is not set.
     public func value<Value>(for key: VaultPreferenceKey<Value>) throws -> Value? {
-        if let counter = try state.store.changeCounter(),
-            let cached = state.preferenceCache.value(for: key, counter: counter)
-        {
+        if let counter = try catalog.changeCounter(), let cached = cache.value(for: key, counter: counter) {
             return cached
         }
-        return try state.read { transaction in
-            let stored = try Self.stored(key.name, in: transaction)
+        return try catalog.readWithCounter { tables, counter in
+            let stored = try tables.preferences.value(named: key.name)
             let value = try stored?.decoded(as: Value.self, named: key.name)
-            if stored?.bytes.count ?? 0 <= Self.largestCached {
-                // The transaction's lock makes this the counter that goes with the value.
-                state.preferenceCache.remember(value, for: key, counter: try transaction.changeCounter())
-            }
+            let size = stored?.bytes.count ?? 0
+            if size <= Self.largestCached { cache.remember(value, for: key, counter: try counter()) }
             return value
         }
     }
@@ -47,10 +53,10 @@ public struct VaultPreferences: Sendable {
     public func update<Value>(_ key: VaultPreferenceKey<Value>, _ change: (inout Value?) throws -> Void) throws
         -> Value?
     {
-        try writing { transaction in
-            var value = try Self.stored(key.name, in: transaction)?.decoded(as: Value.self, named: key.name)
+        try writing { tables in
+            var value = try tables.preferences.value(named: key.name)?.decoded(as: Value.self, named: key.name)
             try change(&value)
-            try store(value.map(StoredPreference.init(encoding:)), named: key.name, in: transaction)
+            try store(value.map(StoredPreference.init(encoding:)), named: key.name, in: tables.preferences)
             return value
         }
     }
@@ -82,7 +88,7 @@ public struct VaultPreferences: Sendable {
 
     /// The names that are set, in the order of their bytes.
     public func names() throws -> [String] {
-        try state.read { try $0.all(String.self, "SELECT name FROM preference ORDER BY name") }
+        try catalog.read { try $0.preferences.names() }
     }
 
     /// Deletes a preference. Throws `notFound` when it is not set, which setting it to nil does not.
@@ -90,10 +96,11 @@ public struct VaultPreferences: Sendable {
 
     /// Deletes all of the preferences in one commit, or none if one is not set.
     public func delete(named names: [String]) throws {
-        try writing { transaction in
-            for name in Set(names.map(\.inNFC)).sorted()
-            where try transaction.execute("DELETE FROM preference WHERE name = ?", [name]) == 0 {
-                throw Self.notSet(name)
+        try writing { tables in
+            for name in Set(names.map(\.inNFC)).sorted() {
+                guard try tables.preferences.delete(named: name) else {
+                    throw AtRestError(.notFound, "the vault has no preference \(quoted(name))")
+                }
             }
         }
     }
@@ -103,7 +110,7 @@ public struct VaultPreferences: Sendable {
 
     /// Stores strings, numbers, Booleans, dates and data, in any mix of arrays and dictionaries.
     public func setPropertyList(_ value: Any, named name: String) throws {
-        try store(StoredPreference(propertyList: value, limits: state.limits), named: name)
+        try store(StoredPreference(propertyList: value, limits: limits), named: name)
     }
 
     /// A value of any type as JSON, with data in base64 and dates in ISO 8601.
@@ -112,47 +119,41 @@ public struct VaultPreferences: Sendable {
     /// Stores any JSON value.
     public func setJSON(_ json: Data, named name: String) throws {
         try checkSize(json.count)
-        try store(StoredPreference(json: json, limits: state.limits), named: name)
+        try store(StoredPreference(json: json, limits: limits), named: name)
     }
 
-    package static func notSet(_ name: String) -> AtRestError {
-        AtRestError(.notFound, "the vault has no preference \(quoted(name))")
+    func stored(_ name: String) throws -> StoredPreference? {
+        try catalog.read { try $0.preferences.value(named: name) }
     }
 
-    static func stored(_ name: String, in transaction: SQLTransaction) throws -> StoredPreference? {
-        try transaction.first(Data.self, "SELECT value FROM preference WHERE name = ?", [name]).map(
-            StoredPreference.init(bytes:))
-    }
-
-    func stored(_ name: String) throws -> StoredPreference? { try state.read { try Self.stored(name, in: $0) } }
-
-    func store(_ value: StoredPreference?, named name: String, in transaction: SQLTransaction) throws {
-        let name = try state.storedName(name, isNew: value != nil)
+    /// Nil deletes it.
+    func store(_ value: StoredPreference?, named name: String, in table: PreferenceTable) throws {
         guard let value else {
-            try transaction.execute("DELETE FROM preference WHERE name = ?", [name])
+            try table.delete(named: name.asStoredName(limits: nil))
             return
         }
+        let name = try name.asStoredName(limits: limits)
         try checkSize(value.bytes.count)
-        // An update, so that columns from a later release keep their values.
-        try transaction.execute(
-            "INSERT INTO preference(name, value) VALUES (?, ?) ON CONFLICT(name) DO UPDATE SET value = excluded.value",
-            [name, value.bytes])
+        try table.set(value, named: name)
     }
 
     @discardableResult
-    func writing<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result {
-        defer { state.preferenceCache.clear() }
-        return try state.write(body)
+    func writing<Result>(_ body: (Tables) throws -> Result) throws -> Result {
+        defer {
+            cache.clear()
+            watcher.wakeAll()
+        }
+        return try catalog.write(body)
     }
 
     private func store(_ value: StoredPreference?, named name: String) throws {
-        try writing { try store(value, named: name, in: $0) }
+        try writing { try store(value, named: name, in: $0.preferences) }
     }
 
     private func checkSize(_ size: Int) throws {
-        guard size > state.limits.preferenceBytes else { return }
+        guard size > limits.preferenceBytes else { return }
         throw AtRestError.overLimit(
-            "the value is over the limit of \(state.limits.preferenceBytes) bytes for a preference",
+            "the value is over the limit of \(limits.preferenceBytes) bytes for a preference",
             raise: "preferenceBytes")
     }
 }

@@ -172,8 +172,7 @@ package final class OpenFile: @unchecked Sendable {
     private func whenReady(toWrite: Bool, job: Job, _ transfer: () throws -> Int) throws -> Int {
         guard status.kind != .file else { return try transfer() }
         while true {
-            try job.checkCancellation()
-            guard try system.waitUntilReady(descriptor, toWrite: toWrite) else { continue }
+            try job.waitForTheApp { try system.waitUntilReady(descriptor, toWrite: toWrite) }
             do {
                 return try transfer()
             } catch let error as POSIXError where error.code == .EAGAIN {

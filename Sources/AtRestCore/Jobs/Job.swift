@@ -2,7 +2,7 @@ import Foundation
 
 /// The cancellation and progress of one call.
 ///
-/// Unchecked: the lock guards the flag and the gate, and progress is advanced by one thread at a time.
+/// Unchecked: the lock guards the flag and the supervisor, and progress is advanced by one thread at a time.
 package final class Job: @unchecked Sendable {
     private let lock: NSLock = NSLock()
     private var wasCancelled: Bool = false
@@ -13,7 +13,7 @@ package final class Job: @unchecked Sendable {
 
     private let parent: Job?
     private let mayUseThreads: Bool
-    private var gate: Gate?
+    private var supervisor: (any Supervisor)?
 
     /// A part of `parent`'s work is cancelled with it, and reports no progress of its own.
     package init(progress: ProgressHandler? = nil, parent: Job? = nil, allowsThreads: Bool = true) {
@@ -21,14 +21,16 @@ package final class Job: @unchecked Sendable {
         self.parent = parent
     }
 
-    /// From now on the job also fails while the gate is closed.
-    package func passing(_ gate: Gate) throws -> Job {
-        try gate.check()
-        lock.withLock { self.gate = gate }
+    /// From now on the job also fails while the supervisor interrupts it.
+    package func supervised(by supervisor: any Supervisor) throws -> Job {
+        try supervisor.check()
+        lock.withLock { self.supervisor = supervisor }
         return self
     }
 
-    package var allowsThreads: Bool { lock.withLock { gate }?.allowsThreads ?? parent?.allowsThreads ?? mayUseThreads }
+    package var allowsThreads: Bool {
+        lock.withLock { supervisor }?.allowsThreads ?? parent?.allowsThreads ?? mayUseThreads
+    }
 
     package func cancel() {
         lock.withLock { wasCancelled = true }
@@ -39,8 +41,11 @@ package final class Job: @unchecked Sendable {
     package var isCancelled: Bool { lock.withLock { wasCancelled } || parent?.isCancelled == true }
 
     package func checkCancellation() throws {
-        let (wasCancelled, gate) = lock.withLock { (self.wasCancelled, self.gate) }
-        try gate?.check()
+        lock.lock()
+        let wasCancelled = self.wasCancelled
+        let supervisor = self.supervisor
+        lock.unlock()
+        try supervisor?.check()
         try parent?.checkCancellation()
         try SignalCleanup.checkForSignal()
         if wasCancelled { throw Self.cancellation }
@@ -74,91 +79,5 @@ package final class Job: @unchecked Sendable {
     private func report() throws {
         reported = completed
         try handler?(JobProgress(completedUnitCount: completed, totalUnitCount: total.map { max($0, completed) }))
-    }
-}
-
-extension Job {
-    /// Runs blocking work off the cooperative pool, and passes the task's cancellation on to it.
-    package static func run<Value: Sendable>(
-        progress: ProgressHandler? = nil, _ work: @escaping @Sendable (Job) throws -> Value
-    ) async throws -> Value {
-        let job = Job(progress: progress)
-        let system = Files.system
-        return try await withTaskCancellationHandler {
-            try await withCheckedThrowingContinuation { continuation in
-                onAnotherThread {
-                    let result = Result {
-                        try job.checkCancellation()
-                        return try Files.$system.withValue(system) { try work(job) }
-                    }
-                    continuation.resume(with: result)
-                }
-            }
-        } onCancel: {
-            job.cancel()
-        }
-    }
-
-    /// A serial queue gets a thread of its own, whereas the global queues share theirs with Swift's tasks.
-    package static func onAnotherThread(_ work: @escaping @Sendable () -> Void) {
-        DispatchQueue(label: "AtRest").async(execute: work)
-    }
-
-    /// Calls `body` for each index, on a few threads when there are many, and stops at the first failure.
-    package func forEach(upTo count: Int, many: Int = 64, _ body: @escaping @Sendable (Int) throws -> Void) throws {
-        let (next, failure) = (Locked(0), Locked<(any Error)?>(nil))
-        let (group, system) = (DispatchGroup(), Files.system)
-        // Emptied at the end, or a thread that is slow to exit would keep what `body` holds, and so delay its clean-up.
-        let shared = Locked([body])
-        defer { shared.withValue { $0 = [] } }
-        let drain: @Sendable () -> Void = {
-            guard let body = shared.withValue({ $0.first }) else { return }
-            do {
-                while true {
-                    let index = next.withValue { next in
-                        defer { next += 1 }
-                        return next
-                    }
-                    guard index < count else { break }
-                    try Files.$system.withValue(system) { try SystemCalls.releasingTemporaries { try body(index) } }
-                }
-            } catch {
-                next.withValue { $0 = count }
-                failure.withValue { $0 = $0 ?? error }
-            }
-        }
-        let work: @Sendable () -> Void = {
-            drain()
-            group.leave()
-        }
-        for _ in 0..<(count < many || !allowsThreads ? 0 : min(ProcessInfo.processInfo.activeProcessorCount, 4) - 1) {
-            group.enter()
-            Self.onAnotherThread(work)
-        }
-        group.enter()
-        work()
-        group.wait()
-        if let error = failure.withValue({ $0 }) { throw error }
-    }
-
-    /// Blocks this thread on asynchronous work, and cancels that work with the job.
-    package func wait<Value: Sendable>(for work: @escaping @Sendable () async throws -> Value) throws -> Value {
-        let done = DispatchSemaphore(value: 0)
-        let outcome = Locked<Result<Value, any Error>?>(nil)
-        let task = Task {
-            do {
-                let value = try await work()
-                outcome.withValue { $0 = .success(value) }
-            } catch {
-                outcome.withValue { $0 = .failure(error) }
-            }
-            done.signal()
-        }
-        defer { task.cancel() }
-        while true {
-            _ = done.wait(timeout: .now() + .milliseconds(50))
-            try checkCancellation()
-            if let result = outcome.withValue({ $0 }) { return try result.get() }
-        }
     }
 }

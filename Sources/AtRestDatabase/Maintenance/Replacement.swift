@@ -24,19 +24,14 @@ final class Replacement {
         }
         path = target
         isInPlace = try existing.flatMap { try Files.status(of: source.path)?.isSameFile(as: $0) } ?? false
-        if isInPlace && source.options.belongsToVault || existing != nil && destination.options.belongsToVault {
-            throw AtRestError(
-                .invalidArgument, "\(name) belongs to a vault, and is never replaced",
-                hint: "rotate the vault for new keys")
-        }
+        if isInPlace, let owner = source.options.owner { throw owner.error(forReplacing: name) }
+        if existing != nil, let owner = destination.options.owner { throw owner.error(forReplacing: name) }
         try VaultPart.refuseToReplace(target)
         try DatabasePath.requireShortEnough(target)
         guard !destination.options.isReadOnly else {
             throw AtRestError(.invalidArgument, "\(name) is to be read-only, so nothing can be converted to it")
         }
-        if destination.keys == nil, let vault = source.options.vaultPath, try FilePaths.isPath(target, inside: vault) {
-            throw AtRestError(.invalidArgument, "plaintext cannot be exported into the vault's own folder")
-        }
+        if destination.keys == nil { try source.options.owner?.checkPlainCopy(at: target) }
         if isInPlace, existing?.linkCount != 1 {
             throw AtRestError(
                 .invalidArgument, "\(name) has other hard links, which would keep its old content",

@@ -9,12 +9,13 @@ final class CodecChooser: Sendable {
     private let format: DatabaseFormat?
     /// What the database turned out to be. Files that it spawns, as by `VACUUM INTO`, take after it.
     private let recognized: Locked<DatabaseFormat?> = Locked(nil)
-    private let belongsToVault: Bool
+    private let isKeyKnownToBeRight: Bool
     private let native: NativeKeys
     private let sqlCipher: SQLCipherKeys?
 
     init(key: DatabaseKey, options: DatabaseOptions) throws {
-        (format, belongsToVault) = (options.format, options.belongsToVault)
+        format = options.format
+        isKeyKnownToBeRight = options.owner != nil
         native = NativeKeys(key, options: options)
         sqlCipher = SQLCipherKeys(key)
         if case .raw(let bytes) = key.kind, ![32, 48, 80].contains(bytes.count) {
@@ -86,7 +87,9 @@ final class CodecChooser: Sendable {
 
     /// Why `existingCodec` found nothing.
     func refusal(of name: String, size: Int64, reading read: Reader) throws -> AtRestError {
-        if belongsToVault { return AtRestError(.damaged, "\(name) is damaged, or has been swapped for another file") }
+        if isKeyKnownToBeRight {
+            return AtRestError(.damaged, "\(name) is damaged, or has been swapped for another file")
+        }
         if let descriptor = try Self.descriptors(reading: read).first {
             let kinds = [NativeDescriptor.KeyKind.raw: "a raw key", .passphrase: "a passphrase"]
             let hint =

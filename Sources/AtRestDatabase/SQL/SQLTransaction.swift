@@ -86,6 +86,12 @@ public final class SQLTransaction {
         try rows(sql, arguments).next()?.decode(type)
     }
 
+    /// All rows at once. Unlike iterating, it throws a failure on the way right here.
+    package func allRows(_ sql: String, _ arguments: [(any SQLValueConvertible)?] = []) throws -> [SQLRow] {
+        let all = Array(try rows(sql, arguments))
+        return try usable { _ in all }
+    }
+
     /// Lends a prepared statement, for loops that cannot afford a row object each time.
     package func withStatement<Result>(_ sql: String, _ body: (Statement) throws -> Result) throws -> Result {
         try usable { statements in

@@ -7,7 +7,7 @@ import Foundation
 final class Session: @unchecked Sendable {
     private let lock: NSRecursiveLock = NSRecursiveLock()
     private let lease: LockLease?
-    private let closure: Locked<Gate.Closure?> = Locked(nil)
+    private let interruption: Locked<Interruption?> = Locked(nil)
     private var statements: StatementCache?
     /// Above one inside a function that the SQL calls.
     private var depth: Int = 0
@@ -15,10 +15,10 @@ final class Session: @unchecked Sendable {
     init(_ connection: Connection) {
         statements = StatementCache(connection)
         lease = connection.mainFile?.lease
-        connection.keys?.gate?.watch(self) { $0.end(because: $1) }
+        connection.keys?.supervisor?.register(self) { $0.end(because: $1) }
     }
 
-    var hasEnded: Bool { closure.withValue { $0 != nil } }
+    var hasEnded: Bool { interruption.withValue { $0 != nil } }
 
     /// Nothing that refers to the connection may be kept from `body`, except weakly.
     func call<Result>(_ body: (StatementCache) throws -> Result) throws -> Result {
@@ -29,7 +29,7 @@ final class Session: @unchecked Sendable {
             if depth == 0, lease != nil, hasEnded { statements = nil }
             lock.unlock()
         }
-        if lease != nil, let closure = closure.withValue({ $0 }) { throw closure.error }
+        if lease != nil, let interruption = interruption.withValue({ $0 }) { throw interruption.error }
         guard let statements else { throw AtRestError(.invalidArgument, "the database has been closed") }
         return try body(statements)
     }
@@ -37,8 +37,8 @@ final class Session: @unchecked Sendable {
     func close() { lock.withLock { statements = nil } }
 
     /// Returns false while a call is under way, which then closes the connection as it returns.
-    private func end(because reason: Gate.Closure) -> Bool {
-        closure.withValue { $0 = $0 ?? reason }
+    private func end(because reason: Interruption) -> Bool {
+        interruption.withValue { $0 = $0 ?? reason }
         lease?.interrupt(because: reason)
         guard lock.try() else { return false }
         defer { lock.unlock() }

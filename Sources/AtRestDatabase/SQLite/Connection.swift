@@ -54,10 +54,8 @@ package final class Connection {
         path: String, keys: KeyContext?, options: DatabaseOptions, mayAttachNew: Bool = false, takesLocks: Bool = true
     ) throws {
         let name = quoted(path)
-        try options.gate?.admit()
-        if options.belongsToVault, try Files.status(of: path) == nil {
-            throw AtRestError(.damaged, "the vault's database \(name) is missing")
-        }
+        try options.supervisor?.admit()
+        if let owner = options.owner, try Files.status(of: path) == nil { throw owner.error(forMissingFile: name) }
         let status = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
         guard status.kind == .file else { throw AtRestError(.io, "cannot open \(name): it is not a regular file") }
 

@@ -2,7 +2,7 @@ internal import AtRestCSQLite
 import AtRestCore
 import Foundation
 
-/// The locks and keys of one connection to a vault's database, which the vault can take back from any thread.
+/// The locks and keys of one connection, which are only on loan: its supervisor can take them back from any thread.
 ///
 /// Taking locks from under SQLite is safe where it looks like a crash: the connection is refused every read, write and
 /// deletion until it has let go by itself, and whoever comes next rolls the journal back. A WAL's writer is the
@@ -14,7 +14,7 @@ final class LockLease: @unchecked Sendable {
     private static let owners: Locked<[UInt: LockLease]> = Locked([:])
 
     private let mutex: NSRecursiveLock = NSRecursiveLock()
-    private let gate: Gate
+    private let supervisor: any Supervisor
     private let sideFileNames: [UInt]
     private var file: MainFile?
     private var connection: OpaquePointer?
@@ -24,16 +24,16 @@ final class LockLease: @unchecked Sendable {
     private var level: Int32 = SQLITE_LOCK_NONE
     private var readSlots: Set<Int32> = []
     private var writeSlots: Set<Int32> = []
-    private var revocation: Gate.Closure?
-    private var interruption: Gate.Closure?
+    private var revocation: Interruption?
+    private var lastInterruption: Interruption?
     private var wasInterrupted: Bool = false
     private var hasCommitted: Bool = false
 
-    init(for file: MainFile, named name: UnsafePointer<CChar>, gate: Gate) {
-        (self.file, self.gate) = (file, gate)
+    init(for file: MainFile, named name: UnsafePointer<CChar>, supervisor: any Supervisor) {
+        (self.file, self.supervisor) = (file, supervisor)
         sideFileNames = [sqlite3_filename_journal(name), sqlite3_filename_wal(name)].map(UInt.init(bitPattern:))
         Self.owners.withValue { for name in sideFileNames { $0[name] = self } }
-        gate.watch(self) { $0.takeBack(because: $1) }
+        supervisor.register(self) { $0.takeBack(because: $1) }
     }
 
     static func owner(ofSideFile name: UnsafePointer<CChar>?) -> LockLease? {
@@ -41,16 +41,16 @@ final class LockLease: @unchecked Sendable {
     }
 
     /// Why a statement was last interrupted.
-    var refusal: AtRestError? { mutex.withLock { (interruption ?? gate.closure)?.error } }
+    var refusal: AtRestError? { mutex.withLock { (lastInterruption ?? supervisor.interruption)?.error } }
 
     /// The connection's statements can then be interrupted. It is open for as long as its file is.
     func attach(_ connection: OpaquePointer, isOurs: Bool) {
         mutex.withLock { (self.connection, self.isOurs) = (connection, isOurs) }
     }
 
-    func interrupt(because closure: Gate.Closure) {
+    func interrupt(because interruption: Interruption) {
         mutex.withLock {
-            (interruption, wasInterrupted) = (closure, true)
+            (lastInterruption, wasInterrupted) = (interruption, true)
             connection.map(sqlite3_interrupt)
         }
     }
@@ -61,11 +61,11 @@ final class LockLease: @unchecked Sendable {
     }
 
     /// For what is never refused.
-    func excludingTheVault<Result>(_ body: () throws -> Result) rethrows -> Result { try mutex.withLock(body) }
+    func excludingTheSupervisor<Result>(_ body: () throws -> Result) rethrows -> Result { try mutex.withLock(body) }
 
     func permitting<Result>(_ body: () throws -> Result) throws -> Result {
         try mutex.withLock {
-            if let closure = revocation ?? gate.closure { throw closure.error }
+            if let interruption = revocation ?? supervisor.interruption { throw interruption.error }
             return try body()
         }
     }
@@ -80,7 +80,7 @@ final class LockLease: @unchecked Sendable {
     /// SQLite shortens a database after the commit. Failing that would deny a commit, and skipping it only wastes space.
     func truncate(_ body: () throws -> Void) throws {
         try mutex.withLock {
-            if !hasCommitted || revocation ?? gate.closure == nil { try permitting(body) }
+            if !hasCommitted || (revocation ?? supervisor.interruption) == nil { try permitting(body) }
         }
     }
 
@@ -114,7 +114,7 @@ final class LockLease: @unchecked Sendable {
     private func acquiring(isFirst: Bool, _ forward: () -> Int32, record: () -> Void) throws -> Int32 {
         try permitting {
             if isFirst {
-                try gate.admit()
+                try supervisor.admit()
                 wasInterrupted = false
             }
             hasCommitted = false
@@ -126,23 +126,23 @@ final class LockLease: @unchecked Sendable {
         }
     }
 
-    private func takeBack(because closure: Gate.Closure) -> Bool {
+    private func takeBack(because interruption: Interruption) -> Bool {
         mutex.withLock {
             guard let file else { return true }
-            if closure != .suspended { file.codec?.forgetKeys() }
+            if interruption.withdrawsKeys { file.codec?.forgetKeys() }
             // In WAL mode even an idle connection holds locks. Ours are about to be closed, which is worth waiting for.
-            let isDone = !isOurs || file.wal == nil || closure != .suspended
+            let isDone = !isOurs || file.wal == nil || interruption.withdrawsKeys
             guard level != SQLITE_LOCK_NONE, revocation == nil else { return level == SQLITE_LOCK_NONE || isDone }
             // Only once, so as not to hit the ROLLBACK that follows.
-            if !wasInterrupted { interrupt(because: closure) }
+            if !wasInterrupted { interrupt(because: interruption) }
             let raw = file.raw
             guard file.wal != nil else {
-                revocation = closure
+                revocation = interruption
                 return raw.methods.xUnlock(raw.pointer, SQLITE_LOCK_NONE) == SQLITE_OK
             }
-            guard writeSlots.isEmpty, level == SQLITE_LOCK_SHARED else { return closure != .suspended }
+            guard writeSlots.isEmpty, level == SQLITE_LOCK_SHARED else { return interruption.withdrawsKeys }
             for slot in readSlots {
-                revocation = closure
+                revocation = interruption
                 _ = raw.methods.xShmLock(raw.pointer, slot, 1, SQLITE_SHM_UNLOCK | SQLITE_SHM_SHARED)
             }
             return isDone

@@ -123,7 +123,7 @@ enum VFS {
                 .keyMissing, "there is no key for \(quoted(path))",
                 hint: "use the URI of a DatabaseFile that is still alive, or add vfs=unix to a URI for a plain file")
         }
-        try keys.gate?.admit()
+        try keys.supervisor?.admit()
         // Only ATTACH and VACUUM INTO create. Everything else names a file that is already there.
         let mayCreate = keys === KeyContext.inherited && sqlite3_uri_parameter(name, KeyContext.uriParameter) == nil
         if mayCreate, flags & SQLITE_OPEN_CREATE != 0 { _ = try createEmptyFile(at: path) }
@@ -134,7 +134,7 @@ enum VFS {
             throw AtRestError(.unsupported, "psow=0 is not supported, because SQLite would split WAL frames")
         }
         let main = try MainFile(file, path: path, context: keys)
-        main.lease = keys.gate.map { LockLease(for: main, named: name, gate: $0) }
+        main.lease = keys.supervisor.map { LockLease(for: main, named: name, supervisor: $0) }
         return main
     }
 

@@ -34,7 +34,7 @@ enum VFSMethods {
         }
     }
 
-    /// For reads and writes, which a vault may refuse.
+    /// For reads and writes, which a supervisor may refuse.
     private static func permitted(_ handle: Handle?, _ body: (VFSFile) throws -> Void) -> Int32 {
         with(handle) { file in
             try file.lease?.permitting { try body(file) } ?? body(file)
@@ -42,12 +42,12 @@ enum VFSMethods {
         }
     }
 
-    /// For calls that are never refused, but touch what a vault may take back meanwhile.
+    /// For calls that are never refused, but touch what a supervisor may take back meanwhile.
     private static func guarded(_ handle: Handle?, _ body: (VFSFile) throws -> Int32) -> Int32 {
-        with(handle) { file in try file.lease?.excludingTheVault { try body(file) } ?? body(file) }
+        with(handle) { file in try file.lease?.excludingTheSupervisor { try body(file) } ?? body(file) }
     }
 
-    /// A lock that a suspended vault refuses is an interruption, which apps already expect then, and no I/O error.
+    /// A lock that is refused during a suspension is an interruption, which apps already expect then, and no I/O error.
     private static func locking(_ handle: Handle?, _ body: (VFSFile) throws -> Int32) -> Int32 {
         guarded(handle) { file in
             do {

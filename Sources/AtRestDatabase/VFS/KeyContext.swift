@@ -14,7 +14,7 @@ final class KeyContext: Sendable {
     @TaskLocal static var inherited: KeyContext?
 
     let chooser: CodecChooser
-    let gate: Gate?
+    let supervisor: (any Supervisor)?
     let lastError: Locked<AtRestError?> = Locked(nil)
     private let token: String
     /// Of a database that is known to have pages. The same keys also open drafts and copies, which start empty.
@@ -23,7 +23,7 @@ final class KeyContext: Sendable {
     init(key: DatabaseKey, options: DatabaseOptions, path: String) throws {
         existingPath = options.isKnownToExist ? path : nil
         chooser = try CodecChooser(key: key, options: options)
-        gate = options.gate
+        supervisor = options.supervisor
         token = try Crypto.randomData(count: 16).hexDigits
         Self.registry.withValue { $0[token] = Weak(context: self) }
     }

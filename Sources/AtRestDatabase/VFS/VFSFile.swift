@@ -15,7 +15,7 @@ class VFSFile {
     }
 
     let raw: RawFile
-    /// Only for the files of a vault's database.
+    /// Only for the files of a database that has a supervisor.
     var lease: LockLease?
 
     init(_ raw: RawFile) {

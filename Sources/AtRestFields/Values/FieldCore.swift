@@ -12,8 +12,8 @@ package final class FieldCore: Sendable {
 
     package init(_ spec: FieldSpec, keys: FieldKeys) {
         (self.spec, self.keys) = (spec, keys)
-        keys.gate?.watch(self) { field, closure in
-            if closure != .suspended { field.pool.withValue { $0 = ([], $0.generation + 1) } }
+        keys.supervisor?.register(self) { field, interruption in
+            if interruption.withdrawsKeys { field.pool.withValue { $0 = ([], $0.generation + 1) } }
             return true
         }
     }
@@ -29,7 +29,7 @@ package final class FieldCore: Sendable {
     }
 
     /// For work on many values.
-    func job() -> Job { Job(allowsThreads: keys.gate?.allowsThreads ?? true) }
+    func job() -> Job { Job(allowsThreads: keys.supervisor?.allowsThreads ?? true) }
 
     package func seal(_ value: Plain?, row: RowID?) throws -> SealedValue {
         guard let value else { return .null }

@@ -6,12 +6,12 @@ import Foundation
 ///     let secrets = Secrets(in: SecretService(), sealedBy: TPM())
 ///     try secrets.set(token, named: "account.token")
 public struct Secrets: Sendable {
-    private static let (version, underDevice, underVault): (UInt8, UInt8, UInt8) = (1, 1, 2)
+    private static let (version, underDevice, underOwner): (UInt8, UInt8, UInt8) = (1, 1, 2)
 
     private let store: any SecretStore
     private let device: (any KeyDevice)?
     private let prefix: String
-    private let vaultKeys: (any VersionedKeySource)?
+    private let ownerKeys: (any VersionedKeySource)?
     private let limits: Limits
 
     /// Keeps secrets in `store`. With a `device`, the store gets only ciphertext that this hardware alone can open.
@@ -23,16 +23,16 @@ public struct Secrets: Sendable {
     ) {
         self.init(
             in: store, sealedBy: device,
-            prefix: "atrest.secret.\(FilePaths.fileName(escaping: namespace ?? appIdentifier))/", vaultKeys: nil,
+            prefix: "atrest.secret.\(FilePaths.fileName(escaping: namespace ?? appIdentifier))/", ownerKeys: nil,
             limits: limits)
     }
 
     package init(
         in store: any SecretStore, sealedBy device: (any KeyDevice)?, prefix: String,
-        vaultKeys: (any VersionedKeySource)?, limits: Limits
+        ownerKeys: (any VersionedKeySource)?, limits: Limits
     ) {
-        (self.store, self.device, self.prefix, self.vaultKeys, self.limits) = (
-            CheckedStore(store), device, prefix, vaultKeys, limits
+        (self.store, self.device, self.prefix, self.ownerKeys, self.limits) = (
+            CheckedStore(store), device, prefix, ownerKeys, limits
         )
     }
 
@@ -55,8 +55,8 @@ public struct Secrets: Sendable {
             else { throw damaged }
             secret = opened
         }
-        guard let vaultKeys else { return secret }
-        guard secret.count > 4, let key = try vaultKeys.key(version: secret.buffer.bigEndian32(at: 0)),
+        guard let ownerKeys else { return secret }
+        guard secret.count > 4, let key = try ownerKeys.key(version: secret.buffer.bigEndian32(at: 0)),
             let opened = try Crypto.unbox(Data(secret.buffer.dropFirst(4)), under: key, context: context)
         else { throw damaged }
         return opened
@@ -76,10 +76,10 @@ public struct Secrets: Sendable {
         let item = try itemName(name)
         let context = header + Data(item.utf8)
         var sealed = secret
-        if let vaultKeys {
-            let version = try vaultKeys.currentVersion()
-            guard let key = try vaultKeys.key(version: version) else {
-                throw AtRestError(.keyMissing, "the vault has no key")
+        if let ownerKeys {
+            let version = try ownerKeys.currentVersion()
+            guard let key = try ownerKeys.key(version: version) else {
+                throw AtRestError(.keyMissing, "there is no current key")
             }
             let number = Data(count: 4) { $0.setBigEndian32(version, at: 0) }
             sealed = SecretBytes(try number + Crypto.box(sealed, under: key, context: context))
@@ -104,12 +104,12 @@ public struct Secrets: Sendable {
     public func names() throws -> [String] { try store.names(after: prefix) }
 
     private var header: Data {
-        Data([Self.version, (device == nil ? 0 : Self.underDevice) | (vaultKeys == nil ? 0 : Self.underVault)])
+        Data([Self.version, (device == nil ? 0 : Self.underDevice) | (ownerKeys == nil ? 0 : Self.underOwner)])
     }
 
     private func itemName(_ name: String) throws -> String {
-        // Finds out whether the vault is locked or gone.
-        _ = try vaultKeys?.currentVersion()
+        // Finds out whether their owner has withdrawn them.
+        _ = try ownerKeys?.currentVersion()
         return try prefix + name.asStoredName(limits: limits)
     }
 

@@ -21,7 +21,7 @@ final class FileMover {
 
     init(_ migration: LegacyMigration, restoresDeleted: Bool, job: Job) throws {
         (vault, removes, self.restoresDeleted) = (migration.vault, migration.removesOriginals, restoresDeleted)
-        self.job = try vault.guarding(job)
+        self.job = try vault.supervising(job)
     }
 
     func move(_ sources: [Source]) throws -> LegacyReport {
@@ -80,24 +80,15 @@ final class FileMover {
     private func flush() throws {
         guard !waiting.isEmpty else { return }
         defer { waiting = [] }
-        let intake = try FileIntake(names: waiting.map(\.name), into: vault.files)
-        let written = try waiting.enumerated().compactMap { index, original in
-            try report.attempt(original.name) { _ in
-                let input = ByteInput.bytes(original.plaintext, named: quoted(original.name))
-                guard
-                    let copy = try intake.write(
-                        input, at: index, modified: original.modified, job: part(of: original, share: 0.5)),
-                    try matches(copy, original, share: 0.5)
-                else {
-                    throw AtRestError(
-                        .io,
-                        "the new copy of \(quoted(original.name)) differs from the original, which may have changed")
+        var written: [OriginalFile] = []
+        let added = try FileIntake.perform(names: waiting.map(\.name), into: vault.files) { intake in
+            for (index, original) in waiting.enumerated() {
+                try report.attempt(original.name) { _ in
+                    try write(original, at: index, of: intake)
+                    written.append(original)
                 }
-                intake.accept(original.name, as: original.record)
-                return original
             }
         }
-        let added = try intake.commit()
         for original in written {
             try report.attempt(original.name) { report in
                 // Another process may have been doing the same.
@@ -108,6 +99,17 @@ final class FileMover {
                 try finish(original, into: &report)
             }
         }
+    }
+
+    /// Accepts the copy once it has been read back.
+    private func write(_ original: OriginalFile, at index: Int, of intake: FileIntake) throws {
+        let input = ByteInput.bytes(original.plaintext, named: quoted(original.name))
+        let copy = try intake.write(input, at: index, modified: original.modified, job: part(of: original, share: 0.5))
+        guard let copy, try matches(copy, original, share: 0.5) else {
+            throw AtRestError(
+                .io, "the new copy of \(quoted(original.name)) differs from the original, which may have changed")
+        }
+        intake.accept(original.name, as: original.record)
     }
 
     private func finish(_ original: OriginalFile, into report: inout LegacyReport) throws {

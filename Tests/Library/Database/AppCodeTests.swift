@@ -114,7 +114,7 @@ import Testing
         _ = try makePlain(
             """
             CREATE TABLE t(a, b); \(rows) CREATE VIRTUAL TABLE search USING \(module);
-            INSERT INTO search(search) VALUES ('rebuild'); INSERT INTO search VALUES ('word');
+            INSERT INTO search(search) VALUES ('rebuild'); INSERT INTO search(rowid, a) VALUES (9999, 'word');
             DELETE FROM t WHERE b = 3
             """)
         var bytes = try scratch.read("db")

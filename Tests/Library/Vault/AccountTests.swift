@@ -109,7 +109,7 @@ import Testing
         do {
             let vault = try fixture.create(.secretStore(store), .passphrase(Passphrase("slow"), workFactor: 14))
             try vault.cache.write(["a": .data("1".data), "b": .data("2".data)])
-            try vault.state.write { try $0.execute("INSERT INTO pending VALUES ('old', 0, 1, 0, NULL)") }
+            try vault.executeInCatalog("INSERT INTO pending VALUES ('old', 0, 1, 0, NULL)")
             try fixture.scratch.write("vault/files/old", Data())
             try Folders.make(fixture.scratch["vault/cache/insecure-plaintext/0-crashed"].path)
         }

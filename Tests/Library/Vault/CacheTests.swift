@@ -56,7 +56,7 @@ import Testing
         default: try vault.files.move(named: "kept", to: "u")
         }
         try vault.preferences.set("a write", for: token)
-        #expect(try FileRecord.find("u", in: vault.state)?.isCache != true)
+        #expect(try vault.catalog.latest.files.record(named: "u")?.isCache != true)
         try vault.cache.write("again".data, named: "t/a")
         #expect(try vault.cache.read(named: "t/a") == "again".data && vault.evictCache(toFit: 5) == [])
     }
@@ -65,7 +65,7 @@ import Testing
         let vault = try filled()
         try vault.backup(to: fixture.scratch["copy"])
         #expect(try fixture.open("copy").verify().isIntact && fixture.open("copy").files.list().count == 1)
-        let name = "vault/cache/" + (try #require(try FileRecord.find("u", in: vault.state)).id)
+        let name = "vault/cache/" + (try #require(try vault.catalog.latest.files.record(named: "u")).id)
         try fixture.scratch.write(name, fixture.scratch.read(name).flipping(bit: 500))
         #expect(
             try failure { try vault.cache.read(named: "u") }?.code == .damaged && vault.verify().problems.count == 1)
@@ -74,7 +74,7 @@ import Testing
     /// At each step of a commit, with its locks held, a reader gets the last finished one at once.
     @Test func aReadDoesNotWaitForACommit() throws {
         let reader = try filled()
-        try Files.remove(#require(try FileRecord.find("u", in: reader.state)).path(in: reader.state.folder))
+        try Files.remove(#require(try reader.files.store.file(named: "u")).path)
         let (isArmed, seen) = (Locked(false), Locked<[Int]>([]))
         let system = FaultyFileSystem { call, _ in
             guard call.hasPrefix("sqlite"), call != "sqlite read", isArmed.withValue({ $0 }) else { return }

@@ -49,7 +49,7 @@ import Testing
         let box =
             fault == "recipient" ? try DropBox(at: fixture.url, recipient: AgeIdentity.generate().recipient) : dropBox
         try box.drop(.data(.ramp(100_000)), named: "bad")
-        let item = try #require(try InboxItem.all(in: vault.state.folder).items.first)
+        let item = try #require(try InboxItem.all(in: vault.folder).items.first)
         let (envelope, data) = ("vault/inbox/" + item.name(of: .drop), "vault/inbox/" + item.name(of: .data))
         switch fault {
         case "flipped", "rejected is a file":
@@ -57,14 +57,14 @@ import Testing
         case "cut": try fixture.scratch.write(data, fixture.scratch.read(data).prefix(65536))
         case "envelope": try fixture.scratch.write(envelope, Data())
         case "renamed":
-            let other = try InboxItem.new(in: vault.state.folder)
+            let other = try InboxItem.new(in: vault.folder)
             for part in [InboxItem.Part.data, .drop] { try Files.move(item[part], to: other[part]) }
         case "stranger":
             try item.remove()
             try fixture.scratch.write("vault/inbox/\u{1b}junk", Data())
         case "not text":
             try item.remove()
-            try OpenFile(vault.state.folder[.inbox, String(systemPath: [0x61, 0xFF])], .create).close()
+            try OpenFile(vault.folder[.inbox, String(systemPath: [0x61, 0xFF])], .create).close()
         case "name":
             let forged = Envelope(name: "", metadata: [:], key: try .random())
             try fixture.scratch.write(envelope, forged.sealed(as: item, to: vault.inbox.recipient(), limits: Limits()))

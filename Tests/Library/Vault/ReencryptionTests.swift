@@ -81,7 +81,7 @@ import Testing
 
     @Test func aLargeDatabaseIsDoneOnAnotherThread() throws {
         try vault.database(named: "a").run("INSERT INTO t(body) VALUES (zeroblob(17000000))")
-        try vault.state.keys.change { try $0.keyring.rotate() }
+        try KeyChange.rotate.apply(to: vault.keys)
         try fixture.open().waitForReencryption()
         #expect(try versions("databases/a.db") == [2])
     }
@@ -104,7 +104,7 @@ import Testing
         try vault.inbox.keepRecipient(in: store)
         if isOpenedByTheStore { try vault.addProtector(.secretStore(store)) }
         let dropBox = try DropBox(at: fixture.url, recipientIn: store)
-        let oldIdentity = try vault.inbox.identity(version: 1)
+        let oldIdentity = try vault.inbox.keys.identity(version: 1)
         try make(.remove, in: isOpenedByTheStore ? Vault.open(at: fixture.url, using: [.secretStore(store)]) : vault)
 
         try dropBox.drop(.data("later".data), named: "message")

@@ -1,7 +1,8 @@
-import AtRest
 import AtRestCSQLite
 import Foundation
 import Testing
+
+@testable import AtRest
 
 @Suite struct SuspensionTests {
     static let endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n, t"
@@ -25,8 +26,8 @@ import Testing
 
     /// Each operation on a vault is admitted, and an app does millions.
     @Test func admittingGetsNoDeeperWithUse() throws {
-        let (gate, depths) = (Gate(allowsThreads: true), Locked<Set<Int>>([]))
-        gate.admitOnly { _ = depths.withValue { $0.insert(Thread.callStackReturnAddresses.count) } }
+        let (gate, depths) = (VaultLifecycle(allowsThreads: true), Locked<Set<Int>>([]))
+        gate.checkPresence { _ = depths.withValue { $0.insert(Thread.callStackReturnAddresses.count) } }
         for _ in 0..<5 { try gate.admit() }
         #expect(depths.withValue { $0.count } == 1)
     }
@@ -222,7 +223,7 @@ import Testing
                 do { try BareConnection(file).run("PRAGMA busy_timeout = 60000; " + fill(1)) } catch is BareConnection
                     .Failure
                 {
-                    throw Gate.Closure.suspended.error
+                    throw VaultLifecycle.State.suspended.error
                 }
             },
             repeating { [vault] _ in

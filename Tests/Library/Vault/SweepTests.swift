@@ -13,7 +13,7 @@ import Testing
     }
 
     func sweepAfterAYear(_ vault: Vault) throws {
-        try Sweeper(state: vault.state).sweep(now: Date(timeIntervalSinceNow: 365 * 24 * 3600))
+        for item in vault.items { try item.sweep(now: Date(timeIntervalSinceNow: 365 * 24 * 3600)) }
     }
 
     func markers(in name: String = "vault") throws -> [String] {
@@ -59,9 +59,9 @@ import Testing
 
     /// As when its process is in another container, and cannot be seen.
     @Test func aWriteThatWasSweptIsNotCommitted() throws {
-        let commit = try FileCommit(names: ["f"], isCache: false, in: vault.state)
+        let commit = try FileCommit(names: ["f"], isCache: false, in: vault.files.store)
         try commit.write(.data(.ramp(9)), at: 0, job: Job())
-        for marker in try WriteMarker.all(in: vault.state.folder) { marker.abandon() }
+        for marker in try WriteMarker.all(in: vault.folder) { marker.abandon() }
         try sweepAfterAYear(vault)
         expectRefusal(.busy, naming: "swept away") { try commit.commit() }
         #expect(try vault.files.list() == [])

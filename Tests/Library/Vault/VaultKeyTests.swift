@@ -191,14 +191,14 @@ import Testing
         var manifest = try #require(JSONValue(parsing: fixture.scratch.read("vault/vault.json")))
         manifest["later"] = later
         try fixture.scratch.write("vault/vault.json", manifest.encoded())
-        try vault.state.write { try $0.execute("ALTER TABLE file ADD COLUMN later DEFAULT 1") }
+        try vault.executeInCatalog("ALTER TABLE file ADD COLUMN later DEFAULT 1")
         try vault.files.write("x".data, named: "f")
         try vault.rotate()
         #expect(try JSONValue(parsing: fixture.scratch.read("vault/vault.json"))?["later"] == later)
         #expect(try rewriteKeyring { $0["features"] = .array([.string("time-travel")]) }["later"] == later)
         #expect(failure { try fixture.open() }?.code == .unsupported)
         _ = try rewriteKeyring { $0["features"] = .array([]) }
-        try vault.state.write { try $0.execute("INSERT INTO feature VALUES ('time-travel')") }
+        try vault.executeInCatalog("INSERT INTO feature VALUES ('time-travel')")
         #expect(failure { try fixture.open() }?.code == .unsupported)
     }
 
@@ -243,7 +243,7 @@ import Testing
     @Test func aTemporaryVaultGoesWithItsLastUse() throws {
         var files: VaultFiles? = try Vault.temporary().files
         try files?.write("x".data, named: "f")
-        let path = try #require(files?.state.folder.path)
+        let path = try #require(files?.store.folder.path)
         files = nil
         #expect(try Files.status(of: path) == nil)
         try Vault.temporary().database(named: "d").run(fill(1))
@@ -263,7 +263,7 @@ import Testing
             do {
                 let vault = try Vault.temporary()
                 try vault.files.write(.ramp(9), named: "f")
-                keys = vault.state.keys
+                keys = vault.keys
                 let handle = try use(vault)
                 vault.lock()
                 withExtendedLifetime(handle) {}

@@ -23,7 +23,7 @@ extension Command {
             throw arguments.misuse("-r is missing", hint: "`atrest vault recipient` prints the recipient")
         }
         let (input, recipient) = (try arguments.input(at: 2), try AgeRecipient(text))
-        let dropBox = try DropBox(atPath: arguments.operands[0], recipient: recipient)
+        let dropBox = try DropBox(at: .folder(arguments.operands[0]), recipient: recipient)
         try ProgressBar.showing { try dropBox.drop(input, named: arguments.operands[1], progress: $0) }
     }
 

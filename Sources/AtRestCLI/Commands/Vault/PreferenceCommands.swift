@@ -38,7 +38,7 @@ extension Command {
     ) { arguments in
         let name = arguments.operands[1]
         guard let json = try arguments.vault().preferences.json(named: name) else {
-            throw VaultPreferences.notSet(name)
+            throw AtRestError(.notFound, "the vault has no preference \(quoted(name))")
         }
         guard !arguments.has(.json), let string = try? JSONDecoder().decode(String.self, from: json) else {
             return try Console.print(String(decoding: json, as: UTF8.self).escapingControlsInJSON)

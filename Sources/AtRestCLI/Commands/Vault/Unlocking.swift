@@ -39,21 +39,22 @@ extension Arguments {
             + (self[.pinFile].map { [try .hardware(pin: .load(from: .argument($0)))] } ?? [])
         let vault =
             try protectors.isEmpty
-            ? Self.vaultWithoutOptions(at: path, passphraseFrom: option) : Vault.open(atPath: path, using: protectors)
+            ? Self.vaultWithoutOptions(at: path, passphraseFrom: option)
+            : Vault.open(at: .folder(path), using: protectors)
         vault.waitForReencryption()
         return vault
     }
 
     /// Tries what needs no typing, and then asks.
     private static func vaultWithoutOptions(at path: String, passphraseFrom option: Option) throws -> Vault {
-        let listed = try Vault.protectors(atPath: path)
+        let listed = try Vault.protectors(at: .folder(path))
         let (hasPIN, hasPassphrase) = (
             listed.contains { $0.needsPIN && $0.kind == Platform.hardware.kind },
             listed.contains { $0.kind == "passphrase" }
         )
         if listed.contains(where: { !$0.needsPIN && [Platform.store.kind, Platform.hardware.kind].contains($0.kind) }) {
             do {
-                return try Vault.open(atPath: path, using: [.platformStore, .device(Platform.hardware)])
+                return try Vault.open(at: .folder(path), using: [.platformStore, .device(Platform.hardware)])
             } catch let error as AtRestError
                 where (hasPIN || hasPassphrase) && Terminal.canAsk && error.code != .cancelled
             {
@@ -66,7 +67,7 @@ extension Arguments {
         let secret = try PassphrasePrompt.existing(
             hasPIN ? (hasPassphrase ? "PIN or passphrase" : "PIN") : "passphrase", for: "the vault " + quoted(path),
             otherwise: "put it in a file, and use " + (hasPIN ? Option.pinFile : option).spelling)
-        return try Vault.open(atPath: path, using: [.hardware(pin: secret), .passphrase(secret)])
+        return try Vault.open(at: .folder(path), using: [.hardware(pin: secret), .passphrase(secret)])
     }
 
     func identities(from option: Option, passphrase: Passphrase? = nil) throws -> [AgeIdentity] {

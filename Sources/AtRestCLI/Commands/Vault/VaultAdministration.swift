@@ -60,7 +60,7 @@ extension Command {
             protectors.append(.recoveryKey(key))
         }
         do {
-            try Vault.create(atPath: path, using: protectors.map(\.bypassingPIN)).warnAboutPIN(isNew: true)
+            try Vault.create(at: .folder(path), using: protectors.map(\.bypassingPIN)).warnAboutPIN(isNew: true)
         } catch let error as AtRestError {
             guard let keyPath, keyPath != "-" else { throw error }
             // It opens nothing, and would stop the next try.
@@ -112,14 +112,14 @@ extension Command {
         operands: [Operand(name: "DEST")]
     ) { arguments in
         let vault = try arguments.vault()
-        try ProgressBar.showing { try vault.backup(toPath: arguments.operands[1], job: Job(progress: $0)) }
+        try ProgressBar.showing { try vault.backup(to: .folder(arguments.operands[1]), progress: $0) }
     }
 
     private static let protectors: Command = Command(
         name: "protectors", summary: "List the ways to open a vault. It needs no key.", forms: ["DIR [--json]"],
         examples: ["atrest vault protectors notes"], options: [.json], operands: [.folder]
     ) { arguments in
-        let all = try Vault.protectors(atPath: arguments.operands[0])
+        let all = try Vault.protectors(at: .folder(arguments.operands[0]))
         if arguments.has(.json) { return try Console.printJSON(all.map { ["id": $0.id, "kind": $0.kind] }) }
         for one in all {
             try Console.print(
@@ -179,7 +179,7 @@ extension Command {
             throw arguments.misuse("destroying a vault cannot be undone", hint: "add --yes to do it")
         }
         try Vault.destroy(
-            atPath: arguments.operands[0],
+            at: .folder(arguments.operands[0]),
             deletingKeysFrom: arguments.devices().contains(Platform.store.kind) ? [Platform.store] : [])
     }
 

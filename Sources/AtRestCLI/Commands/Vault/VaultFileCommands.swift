@@ -59,7 +59,7 @@ extension Command {
     ) { arguments in
         let vault = try arguments.vault()
         let failures = try ProgressBar.showing {
-            try vault.files.exportFolder(toPath: arguments.operands[1], job: Job(progress: $0)).failures
+            try vault.files.exportFolder(to: .folder(arguments.operands[1]), progress: $0).failures
         }
         let statuses = failures.sorted { $0.key < $1.key }.map { name, error in
             let isNamed = error.message.contains(quoted(name))

@@ -1,0 +1,38 @@
+struct DatabaseRecord: Sendable {
+    let name: String
+    /// Its keys are derived under this.
+    let id: String
+    /// Set once the file is durable. From then on, a missing or empty one is damage.
+    let isReady: Bool
+
+    var fileName: String { name + ".db" }
+}
+
+/// The vault's databases.
+struct DatabaseTable {
+    static let schema: String =
+        "CREATE TABLE database(name TEXT PRIMARY KEY, id TEXT NOT NULL, isReady INTEGER NOT NULL) WITHOUT ROWID"
+
+    let sql: any CatalogSQL
+
+    /// In the order of their names.
+    func all() throws -> [DatabaseRecord] { try records(where: "1", []) }
+    func ready() throws -> [DatabaseRecord] { try records(where: "isReady", []) }
+    func record(named name: String) throws -> DatabaseRecord? { try records(where: "name = ?", [name]).first }
+
+    func insert(_ record: DatabaseRecord) throws {
+        try sql.change(
+            "INSERT INTO database(name, id, isReady) VALUES (?, ?, ?)", [record.name, record.id, record.isReady])
+    }
+
+    func markReady(named name: String) throws {
+        try sql.change("UPDATE database SET isReady = 1 WHERE name = ?", [name])
+    }
+
+    private func records(where condition: String, _ arguments: CatalogSQL.Arguments) throws -> [DatabaseRecord] {
+        try sql.select("SELECT name, id, isReady FROM database WHERE \(condition) ORDER BY name", arguments).map {
+            row in
+            try DatabaseRecord(name: row.value(at: 0), id: row.value(at: 1), isReady: row.value(at: 2))
+        }
+    }
+}

@@ -1,0 +1,52 @@
+import Foundation
+
+/// What a vault remembers of a file that a migration brought in, so that a rerun can tell what has been done.
+package struct ImportRecord: Equatable, Sendable {
+    /// The end of the original's path.
+    package let origin: String
+    /// Changes with the original, and with the key that it is read under.
+    package let stamp: Data
+
+    package init(origin: String, stamp: Data) {
+        self.origin = origin
+        self.stamp = stamp
+    }
+}
+
+/// The files that migrations have brought in, by name.
+struct ImportedFileTable {
+    static let schema: String =
+        "CREATE TABLE importedFile(name TEXT PRIMARY KEY, origin TEXT NOT NULL, stamp BLOB NOT NULL) WITHOUT ROWID"
+
+    let sql: any CatalogSQL
+
+    func record(named name: String) throws -> ImportRecord? {
+        guard let row = try sql.select("SELECT origin, stamp FROM importedFile WHERE name = ?", [name]).first else {
+            return nil
+        }
+        return try ImportRecord(origin: row.value(at: 0), stamp: row.value(at: 1))
+    }
+
+    func set(_ record: ImportRecord, named name: String) throws {
+        try sql.change(
+            "INSERT OR REPLACE INTO importedFile(name, origin, stamp) VALUES (?, ?, ?)",
+            [name, record.origin, record.stamp])
+    }
+}
+
+/// The digest of each preference as it was imported.
+struct ImportedPreferenceTable {
+    static let schema: String =
+        "CREATE TABLE importedPreference(name TEXT PRIMARY KEY, digest BLOB NOT NULL) WITHOUT ROWID"
+
+    let sql: any CatalogSQL
+
+    func digest(named name: String) throws -> Data? {
+        let digests: [Data] = try sql.values("SELECT digest FROM importedPreference WHERE name = ?", [name])
+        return digests.first
+    }
+
+    func set(_ digest: Data, named name: String) throws {
+        try sql.change("INSERT OR REPLACE INTO importedPreference(name, digest) VALUES (?, ?)", [name, digest])
+    }
+}

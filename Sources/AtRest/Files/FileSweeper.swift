@@ -1,0 +1,51 @@
+import Foundation
+
+/// Removes the bytes of deleted files and of writes that never finished. It touches no name that the catalog does not give.
+struct FileSweeper {
+    /// How long an unfinished write is left alone although its process seems gone. It may be in another container.
+    static let gracePeriod: TimeInterval = 3 * 24 * 3600
+
+    let folder: VaultFolder
+    let catalog: Catalog
+    let lifecycle: VaultLifecycle
+
+    /// A row alone proves nothing, since the catalog may be an older copy, taken during a write that then finished.
+    /// Nor does its age, since the clock may have jumped. So a file goes only when the marker of a dead writer says so.
+    func giveUpAbandonedWrites(now: Date) throws {
+        // Before the rows are read, so that none of these writers can add one afterwards.
+        let dead = try WriteMarker.all(in: folder).filter { !$0.isWriterAlive }
+        let startTimes = try catalog.read { try $0.pending.startTimes() }
+        for marker in dead where !startTimes.contains(marker.since) { marker.remove() }
+
+        for since in startTimes where since < now.timeIntervalSince1970 - Self.gracePeriod {
+            let markers = try WriteMarker.all(in: folder).filter { $0.since == since }
+            if markers.contains(where: \.isWriterAlive) { continue }
+            // Committed first, so that a writer that wakes up fails instead of recording a file that is gone.
+            try catalog.write { tables in
+                if markers.isEmpty {
+                    try tables.pending.forget(begunAt: since)
+                } else {
+                    try tables.pending.markDeleted(begunAt: since)
+                }
+            }
+            for marker in markers { marker.remove() }
+        }
+    }
+
+    /// Removes the bytes of the files that the catalog gives as deleted.
+    func removeDeleted() throws {
+        let deleted = try catalog.read { try $0.pending.deleted() }
+        guard !deleted.isEmpty else { return }
+        var changedParts: Set<VaultFolder.Part> = []
+        for file in deleted {
+            try lifecycle.check()
+            let part: VaultFolder.Part = file.isCache ? .cache : .files
+            try Files.remove(folder[part, file.id])
+            changedParts.insert(part)
+        }
+        for part in changedParts where try Files.status(of: folder[part]) != nil { try Folders.sync(folder[part]) }
+        try catalog.write { tables in
+            for file in deleted { try tables.pending.forget(file.id) }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+import Foundation
+
+/// One of a vault's protectors, as it is listed.
+public struct ProtectorInfo: Hashable, Sendable {
+    /// What `Vault.removeProtector(id:)` takes.
+    public let id: String
+    /// `identity`, `passphrase`, or the kind of a secret store or a device.
+    public let kind: String
+    /// Whether it was added as a recovery key.
+    public let isRecoveryKey: Bool
+    /// Whether it is a device together with a PIN.
+    public let needsPIN: Bool
+}
+
+/// A protector's entry in `vault.json`, of which the keyring has the authentic copy.
+struct ProtectorEntry: Sendable {
+    let json: JSONValue
+
+    init(_ json: JSONValue) {
+        self.json = json
+    }
+
+    var id: String { json["id"]?.string ?? "" }
+    var kind: String { json["kind"]?.string ?? "" }
+    var info: ProtectorInfo {
+        ProtectorInfo(
+            id: id, kind: kind, isRecoveryKey: json["recovery"] == .bool(true), needsPIN: json["pinWorkFactor"] != nil)
+    }
+
+    /// Its key, or its count of tries at a PIN.
+    var mayHaveStoreItems: Bool { ![IdentityProtector.name, PassphraseProtector.name].contains(kind) }
+
+    /// Members that only `self` has are none of ours, and do no harm.
+    func agrees(with authentic: ProtectorEntry) -> Bool {
+        guard case .object(let members) = authentic.json else { return false }
+        return members.allSatisfy { json[$0.key] == $0.value }
+    }
+}
+
+/// `vault.json`. It says how to get at an identity, and nothing in it is believed until the keyring agrees.
+struct Manifest {
+    private static let version: Int64 = 1
+    private static let retired: String = "retired"
+
+    private var json: JSONValue
+    let vaultID: Data
+
+    var entries: [ProtectorEntry] { (json["protectors"]?.array ?? []).map(ProtectorEntry.init) }
+
+    var itemNames: StoreItemNames { StoreItemNames(vaultID: vaultID) }
+
+    func entries(ofKind kind: String) -> [ProtectorEntry] { entries.filter { $0.kind == kind } }
+
+    init(vaultID: Data) {
+        self.vaultID = vaultID
+        json = .object(["version": .integer(Self.version), "id": .string(vaultID.hexDigits)])
+    }
+
+    /// Nil when the file is missing or malformed, since a key file can do without it.
+    init?(in folder: VaultFolder, limits: Limits) throws {
+        guard let data = try folder.readIfPresent(.manifest, limits: limits), let json = JSONValue(parsing: data),
+            let version = json["version"]?.integer
+        else { return nil }
+        guard version <= Self.version else { throw VaultFolder.fromLaterRelease("format version \(version)") }
+        guard let vaultID = json["id"]?.hexBytes else { return nil }
+        (self.json, self.vaultID) = (json, vaultID)
+        // One more, for the entry that a change adds before it removes another.
+        try Keyring.checkProtectorCount(entries.count - 1, limits: limits)
+    }
+
+    func listsExactly(_ authentic: [ProtectorEntry]) -> Bool {
+        entries.count == authentic.count
+            && authentic.allSatisfy { wanted in entries.contains { $0.agrees(with: wanted) } }
+    }
+
+    /// Records that these protectors were added in this very folder. A copy of the folder has another inode.
+    mutating func noteOrigin(of added: [ProtectorEntry], in folder: VaultFolder) throws {
+        for entry in added where entry.mayHaveStoreItems {
+            var origins = json["addedIn"] ?? .object([:])
+            origins[entry.id] = .string(try Self.origin(folder))
+            json["addedIn"] = origins
+        }
+    }
+
+    /// Records that the folder which added these protectors has removed them. That stays true wherever it is moved.
+    mutating func noteRemoval(of removed: [ProtectorEntry], in folder: VaultFolder) throws {
+        var origins = json["addedIn"]
+        for entry in removed where try origins?[entry.id]?.string == Self.origin(folder) {
+            origins?[entry.id] = .string(Self.retired)
+        }
+        json["addedIn"] = origins
+    }
+
+    /// The ids of the protectors that it lists, and of its own former ones.
+    func ownProtectorIDs(in folder: VaultFolder) throws -> Set<String> {
+        let origin = try Self.origin(folder)
+        let addedHere = (json["addedIn"]?.strings ?? [:]).filter { $0.value == origin || $0.value == Self.retired }
+        return Set(entries.map(\.id)).union(addedHere.keys)
+    }
+
+    private static func origin(_ folder: VaultFolder) throws -> String {
+        try Files.status(of: folder.path).map { String($0.inode) } ?? ""
+    }
+
+    /// Lists exactly these entries, keeping whatever a later release has added to them.
+    func write(listing authentic: [ProtectorEntry], in folder: VaultFolder) throws {
+        var json = json
+        json["protectors"] = .array(
+            authentic.map { wanted in (entries.first { $0.agrees(with: wanted) } ?? wanted).json })
+        try folder.replace(.manifest, with: json.encoded(pretty: true) + [0x0A])
+    }
+}

@@ -1,0 +1,37 @@
+extension Vault {
+    /// Whether ``lock()`` has been called and not undone.
+    public var isLocked: Bool { keys.isWiped }
+
+    /// Wipes the keys, and stops what is under way. Files, preferences, readers and databases then throw
+    /// `keyUnavailable` until it is unlocked, and unfinished writers are discarded.
+    public func lock() { lifecycle.enter(.locked, wiping: keys) }
+
+    /// Makes the vault and its handles usable again.
+    public func unlock(using protectors: [Protector]) throws {
+        guard !lifecycle.isIn(.destroyed) else { throw VaultLifecycle.State.destroyed.error }
+        try keys.unlock(using: isLight ? protectors.map(\.withoutPrompts) : protectors)
+        lifecycle.leave(.locked)
+        resumeReencryption()
+    }
+
+    /// Unlocks off the cooperative pool, since a passphrase or a prompt takes a while.
+    public func unlock(using protectors: [Protector]) async throws {
+        try await Job.run { _ in try self.unlock(using: protectors) }
+    }
+
+    /// Whether ``suspend()`` has been called and not undone.
+    public var isSuspended: Bool { lifecycle.isIn(.suspended) }
+
+    /// Interrupts what is under way and releases every lock on the vault's files, which iOS kills a suspended app for
+    /// holding. Calls then throw `suspended` until ``resume()``. A call that has returned stays done.
+    ///
+    /// - Returns: False when a lock is still held after two seconds, as by a write transaction that the app keeps open.
+    @discardableResult
+    public func suspend() -> Bool { lifecycle.enter(.suspended) }
+
+    /// Lets work start again. What was interrupted has to be called again.
+    public func resume() {
+        lifecycle.leave(.suspended)
+        resumeReencryption()
+    }
+}

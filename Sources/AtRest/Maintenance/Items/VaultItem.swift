@@ -1,0 +1,42 @@
+import Foundation
+
+/// One kind of thing that a vault stores. Verifying, backing up, re-encrypting and sweeping all walk the list of these.
+///
+/// To add a kind, conform a type in this folder, and put it in `VaultItems.all`.
+protocol VaultItem: Sendable {
+    /// Authenticates all of it, and notes what is damaged or left over.
+    func verify(_ verification: Verification) throws
+
+    /// Copies what the backup still lacks. It is called again for as long as any item finds the copy out of date.
+    func backUp(to backup: Backup) throws
+
+    /// Called once, after the last round of copying, and in reverse order: the keys come last.
+    func finishBackup(_ backup: Backup) throws
+
+    /// What has to be rewritten under a new root key.
+    func reencryptionSteps() throws -> [ReencryptionStep]
+
+    /// Removes what crashes and deletions have left.
+    func sweep(now: Date) throws
+}
+
+extension VaultItem {
+    func finishBackup(_ backup: Backup) {}
+}
+
+enum VaultItems {
+    /// In the order of a backup: the inbox before the catalog, which then has whatever was drained meanwhile, and the
+    /// catalog before what it lists.
+    static func all(keys: VaultKeys, inbox: InboxKeys, catalog: Catalog, databases: DatabaseStore, files: FileStore)
+        -> [any VaultItem]
+    {
+        [
+            KeyFilesItem(keys: keys),
+            InboxFolderItem(folder: files.folder, keys: inbox),
+            CatalogItem(catalog: catalog, keys: keys),
+            DatabasesItem(store: databases),
+            FilesItem(store: files),
+            PlaintextCopiesItem(folder: files.folder),
+        ]
+    }
+}

@@ -1,0 +1,164 @@
+import Foundation
+
+/// One encrypted folder for an app's files, preferences and databases. Threads and processes can share it.
+///
+///     let vault = try Vault.openOrCreate(at: folder, using: [.passphrase(passphrase)])
+///     try vault.files.write(photo, named: "photos/1.heic")
+///
+/// A key is made only where there is no part of a vault. No failure to find a key ever replaces one.
+public final class Vault: Sendable {
+    /// How a vault is opened.
+    enum Mode {
+        case usual
+        /// For an app extension: it prompts for nothing, creates nothing, and tidies nothing up.
+        case light
+        /// Its folder is deleted with its keys.
+        case temporary
+    }
+
+    /// The vault's files.
+    public var files: VaultFiles { VaultFiles(store: fileStore, isCache: false) }
+    /// Those of the vault's files that can be downloaded again. What is written here can be evicted, and is not backed up.
+    public var cache: VaultFiles { VaultFiles(store: fileStore, isCache: true) }
+    /// The files that arrived without the vault's key.
+    public var inbox: VaultInbox { VaultInbox(store: fileStore, keys: inboxKeys, removesLeftovers: !isLight) }
+    /// The vault's preferences.
+    public var preferences: VaultPreferences { preferenceStore }
+    /// The vault's folder. It can be moved, or copied as a backup, while no one has the vault open.
+    public var url: URL { URL(fileURLWithPath: folder.path, isDirectory: true) }
+
+    // No part is given the vault, only those of these that it uses.
+    let folder: VaultFolder
+    let limits: Limits
+    let isLight: Bool
+    let lifecycle: VaultLifecycle
+    let keys: VaultKeys
+    let catalog: Catalog
+    let databases: DatabaseStore
+    /// All that maintenance and backups walk.
+    let items: [any VaultItem]
+    let reencryption: Reencryption
+    private let fileStore: FileStore
+    private let preferenceStore: VaultPreferences
+    private let inboxKeys: InboxKeys
+
+    private init(_ unlocked: UnlockedKeyring, in folder: VaultFolder, limits: Limits, mode: Mode = .usual) throws {
+        self.folder = folder
+        self.limits = limits
+        isLight = mode == .light
+        lifecycle = VaultLifecycle(allowsThreads: !isLight)
+        keys = VaultKeys(unlocked, in: folder, lifecycle: lifecycle, limits: limits, deletesFolder: mode == .temporary)
+
+        let catalogFile = try Catalog.file(in: folder, keys: keys)
+        let cacheUse = CacheUse(savingTo: isLight ? nil : catalogFile)
+        lifecycle.register(cacheUse)
+        catalog = try Catalog(opening: catalogFile, lifecycle: lifecycle, cacheUse: cacheUse)
+
+        fileStore = FileStore(
+            folder: folder, catalog: catalog, cacheUse: cacheUse, lifecycle: lifecycle, limits: limits)
+        preferenceStore = VaultPreferences(catalog: catalog, lifecycle: lifecycle, limits: limits)
+        databases = DatabaseStore(folder: folder, catalog: catalog, keys: keys, mayCreate: !isLight)
+        inboxKeys = InboxKeys(keys)
+        items = VaultItems.all(keys: keys, inbox: inboxKeys, catalog: catalog, databases: databases, files: fileStore)
+        reencryption = Reencryption(of: items, keys: keys)
+    }
+
+    /// Opens a vault with the first of the protectors that fits, and never creates one.
+    ///
+    /// - Throws: `notFound` when there is no vault, `keyUnavailable` when a store is locked and it is worth trying later,
+    ///   `keyMissing` when the data is there without its key, `wrongKey`, or `damaged`.
+    public static func open(at url: URL, using protectors: [Protector], limits: Limits = Limits()) throws -> Vault {
+        let folder = try VaultFolder(at: url)
+        let vault = try Vault(
+            UnlockedKeyring(opening: folder, using: protectors, limits: limits), in: folder, limits: limits)
+        // Leftovers only take space, so they must not keep anyone from opening, on a full or read-only disk least of all.
+        for item in vault.items { try? item.sweep(now: Date()) }
+        vault.resumeReencryption()
+        return vault
+    }
+
+    /// Opens off the cooperative pool.
+    public static func open(at url: URL, using protectors: [Protector], limits: Limits = Limits()) async throws -> Vault
+    {
+        try await Job.run { _ in try open(at: url, using: protectors, limits: limits) }
+    }
+
+    /// Opens a vault for an app extension. It never prompts, creates, migrates or sweeps, and its synchronous calls start
+    /// no thread. What it would have to prompt for throws `keyUnavailable`.
+    public static func openLightly(at url: URL, using protectors: [Protector], limits: Limits = .light) throws -> Vault
+    {
+        let folder = try VaultFolder(at: url)
+        let unlocked = try UnlockedKeyring(opening: folder, using: protectors.map(\.withoutPrompts), limits: limits)
+        return try Vault(unlocked, in: folder, limits: limits, mode: .light)
+    }
+
+    /// Makes a vault that each of the protectors opens. The folder must be absent or empty.
+    public static func create(at url: URL, using protectors: [Protector], limits: Limits = Limits()) throws -> Vault {
+        let folder = try VaultFolder(at: url)
+        let unlocked = try folder.createVault(using: protectors, limits: limits)
+        return try AtRestError.completingChange { try Vault(unlocked, in: folder, limits: limits) }
+    }
+
+    /// Creates off the cooperative pool.
+    public static func create(at url: URL, using protectors: [Protector], limits: Limits = Limits()) async throws
+        -> Vault
+    {
+        try await Job.run { _ in try create(at: url, using: protectors, limits: limits) }
+    }
+
+    /// Creates the vault if its folder holds no part of one, and otherwise opens it. Racing callers all get the same vault.
+    ///
+    /// An existing vault gains no protector. So a recovery key that it lacks throws `invalidArgument`, before a user is
+    /// told to rely on it.
+    public static func openOrCreate(at url: URL, using protectors: [Protector], limits: Limits = Limits()) throws
+        -> Vault
+    {
+        let folder = try VaultFolder(at: url)
+        do {
+            if try !folder.holdsVault() { return try create(at: url, using: protectors, limits: limits) }
+        } catch let error as AtRestError where error.code == .alreadyExists {
+            guard try folder.holdsVault() else { throw error }
+        }
+        try UnlockedKeyring.requireRecoveryKeys(among: protectors, of: folder, limits: limits)
+        return try open(at: url, using: protectors, limits: limits)
+    }
+
+    /// Opens or creates off the cooperative pool.
+    public static func openOrCreate(at url: URL, using protectors: [Protector], limits: Limits = Limits()) async throws
+        -> Vault
+    {
+        try await Job.run { _ in try openOrCreate(at: url, using: protectors, limits: limits) }
+    }
+
+    /// An empty vault with a throwaway key, for tests and previews. It is deleted when it is no longer in use.
+    public static func temporary() throws -> Vault {
+        let folder = try VaultFolder(
+            at: FileManager.default.temporaryDirectory.appendingPathComponent("atrest-\(UUID())"))
+        let unlocked = try folder.createVault(using: [.identity(.generate())], limits: Limits())
+        return try Vault(unlocked, in: folder, limits: Limits(), mode: .temporary)
+    }
+
+    /// Deletes a vault for good. It needs no key.
+    ///
+    /// The vault's keys are deleted from `stores` first, which also locks out every copy that relies on them. A key that
+    /// was added to another copy stays. Name the store for a logout, and none to delete a backup.
+    public static func destroy(at url: URL, deletingKeysFrom stores: [any SecretStore]) throws {
+        try VaultFolder(at: url).destroyVault(deletingKeysFrom: stores)
+    }
+
+    /// Destroys off the cooperative pool.
+    public static func destroy(at url: URL, deletingKeysFrom stores: [any SecretStore]) async throws {
+        try await Job.run { _ in try destroy(at: url, deletingKeysFrom: stores) }
+    }
+
+    /// The protectors that a vault lists. Without a key, that list is not authenticated.
+    public static func protectors(at url: URL) throws -> [ProtectorInfo] {
+        let folder = try VaultFolder(at: url)
+        try folder.requireVault()
+        guard let manifest = try Manifest(in: folder, limits: Limits()) else {
+            throw AtRestError(
+                .damaged, "vault.json is missing or damaged", hint: "rotating with a key file writes it again")
+        }
+        return manifest.entries.map(\.info)
+    }
+}
