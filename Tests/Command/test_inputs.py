@@ -70,6 +70,10 @@ class InputTest(DatabaseCase):
         killed.kill()
         killed.wait()
         os.remove("killed-shm")
+        killed = self.hold("e", script, "--create", *in_vault)
+        killed.kill()
+        killed.wait()
+        os.remove("v/databases/e.db-shm")
         shutil.copy(ATREST, "atrest")
         subprocess.run(["chmod", "-R", "a+rX,a-w", "."], check=True)
         self.addCleanup(subprocess.run, ["chmod", "-R", "u+w", Path.cwd()], check=True)
@@ -83,7 +87,9 @@ class InputTest(DatabaseCase):
                 self.assertEqual(run("db", "sql", *database, *flags, "SELECT a FROM t").stdout, b"5\n")
                 self.assertIn(b"readonly", run("db", "sql", *database, *flags, "DELETE FROM t").stderr)
             self.assertEqual(run("db", "check", *database).stdout, b"ok\n")
-        self.assertEqual(run("vault", "verify", "v", "-i", "key.txt").stdout, b"ok\n")
+        verified = run("vault", "verify", "v", "-i", "key.txt")
+        self.assertEqual(verified.stdout, b"ok\n")
+        self.assertIn(b'not checked: database "e"', verified.stderr)
         self.assertIn(b"has changes in its -wal file", run("db", "sql", "killed", *self.KEY, "SELECT 1").stderr)
 
     def test_read_only_refuses_writes_and_creation(self):

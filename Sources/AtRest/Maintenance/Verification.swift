@@ -22,7 +22,12 @@ final class Verification {
 
     func examine(_ item: String, database: DatabaseFile) throws {
         try examine(item) {
-            let check = try database.verify(job: Job(parent: job))
+            let check: DatabaseReport
+            do {
+                check = try database.verify(job: Job(parent: job))
+            } catch let error as AtRestError where (error.underlyingError as? POSIXError)?.code == .EROFS {
+                return report.unchecked.append(VaultReport.Problem(item: item, message: error.message))
+            }
             report.unchecked += check.unchecked.map { VaultReport.Problem(item: item, message: $0) }
             guard !check.isIntact else { return }
             let pages = check.damagedPages.map { "page \($0) is not authentic, or is missing" }
@@ -32,9 +37,9 @@ final class Verification {
 
     /// The paths are relative to the vault. Those that have gone since they were listed are passed over.
     func noteLeftovers(_ paths: [String]) throws {
-        for path in paths where try Files.status(of: FilePaths.joining(folder.path, path), followingLinks: false) != nil
-        {
-            report.leftovers.append(path)
+        for path in paths where FilePaths.components(of: path).last != Folders.finderFile {
+            let status = try Files.status(of: FilePaths.joining(folder.path, path), followingLinks: false)
+            if status != nil { report.leftovers.append(path) }
         }
     }
 }

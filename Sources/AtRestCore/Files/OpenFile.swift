@@ -139,9 +139,14 @@ package final class OpenFile: @unchecked Sendable {
         try Files.attempt("lock \(name)") { try system.tryLock(descriptor) }
     }
 
-    /// Runs `body` while no SQLite connection can lock the file. Returns false, and runs nothing, when one has a lock.
+    /// Runs `body` while no SQLite connection can lock the file. Returns false, and runs nothing, when one keeps a lock.
     package func keepingDatabaseConnectionsOut(_ body: () throws -> Void) throws -> Bool {
-        guard try attempt("lock", { try system.setDatabaseLock(descriptor, isHeld: true) }) else { return false }
+        // A reader that only passes by is waited for.
+        let deadline = ContinuousClock.now + .milliseconds(500)
+        while try !attempt("lock", { try system.setDatabaseLock(descriptor, isHeld: true) }) {
+            guard .now < deadline else { return false }
+            Thread.sleep(forTimeInterval: 0.0002)
+        }
         // Not left to closing, which may have to wait. See `ParkedDescriptors`.
         defer { _ = try? system.setDatabaseLock(descriptor, isHeld: false) }
         try body()

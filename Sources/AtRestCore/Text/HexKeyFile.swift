@@ -26,9 +26,12 @@ extension SecretBytes {
         func removing(_ pattern: String, from text: String) -> String {
             text.replacingOccurrences(of: pattern, with: "$1", options: [.regularExpression, .caseInsensitive])
         }
-        let value = removing(#"^pragma\s+key\s*=\s*(.*?)\s*;?$"#, from: line)
-        let unquoted = removing(#"^"(.*)"$"#, from: value)
-        let digits = removing(#"^x'(.*)'$"#, from: unquoted)
+        if line.lowercased().contains("hexkey") {
+            return removing(#"^pragma\s+hexkey\s*=\s*["'](\w*)["'].*$"#, from: line)
+        }
+        let value = removing(#"^pragma\s+key\s*=\s*(.*?)\s*;?\s*(--.*)?$"#, from: line)
+        let unquoted = removing(#"^["'](.*)["']$"#, from: value)
+        let digits = removing(#"^x'{1,2}(\w*)'{1,2}$"#, from: unquoted)
         guard digits != unquoted || value == line else {
             throw AtRestError(
                 .invalidArgument, "the PRAGMA in \(name) has no x'…', so SQLCipher takes its text for a passphrase",

@@ -88,7 +88,11 @@ package enum Nesting {
     }
 
     private static func takeOldStyle(from rest: inout ArraySlice<UInt8>, counter: inout Counter) {
-        if skip(from: "/*", through: "*/", in: &rest) || skip(from: "//", through: "\n", in: &rest) { return }
+        if skip(from: "/*", through: "*/", in: &rest) { return }
+        if rest.starts(with: "//".utf8) {
+            rest = rest.drop { $0 != 0x0A && $0 != 0x0D }
+            return
+        }
         let byte = rest.removeFirst()
         switch byte {
         case UInt8(ascii: "("), UInt8(ascii: "{"): counter.open()
@@ -97,6 +101,9 @@ package enum Nesting {
             while let next = rest.popFirst(), next != byte {
                 if next == UInt8(ascii: "\\") { rest = rest.dropFirst() }
             }
+        case UInt8(ascii: "0")...UInt8(ascii: ":"), UInt8(ascii: "A")...UInt8(ascii: "z"):
+            // A word such as http://x has no comment in it.
+            rest = rest.drop { $0 == UInt8(ascii: "/") }
         default: break
         }
     }

@@ -70,6 +70,7 @@ final class Replacement {
     func makeDraft() throws -> String {
         // Under the lock the name can be a fixed one, so that a rerun clears away what a kill left.
         let draft = try old == nil ? TemporaryName(beside: path) : TemporaryName(path: fixedDraftPath())
+        try DatabasePath.requireShortEnough(draft.path)
         self.draft = draft
         draftSideFiles = Self.sideFiles.map { TemporaryName(path: draft.path + $0) }
         for suffix in [""] + Self.sideFiles { try Files.remove(draft.path + suffix) }

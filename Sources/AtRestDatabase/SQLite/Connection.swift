@@ -95,8 +95,10 @@ package final class Connection {
         try VFS.register()
         self.name = name
         var opened: OpaquePointer?
-        let flags =
-            SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | (mayAttachNew ? SQLITE_OPEN_CREATE : 0)
+        var flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX
+        // Attached databases get the same flags.
+        flags |=
+            options.isReadOnly ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | (mayAttachNew ? SQLITE_OPEN_CREATE : 0)
         let open = { sqlite3_open_v2(uri, &opened, flags, nil) }
         // Our VFS does that itself, and then goes on to stretch a passphrase, which should hold no one up.
         let code = keys == nil ? ParkedDescriptors.openingDatabase(open) : open()

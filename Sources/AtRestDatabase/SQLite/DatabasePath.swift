@@ -1,4 +1,5 @@
 import AtRestCore
+import Foundation
 
 /// What SQLite needs of the place where a database is.
 enum DatabasePath {
@@ -33,7 +34,7 @@ enum DatabasePath {
         for suffix in ["-wal", "-journal"] where try Files.status(of: target + suffix)?.size ?? 0 > 0 {
             throw AtRestError(
                 .io, "\(quoted(path)) has changes in its \(suffix) file, which cannot be read in a read-only folder",
-                hint: "copy both files to a folder that can be written")
+                hint: "copy both files to a folder that can be written", underlyingError: POSIXError(.EROFS))
         }
         return true
     }

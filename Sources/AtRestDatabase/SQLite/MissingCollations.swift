@@ -1,5 +1,6 @@
 internal import AtRestCSQLite
 import AtRestCore
+import Foundation
 
 /// Stands in for the collations that a database names and no one has registered, so that SQLite can walk and copy it.
 ///
@@ -18,8 +19,11 @@ final class MissingCollations {
         }
     }
 
-    /// The first that the text has, in any letter case.
-    func first(mentionedIn sql: String) -> String? {
-        names.sorted().first { sql.lowercased().contains($0.lowercased()) }
+    /// The first that a `COLLATE` in the SQL names.
+    func first(usedIn sql: String) -> String? {
+        names.sorted().first { name in
+            let pattern = #"\bcollate\W+"# + NSRegularExpression.escapedPattern(for: name) + #"(?!\w)"#
+            return sql.range(of: pattern, options: [.regularExpression, .caseInsensitive]) != nil
+        }
     }
 }

@@ -155,7 +155,12 @@ enum VFSMethods {
                     file.raw.methods.xShmMap?(file.raw.pointer, region, size, extend, memory) ?? SQLITE_CANTOPEN
                 }
                 // The first region takes a lock. Later ones can come after the point of commit.
-                return try region == 0 ? file.lease?.permitting(map) ?? map() : map()
+                guard region == 0 else { return map() }
+                let code = try file.lease?.permitting(map) ?? map()
+                if code == SQLITE_OK, let start = memory?.pointee {
+                    (file as? MainFile)?.walIndex = VFSMethods.buffer(start, size)
+                }
+                return code
             }
         }
         methods.xShmLock = { handle, slot, count, flags in
@@ -172,7 +177,10 @@ enum VFSMethods {
         methods.xShmBarrier = { handle in
             if let raw = VFSMethods.file(at: handle)?.raw { raw.methods.xShmBarrier(raw.pointer) }
         }
-        methods.xShmUnmap = { handle, deleting in VFSMethods.forward(handle) { $0.xShmUnmap($1, deleting) } }
+        methods.xShmUnmap = { handle, deleting in
+            (VFSMethods.file(at: handle) as? MainFile)?.walIndex = nil
+            return VFSMethods.forward(handle) { $0.xShmUnmap($1, deleting) }
+        }
     }
 
     private static func control(_ handle: Handle?, operation: Int32, argument: UnsafeMutableRawPointer?) -> Int32 {

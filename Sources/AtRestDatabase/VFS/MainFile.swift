@@ -8,6 +8,8 @@ final class MainFile: VFSFile {
     /// For a connection that takes no locks: the pages that a commit under way is overwriting.
     var overwritten: OverwrittenPages?
     var host: HostConnection?
+    /// The start of the shared memory that indexes the WAL, while it is mapped.
+    var walIndex: ByteBuffer?
 
     private let path: String
     private let context: KeyContext

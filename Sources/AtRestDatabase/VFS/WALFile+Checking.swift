@@ -1,10 +1,13 @@
 import AtRestCore
+import Foundation
 
 extension WALFile {
     /// The numbers of the pages in the log's commits, and whether the latest copy of each is authentic.
     ///
-    /// As in a recovery, the log ends at the first frame whose checksum is wrong, which a writer may be at just now.
+    /// As in a recovery, the log ends at the first frame whose checksum is wrong, which a writer may be at just now. If
+    /// the log's index knows that frame to be committed, its page counts as not authentic: a recovery would lose it.
     func committedPages(job: Job) throws -> [Int64: Bool] {
+        let indexed = indexedCommits()
         let header = try raw.bytes(at: 0, count: WALLayout.headerSize)
         guard header.count == WALLayout.headerSize, let pageSize = main.codec?.pageSize else { return [:] }
         let asBigEndian = header[3] & 1 == 1
@@ -21,9 +24,17 @@ extension WALFile {
             checksum.add(frame.prefix(8), asBigEndian: asBigEndian)
             checksum.add(image, asBigEndian: asBigEndian)
             let hasSameSalt = frame[8..<16].hasSameBytes(as: header[16..<24])
-            guard hasSameSalt, checksum == WALLayout.Checksum(storedIn: frame.dropFirst(16)) else { break }
-
             let number = frame.bigEndian32(at: 0)
+            guard hasSameSalt, checksum == WALLayout.Checksum(storedIn: frame.dropFirst(16)) else {
+                let frameNumber = (offset - Int64(header.count)) / Int64(frame.count) + 1
+                // The salt changes when a writer starts the log afresh.
+                if let indexed, frameNumber <= indexed.frameCount, indexedCommits()?.salt == indexed.salt,
+                    Data(header[16..<24]) == indexed.salt
+                {
+                    committed[Int64(number)] = false
+                }
+                break
+            }
             let open = { try self.main.codec?.open(image, number: number, into: page) == true }
             uncommitted[Int64(number)] = try lease?.permitting(open) ?? open()
             let isCommit = frame.bigEndian32(at: 4) != 0
@@ -32,5 +43,15 @@ extension WALFile {
             uncommitted = [:]
         }
         return committed
+    }
+
+    /// From the header of the index (sqlite.org/walformat.html). Nil when there is none, or it is being written.
+    private func indexedCommits() -> (frameCount: Int64, salt: Data)? {
+        guard let index = main.walIndex else { return nil }
+        let header = ByteBuffer(copying: Data(index.prefix(48)))
+        guard header.hasSameBytes(as: index[48..<96]) else { return nil }
+        // It is in the machine's own byte order.
+        let frameCount = UInt32(bigEndian: header.bigEndian32(at: 16))
+        return (Int64(frameCount), Data(header[32..<40]))
     }
 }

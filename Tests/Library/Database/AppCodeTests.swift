@@ -47,6 +47,7 @@ import Testing
         "CREATE TABLE t(a COLLATE backwards UNIQUE, b CHECK (b < 7 AND a > '0'));",
         "CREATE TABLE t(a, b); CREATE INDEX i ON t(b, a COLLATE backwards); CREATE INDEX j ON t(a);",
         "CREATE TABLE t(a COLLATE backwards PRIMARY KEY, b) WITHOUT ROWID; CREATE INDEX i ON t(b);",
+        "CREATE TABLE t(a TEXT COLLATE backwards, b, PRIMARY KEY(b, a)) WITHOUT ROWID;",
     ])
     func itIsConvertedAndCheckedWithoutItsCollation(schema: String) throws {
         try makePlain(schema + rows).convert(to: scratch.database())
@@ -93,17 +94,24 @@ import Testing
         #expect(report.unchecked.map { $0.contains("REINDEX") } == [true])
     }
 
-    @Test func anOlderPageOfAnOrdinaryIndexIsStillDamage() throws {
+    @Test(arguments: [
+        "t(a, backwards); CREATE INDEX i ON t(a)", "t(a, b COLLATE backwards UNIQUE); CREATE INDEX i ON t(a)",
+        "t(a, b); CREATE INDEX i ON t(a) WHERE (a IN (1, 2))",
+    ])
+    func anOlderPageOfAnOrdinaryIndexIsStillDamage(schema: String) throws {
         let file = try DatabaseFile(at: scratch["db"], key: testKey, options: appOptions())
         try file.openOrCreate().run(
             """
-            CREATE TABLE t(a); CREATE INDEX i ON t(a); INSERT INTO t VALUES (1);
+            CREATE TABLE \(schema); INSERT INTO t VALUES (1, 'b');
             CREATE TABLE u(a COLLATE backwards UNIQUE); INSERT INTO u VALUES ('x'), ('y')
             """)
         let older = try scratch.read("db")
         try file.open().run("UPDATE t SET a = 2")
         var bytes = try scratch.read("db")
-        bytes[8192..<12288] = older[8192..<12288]
+        let root = try #require(
+            try file.open().read { try $0.first(Int.self, "SELECT rootpage FROM sqlite_master WHERE name = 'i'") })
+        let page = (root - 1) * 4096..<root * 4096
+        bytes[page] = older[page]
         try scratch.write("db", bytes)
         #expect(try scratch.database().verify().problems == ["row 1 missing from index i"])
     }

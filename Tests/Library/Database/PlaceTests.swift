@@ -70,8 +70,12 @@ import Testing
         let size = try Files.status(of: scratch["db"].path)?.size
         #expect(try scratch.database().verify().isIntact)
         #expect(try Files.status(of: scratch["db"].path)?.size == size)
-        try scratch.flip("db-wal", at: UInt64(try scratch.read("db-wal").count - 500))
-        #expect(try !scratch.database().verify().isIntact)
+        // The first frame's page has been written again since, but a recovery would stop there.
+        for offset in [500, try scratch.read("db-wal").count - 500] {
+            try scratch.flip("db-wal", at: UInt64(offset))
+            #expect(try !scratch.database().verify().isIntact)
+            try scratch.flip("db-wal", at: UInt64(offset))
+        }
     }
 
     @Test func emptyingTheWALCopiesNothingBesideAWriter() throws {
@@ -95,6 +99,9 @@ import Testing
         try scratch.database().openOrCreate().run(fill(5))
         #expect(try file.open().values("SELECT count(*) FROM t") == [[.integer(5)]])
         expectRefusal(.io, naming: "readonly") { try file.open().run(fill(1)) }
+        expectRefusal(.io, naming: "readonly") {
+            try file.open().run("ATTACH '\(scratch["db"].path)' AS b; DELETE FROM b.t")
+        }
         #expect(throws: BareConnection.Failure.self) { try BareConnection(file).run(fill(1)) }
         expectRefusal(.invalidArgument, naming: "read-only") { try scratch.database().convert(to: file) }
     }

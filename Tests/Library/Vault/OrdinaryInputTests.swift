@@ -43,7 +43,10 @@ import Testing
         expectRefusal(.damaged, naming: "truncated") { try OldApp().format.decrypt((text + "%3").data) }
     }
 
-    @Test(arguments: ["x'KEY'", "X'KEY'", "\"x'KEY'\"", "0xKEY", "PRAGMA key = \"x'KEY'\";", "pragma KEY=\"x'KEY'\""])
+    @Test(arguments: [
+        "x'KEY'", "X'KEY'", "\"x'KEY'\"", "0xKEY", "PRAGMA key = 'x''KEY'''; -- c", "PRAGMA hexkey='KEY';",
+        "PRAGMA key = \"x'KEY'\";", "pragma KEY=\"x'KEY'\"",
+    ])
     func aKeyFileAsSQLCiphersUsersWriteIt(form: String) throws {
         let range = try #require(form.range(of: "KEY", options: .backwards))
         let text = form.replacingCharacters(in: range, with: Data.ramp(32).hexDigits) + "\r\n"
