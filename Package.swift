@@ -22,7 +22,7 @@ let command: String = "atrest-cli"
 
 func onLinux(_ name: String) -> Target.Dependency { .target(name: name, condition: .when(platforms: [.linux])) }
 
-let package: Package = Package(
+let package = Package(
     name: "AtRest",
     platforms: [.iOS(.v16), .macOS(.v13)],
     products: [

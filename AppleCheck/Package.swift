@@ -20,7 +20,7 @@ func real(_ name: String, _ dependencies: Target.Dependency...) -> Target {
     .target(name: name, dependencies: dependencies, swiftSettings: apple)
 }
 
-let package: Package = Package(
+let package = Package(
     name: "AtRest",
     targets: [
         .systemLibrary(name: "AtRestCOpenSSL"), .systemLibrary(name: "AtRestCSQLite"),

@@ -31,8 +31,11 @@ struct FieldBenchmark {
 
     /// Seconds for each of: a seal, a bare one, an open, a bare one.
     private func sealAndOpen(_ text: String) throws {
-        let (field, row, plain) = (try vault.field(String.self, "t.name"), UUID(), Data(text.utf8))
-        let (cipher, nonceSize) = (try Crypto.Cipher(.aesGCM, key: .random()), AEADAlgorithm.nonceSize)
+        let field = try vault.field(String.self, "t.name")
+        let row = UUID()
+        let plain = Data(text.utf8)
+        let cipher = try Crypto.Cipher(.aesGCM, key: .random())
+        let nonceSize = AEADAlgorithm.nonceSize
         func bareSeal() throws -> Data {
             try Data(count: nonceSize + plain.count + AEADAlgorithm.tagSize) { box in
                 try Crypto.fillWithRandomBytes(box.prefix(nonceSize))
@@ -42,7 +45,8 @@ struct FieldBenchmark {
                 }
             }
         }
-        let (sealed, box) = (try field.seal(text, row: row).ciphertext, try bareSeal())
+        let sealed = try field.seal(text, row: row).ciphertext
+        let box = try bareSeal()
         func bareOpen() throws -> Data {
             try Data(count: plain.count) { output in
                 _ = try box.withBuffer {

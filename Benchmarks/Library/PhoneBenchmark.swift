@@ -62,7 +62,8 @@ struct PhoneBenchmark: Sendable {
         _ names: [String], threads: Int, seconds duration: Double,
         using read: @escaping @Sendable (String) throws -> Data
     ) throws {
-        let (all, group) = (Locked<Result<[Double], any Error>>(.success([])), DispatchGroup())
+        let all = Locked<Result<[Double], any Error>>(.success([]))
+        let group = DispatchGroup()
         let end = ContinuousClock.now + .seconds(duration)
         for _ in 0..<threads {
             group.enter()
@@ -90,7 +91,8 @@ struct PhoneBenchmark: Sendable {
 
     /// The seconds until `suspend` returns, and until the work does.
     private func suspend(_ vault: Vault, during work: @escaping @Sendable () throws -> Void) throws {
-        let (outcome, done) = (Locked<(any Error)?>(nil), DispatchSemaphore(value: 0))
+        let outcome = Locked<(any Error)?>(nil)
+        let done = DispatchSemaphore(value: 0)
         Thread.detachNewThread {
             do { try work() } catch { outcome.withValue { $0 = error } }
             done.signal()

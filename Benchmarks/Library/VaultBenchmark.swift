@@ -8,9 +8,8 @@ struct VaultBenchmark {
 
     /// Prints the seconds that one such operation takes.
     func run(_ operation: String) throws {
-        let (url, key) = (
-            URL(fileURLWithPath: path), try AgeIdentity.load(from: .file(atPath: keyPath)).map(Protector.identity)
-        )
+        let url = URL(fileURLWithPath: path)
+        let key = try AgeIdentity.load(from: .file(atPath: keyPath)).map(Protector.identity)
         let vault = try Vault.open(at: url, using: key)
         switch operation {
         case "open":
@@ -30,7 +29,8 @@ struct VaultBenchmark {
     }
 
     private func plainPointQuery() throws {
-        var (connection, statement): (OpaquePointer?, OpaquePointer?)
+        var connection: OpaquePointer?
+        var statement: OpaquePointer?
         sqlite3_open(path + ".plain", &connection)
         let setup =
             "CREATE TABLE IF NOT EXISTS p(name TEXT PRIMARY KEY, value); REPLACE INTO p VALUES ('session.token', 'abc')"

@@ -36,7 +36,8 @@ public struct FileInspection: Sendable {
             age = type == .age ? try AgeSummary(of: stream, fileSize: size, limits: limits) : nil
             problem = nil
         } catch let error as AtRestError where error.code != .io {
-            (age, problem) = (nil, error)
+            age = nil
+            problem = error
         }
     }
 }

@@ -16,7 +16,8 @@ public struct Audit: Sendable, CustomStringConvertible, CustomReflectable {
     /// An audit that also looks for `canaries`: secrets that were typed into the app, of 4 to 1,024 bytes. They are
     /// found in any file, as UTF-8, UTF-16, hex, base64 or URL-encoded.
     public init(canaries: [String] = [], limits: Limits = Limits()) throws {
-        (self.canaries, self.limits) = (try Canaries(canaries), limits)
+        self.canaries = try Canaries(canaries)
+        self.limits = limits
     }
 
     /// Takes the canaries from a UTF-8 file, one a line. Blank lines, and spaces around a canary, are ignored.

@@ -21,7 +21,9 @@ public struct DatabaseFile: Sendable {
     }
 
     init(path: String, keys: KeyContext?, options: DatabaseOptions) {
-        (self.path, self.keys, self.options) = (path, keys, options)
+        self.path = path
+        self.keys = keys
+        self.options = options
     }
 
     /// An ordinary SQLite database, as the source or the result of `convert(to:progress:)`.

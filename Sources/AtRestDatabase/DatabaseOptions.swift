@@ -6,7 +6,7 @@ public struct DatabaseFormat: Hashable, Sendable {
     public let sqlCipherSettings: SQLCipherSettings?
 
     /// AtRest's own: AES-256-GCM, with everything but the key recorded in the file.
-    public static let native: DatabaseFormat = DatabaseFormat(sqlCipherSettings: nil)
+    public static let native = DatabaseFormat(sqlCipherSettings: nil)
 
     /// SQLCipher's, which records none of its settings.
     public static func sqlCipher(_ settings: SQLCipherSettings = .version4) -> DatabaseFormat {
@@ -26,7 +26,7 @@ public struct DatabaseOptions: Sendable {
     /// Whether every write is refused. A database in a folder that cannot be written, such as a bundle, opens either way.
     public var isReadOnly: Bool = false
     /// Caps on what a file may ask for.
-    public var limits: Limits = Limits()
+    public var limits = Limits()
     /// Gets each `sqlite3 *` that AtRest opens, before a new database's first page is written. Register collations and
     /// functions here, and set `page_size` or `auto_vacuum`.
     public var configure: (@Sendable (_ connection: OpaquePointer) throws -> Void)?

@@ -8,7 +8,7 @@ import Foundation
 ///     try database.write { try $0.execute("INSERT INTO note(body) VALUES (?)", [text]) }
 ///     let notes = try database.read { try $0.all(Note.self, "SELECT * FROM note") }
 public final class EncryptedDatabase: @unchecked Sendable {
-    private let lock: NSRecursiveLock = NSRecursiveLock()
+    private let lock = NSRecursiveLock()
     private let supervisor: (any Supervisor)?
     private var session: Session?
     private var isInUse: Bool = false
@@ -17,7 +17,8 @@ public final class EncryptedDatabase: @unchecked Sendable {
     private var file: DatabaseFile?
 
     init(_ connection: Connection, to file: DatabaseFile) {
-        (session, supervisor) = (Session(connection), file.options.supervisor)
+        session = Session(connection)
+        supervisor = file.options.supervisor
         self.file = file
     }
 
@@ -61,7 +62,8 @@ public final class EncryptedDatabase: @unchecked Sendable {
     public func close() throws {
         try exclusively {
             session?.close()
-            (session, file) = (nil, nil)
+            session = nil
+            file = nil
         }
     }
 

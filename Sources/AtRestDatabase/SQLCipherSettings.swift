@@ -6,11 +6,11 @@ public struct SQLCipherSettings: Hashable, Sendable {
     /// A hash that SQLCipher offers.
     public struct Hash: Hashable, Sendable {
         /// SHA-1.
-        public static let sha1: Hash = Hash(algorithm: .sha1)
+        public static let sha1 = Hash(algorithm: .sha1)
         /// SHA-256.
-        public static let sha256: Hash = Hash(algorithm: .sha256)
+        public static let sha256 = Hash(algorithm: .sha256)
         /// SHA-512.
-        public static let sha512: Hash = Hash(algorithm: .sha512)
+        public static let sha512 = Hash(algorithm: .sha512)
 
         let algorithm: HashAlgorithm
     }
@@ -31,13 +31,13 @@ public struct SQLCipherSettings: Hashable, Sendable {
     public var salt: Data?
 
     /// The defaults of SQLCipher 4.
-    public static let version4: Self = Self(pageSize: 4096, kdfIterations: 256_000, kdfHash: .sha512, hmacHash: .sha512)
+    public static let version4 = Self(pageSize: 4096, kdfIterations: 256_000, kdfHash: .sha512, hmacHash: .sha512)
     /// The defaults of SQLCipher 3.
-    public static let version3: Self = Self(pageSize: 1024, kdfIterations: 64000, kdfHash: .sha1, hmacHash: .sha1)
+    public static let version3 = Self(pageSize: 1024, kdfIterations: 64000, kdfHash: .sha1, hmacHash: .sha1)
     /// The defaults of SQLCipher 2.
-    public static let version2: Self = Self(pageSize: 1024, kdfIterations: 4000, kdfHash: .sha1, hmacHash: .sha1)
+    public static let version2 = Self(pageSize: 1024, kdfIterations: 4000, kdfHash: .sha1, hmacHash: .sha1)
     /// The defaults of SQLCipher 1, whose pages are not authenticated.
-    public static let version1: Self = Self(
+    public static let version1 = Self(
         pageSize: 1024, kdfIterations: 4000, kdfHash: .sha1, hmacHash: .sha1, usesHMAC: false)
 
     var macSize: Int { usesHMAC ? hmacHash.algorithm.byteCount : 0 }

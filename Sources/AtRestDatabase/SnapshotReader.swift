@@ -9,8 +9,8 @@ import Foundation
 package final class SnapshotReader: Sendable {
     private final class Snapshot {
         let session: Session
-        private let stamp: ByteBuffer = ByteBuffer(count: AEADAlgorithm.tagSize + AEADAlgorithm.nonceSize)
-        private let latest: ByteBuffer = ByteBuffer(count: AEADAlgorithm.tagSize + AEADAlgorithm.nonceSize)
+        private let stamp = ByteBuffer(count: AEADAlgorithm.tagSize + AEADAlgorithm.nonceSize)
+        private let latest = ByteBuffer(count: AEADAlgorithm.tagSize + AEADAlgorithm.nonceSize)
         private let stampOffset: Int64
         private weak var file: MainFile?
 
@@ -18,7 +18,8 @@ package final class SnapshotReader: Sendable {
             let connection = try Connection(
                 path: database.path, keys: database.keys, options: database.options, takesLocks: false)
             guard let file = connection.mainFile, let codec = file.codec else { throw database.isEmpty }
-            (self.file, stampOffset) = (file, Int64(codec.pageSize - codec.reserve))
+            self.file = file
+            stampOffset = Int64(codec.pageSize - codec.reserve)
             _ = try file.raw.read(into: stamp, at: stampOffset)
             file.overwritten = try OverwrittenPages(databasePath: database.path)
             // It fills only as it is used, and then holds the interior pages of a catalog of 100,000 files.
@@ -38,7 +39,7 @@ package final class SnapshotReader: Sendable {
     private static let mostIdle: Int = 4
 
     private let database: DatabaseFile
-    private let idle: Locked<[Snapshot]> = Locked([])
+    private let idle = Locked<[Snapshot]>([])
 
     package init(_ database: DatabaseFile) {
         self.database = database
@@ -66,7 +67,8 @@ extension DatabaseFile {
     /// For a writer that a `SnapshotReader` can read beside. It holds each transaction's pages in memory.
     package func withoutSpilling(busyTimeout: Duration? = nil) -> DatabaseFile {
         var options = options
-        (options.spillsCache, options.busyTimeout) = (false, busyTimeout ?? options.busyTimeout)
+        options.spillsCache = false
+        options.busyTimeout = busyTimeout ?? options.busyTimeout
         return DatabaseFile(path: path, keys: keys, options: options)
     }
 }

@@ -10,7 +10,7 @@ public struct SealedValue: Hashable, Sendable {
     /// The token of its start, for an indexed attribute, when the field has ``FieldSearch/prefix``.
     public let prefixToken: Int32?
 
-    package static let null: SealedValue = SealedValue(ciphertext: nil, exactToken: nil, prefixToken: nil)
+    package static let null = SealedValue(ciphertext: nil, exactToken: nil, prefixToken: nil)
 }
 
 /// One encrypted attribute, in any store. Threads can share it.

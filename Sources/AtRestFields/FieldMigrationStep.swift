@@ -52,7 +52,7 @@ public struct FieldMigrationStep: Sendable {
     }
 
     /// Brings every value and token under the current key.
-    public static let rotate: FieldMigrationStep = FieldMigrationStep(.rotate)
+    public static let rotate = FieldMigrationStep(.rotate)
 
     /// Puts a field's plaintext back in its column, and drops its indexes.
     public static func decrypt(_ field: Field<some Codable>) -> FieldMigrationStep {

@@ -10,9 +10,9 @@ public struct FieldSearch: OptionSet, Hashable, Sendable {
     }
 
     /// Reveals which rows have equal values.
-    public static let exact: FieldSearch = FieldSearch(rawValue: 1)
+    public static let exact = FieldSearch(rawValue: 1)
     /// Reveals which rows start alike.
-    public static let prefix: FieldSearch = FieldSearch(rawValue: 2)
+    public static let prefix = FieldSearch(rawValue: 2)
 }
 
 /// The differences between texts that a search ignores.
@@ -23,7 +23,7 @@ public struct TextFolding: Hashable, Sendable {
     var ignoresPunctuation: Bool = false
 
     /// None: the bytes must be the same.
-    public static let verbatim: TextFolding = TextFolding(isVerbatim: true, ignoresAccents: false, ignoresKana: false)
+    public static let verbatim = TextFolding(isVerbatim: true, ignoresAccents: false, ignoresKana: false)
     /// Case, width and Unicode form.
     public static let standard: TextFolding = ignoring()
 
@@ -45,7 +45,7 @@ public struct FieldOrder: Hashable, Sendable {
     let locale: String?
 
     /// The same on every system: by letters, then by accents, then by case.
-    public static let standard: FieldOrder = FieldOrder(locale: nil)
+    public static let standard = FieldOrder(locale: nil)
 
     /// As a language sorts, such as `sv`. Never pass the user's current locale: a change needs a migration step.
     public static func locale(_ identifier: String) -> FieldOrder { FieldOrder(locale: identifier) }
@@ -69,9 +69,11 @@ public struct FieldOptions: Hashable, Sendable {
         folding: TextFolding = .standard, isUnique: Bool = false, padding: Int = 1, stretching: Int = 0,
         bindsRow: Bool = true
     ) {
-        (self.folding, self.isUnique, self.padding, self.stretching, self.bindsRow) = (
-            folding, isUnique, padding, stretching, bindsRow
-        )
+        self.folding = folding
+        self.isUnique = isUnique
+        self.padding = padding
+        self.stretching = stretching
+        self.bindsRow = bindsRow
     }
 }
 
@@ -99,7 +101,10 @@ package struct FieldSpec: Hashable, Sendable {
 
     /// For one that was stored: a system that lacks its locale must still open its values.
     init(unchecked name: String, search: FieldSearch, order: FieldOrder?, options: FieldOptions) {
-        (self.name, self.search, self.order, self.options) = (name, search, order, options)
+        self.name = name
+        self.search = search
+        self.order = order
+        self.options = options
     }
 }
 
@@ -111,6 +116,8 @@ package struct FieldKeys: Sendable {
     let limits: Limits
 
     package init(source: any VersionedKeySource, supervisor: (any Supervisor)? = nil, limits: Limits) {
-        (self.source, self.supervisor, self.limits) = (source, supervisor, limits)
+        self.source = source
+        self.supervisor = supervisor
+        self.limits = limits
     }
 }

@@ -12,7 +12,7 @@ public struct SaveFailurePolicy: Sendable {
     private let report: Reporter?
 
     /// Fails the save. This is the default.
-    public static let throwError: SaveFailurePolicy = SaveFailurePolicy(storesNil: false, report: nil)
+    public static let throwError = SaveFailurePolicy(storesNil: false, report: nil)
 
     /// Saves the rest, and leaves that value as it was. In a new row, that is nil.
     public static func keepStoredValue(reporting report: @escaping Reporter) -> SaveFailurePolicy {

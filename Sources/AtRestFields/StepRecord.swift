@@ -9,7 +9,9 @@ package struct StepRecord: Codable, Sendable {
     let spec: FieldSpec?
 
     package init(_ kind: Kind, field: String? = nil, spec: FieldSpec? = nil) {
-        (self.kind, self.field, self.spec) = (kind, field ?? spec?.name, spec)
+        self.kind = kind
+        self.field = field ?? spec?.name
+        self.spec = spec
     }
 
     private var phrase: String { kind.rawValue + (field.map { " " + quoted($0) } ?? "") }

@@ -11,7 +11,8 @@ public struct ContentCheck: Sendable {
     private init(
         expecting expectation: String, passes: @escaping @Sendable (any RandomAccessBytes, Limits, Job) throws -> Bool
     ) {
-        (self.expectation, self.passes) = (expectation, passes)
+        self.expectation = expectation
+        self.passes = passes
     }
 
     /// A check of your own. It should look at the first 16 bytes, which are all that a wrong IV spoils.
@@ -34,7 +35,7 @@ public struct ContentCheck: Sendable {
     }
 
     /// All of it is UTF-8, and its first 16 bytes hold no control character, as text under a wrong IV often does.
-    public static let utf8: ContentCheck = ContentCheck(expecting: "UTF-8 text") { bytes, _, job in
+    public static let utf8 = ContentCheck(expecting: "UTF-8 text") { bytes, _, job in
         let start = [UInt8](try bytes.bytes(at: 0, count: BlockKey.blockSize, job: job))
         guard !start.contains(where: { $0 < 0x20 && !"\t\n\r\u{1B}".utf8.contains($0) }) else { return false }
         var offset: Int64 = 0
@@ -51,7 +52,7 @@ public struct ContentCheck: Sendable {
     }
 
     /// It is one JSON value. It is held in memory for that.
-    public static let json: ContentCheck = ContentCheck(expecting: "JSON") { bytes, limits, job in
+    public static let json = ContentCheck(expecting: "JSON") { bytes, limits, job in
         guard bytes.length <= limits.messageBytes else {
             throw AtRestError.overLimit(
                 "the plaintext is over the limit of \(limits.messageBytes) bytes for JSON", raise: "messageBytes")

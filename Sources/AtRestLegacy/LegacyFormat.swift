@@ -10,7 +10,7 @@ public struct LegacyFormat: Sendable {
     let recipe: any Recipe
     private var check: ContentCheck?
     /// The caps on what an input may cost.
-    public var limits: Limits = Limits()
+    public var limits = Limits()
 
     init(_ recipe: some Recipe) {
         self.recipe = recipe
@@ -134,7 +134,8 @@ public struct LegacyFormat: Sendable {
 
     /// With nothing to choose between, one pass does, and the padding is seen last.
     private func stream(_ source: LegacyInput, with key: BlockKey, to sink: any ByteSink) throws {
-        let (name, noFit) = (source.name, noFit(source))
+        let name = source.name
+        let noFit = noFit(source)
         let stage = key.decrypting(size: source.size, after: key.start) { size, plaintext in
             try key.check(size: size, of: name)
             guard let padding = key.padding(of: plaintext) else { throw noFit }

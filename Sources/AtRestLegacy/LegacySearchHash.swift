@@ -11,7 +11,8 @@ public struct LegacySearchHash: Sendable {
             throw AtRestError(.invalidArgument, "the stretching count cannot be negative")
         }
         try limits.check(iterations: stretchingCount)
-        (self.salt, rounds) = (SecretBytes(utf8Of: salt), stretchingCount + 1)
+        self.salt = SecretBytes(utf8Of: salt)
+        rounds = stretchingCount + 1
     }
 
     /// 64 hex digits in lower case. The value is hashed as it is, in whichever Unicode form.

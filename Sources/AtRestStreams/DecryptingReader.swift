@@ -21,7 +21,8 @@ public final class DecryptingReader: ByteRangeSource {
     package init(
         _ file: any RandomAccessBytes, isAuthenticated: Bool = true, admit: @escaping @Sendable () throws -> Void = {}
     ) {
-        (self.admit, self.isAuthenticated) = (admit, isAuthenticated)
+        self.admit = admit
+        self.isAuthenticated = isAuthenticated
         state = Locked(.open(file))
         length = file.length
     }

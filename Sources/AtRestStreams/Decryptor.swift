@@ -45,7 +45,8 @@ public struct Decryptor: Sendable {
         let all = try identityFiles.map { try AgeIdentityFile($0, limits: limits) }.map {
             (file: $0, key: try $0.deviceKey())
         }
-        let (files, deviceKeys) = (all.filter { $0.key == nil }.map(\.file), all.compactMap(\.key))
+        let files = all.filter { $0.key == nil }.map(\.file)
+        let deviceKeys = all.compactMap(\.key)
         let locked = files.filter(\.isLocked).map { file in
             { @Sendable in try AgeIdentityFile.identities(in: [file.unlocked { try passphrase(file.input) }]) }
         }

@@ -16,7 +16,7 @@ public final class EncryptingWriter: Sendable {
 
     private let state: Locked<State>
     private let job: Job
-    private let reason: Locked<AtRestError> = Locked(
+    private let reason = Locked(
         AtRestError(.invalidArgument, "the writer has finished, was discarded, or failed earlier"))
 
     package init(_ sink: any ByteSink, job: Job, commit: (() throws -> Void)? = nil) {

@@ -3,12 +3,14 @@ import Foundation
 
 /// Handles 20,000 files, some of them damaged, and prints resident pages and open descriptors every 2,000.
 func manyFiles(in folder: URL) async throws {
-    let (identity, keyset) = (try AgeIdentity.generate(), try TinkKeyset.generate())
+    let identity = try AgeIdentity.generate()
+    let keyset = try TinkKeyset.generate()
     let formats = [
         (try Encryptor(recipients: [identity.recipient]), Decryptor(identities: [identity])),
         (Encryptor(keyset: keyset), Decryptor(keyset: keyset)),
     ]
-    let (sealed, plain) = (folder.appendingPathComponent("sealed"), folder.appendingPathComponent("plain"))
+    let sealed = folder.appendingPathComponent("sealed")
+    let plain = folder.appendingPathComponent("plain")
     for number in 1...20_000 {
         let (encryptor, decryptor) = formats[number % 2]
         let content = Data(count: number % 501 == 0 ? 3 << 20 : 1000)

@@ -9,7 +9,8 @@ final class MixedWork {
     private var handles: (vault: Vault, databases: [String: EncryptedDatabase], fields: FieldDatabase)?
 
     init(in root: URL, keyPath: String) throws {
-        (self.root, key) = (root, try AgeIdentity.load(from: .file(atPath: keyPath)).map(Protector.identity))
+        self.root = root
+        key = try AgeIdentity.load(from: .file(atPath: keyPath)).map(Protector.identity)
         old = try .cbc(key: SecretBytes(Data(0..<32)), iv: Data(0..<16)).checking(.utf8)
     }
 

@@ -12,9 +12,8 @@ func migrateSampleApp(in container: URL, keyPath: String) throws {
     }
     let password = try Passphrase(String(decoding: stored.insecureExport(), as: UTF8.self))
     let cbc = try LegacyFormat.cbc(key: SecretBytes(Data(0..<32)), iv: Data(0..<16))
-    let (migration, documents) = (
-        LegacyMigration(into: vault, removingOriginals: true), container.appendingPathComponent("Documents")
-    )
+    let migration = LegacyMigration(into: vault, removingOriginals: true)
+    let documents = container.appendingPathComponent("Documents")
     func done(_ report: LegacyReport) throws {
         if let failure = report.failures.first?.value { throw failure }
         guard report.missing.isEmpty, report.superseded.isEmpty else { throw AtRestError(.notFound, "\(report)") }

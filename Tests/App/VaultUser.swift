@@ -6,9 +6,8 @@ func useVault(at url: URL, keyPath: String, lightly: Bool) throws {
     let key = try AgeIdentity.load(from: .file(atPath: keyPath)).map(Protector.identity)
     let vault = try lightly ? Vault.openLightly(at: url, using: key) : Vault.open(at: url, using: key)
     let dropBox = try DropBox(at: url, recipient: vault.inbox.recipient())
-    let (reader, database) = (
-        try? vault.files.reader(named: "f"), try? vault.databaseFile(named: "notes", creating: false).open()
-    )
+    let reader = try? vault.files.reader(named: "f")
+    let database = try? vault.databaseFile(named: "notes", creating: false).open()
     func say(_ line: String) { FileHandle.standardOutput.write(Data((line + "\n").utf8)) }
     while let words = readLine()?.split(separator: " ").map(String.init) {
         do {

@@ -16,7 +16,8 @@ private let keysetText = Data(
 
 private var cheapLimits: Limits {
     var limits = Limits()
-    (limits.scryptWorkFactor, limits.propertyListBytes) = (2, 1 << 20)
+    limits.scryptWorkFactor = 2
+    limits.propertyListBytes = 1 << 20
     return limits
 }
 
@@ -33,9 +34,8 @@ private func listSeeds() throws -> [Data] {
 }
 
 func streams() throws -> FuzzTarget {
-    let (keyset, device) = (
-        try TinkKeyset.load(from: .data(keysetText)), try DeviceKey(generatingOn: SoftwareKeys(), for: .agreement)
-    )
+    let keyset = try TinkKeyset.load(from: .data(keysetText))
+    let device = try DeviceKey(generatingOn: SoftwareKeys(), for: .agreement)
     let age = Decryptor(identities: [identity], deviceKeys: [device], passphrase: passphrase, limits: cheapLimits)
     let writers = [
         Encryptor(keyset: keyset), try Encryptor(recipients: [identity.recipient]),
@@ -52,9 +52,8 @@ func streams() throws -> FuzzTarget {
 }
 
 func keys() throws -> FuzzTarget {
-    let (keyset, device) = (
-        try TinkKeyset.load(from: .data(keysetText)), try DeviceKey(generatingOn: SoftwareKeys(), for: .agreement)
-    )
+    let keyset = try TinkKeyset.load(from: .data(keysetText))
+    let device = try DeviceKey(generatingOn: SoftwareKeys(), for: .agreement)
     let pairs: [(seed: Data, parse: (Data) throws -> Any)] = [
         (keysetText, { try Encryptor(keyset: .load(from: .data($0))).encrypt(message) }),
         (
@@ -95,13 +94,12 @@ func lists() throws -> FuzzTarget {
 
 /// Anyone can encrypt a keyring or an envelope, so their plaintext is what is changed.
 func vault() throws -> FuzzTarget {
-    let (url, key) = (
-        scratch.appendingPathComponent("vault"), [Protector.passphrase(passphrase, workFactor: 1), .identity(identity)]
-    )
+    let url = scratch.appendingPathComponent("vault")
+    let key = [Protector.passphrase(passphrase, workFactor: 1), .identity(identity)]
     let vault = try Vault.create(at: url, using: key, limits: cheapLimits)
-    let (manifest, keyring, id) = (
-        load("vault/vault.json"), load("vault/keyring.age"), String(repeating: "0", count: 32)
-    )
+    let manifest = load("vault/vault.json")
+    let keyring = load("vault/keyring.age")
+    let id = String(repeating: "0", count: 32)
     let envelope = Data(
         #"{"version": 1, "id": "\#(id)", "name": "a", "metadata": {"b": "c"}, "key": "\#(Data(1...32).hexDigits)"}"#
             .utf8)
@@ -181,17 +179,18 @@ func fields() throws -> FuzzTarget {
     ) { choice, input in
         guard choice % 2 == 1 else { return precondition((try? field.open(input, row: 1)) ?? "Ann" == "Ann") }
         let text = String(decoding: input, as: UTF8.self)
-        let (sealed, query) = (try field.seal(text, row: 1), try field.query(equalTo: text))
-        let (opened, matches) = (
-            try field.open(sealed.ciphertext, row: 1), try query.matches(sealed.ciphertext, row: 1)
-        )
+        let sealed = try field.seal(text, row: 1)
+        let query = try field.query(equalTo: text)
+        let opened = try field.open(sealed.ciphertext, row: 1)
+        let matches = try query.matches(sealed.ciphertext, row: 1)
         precondition(opened.utf8.elementsEqual(text.utf8) && matches && query.exactTokens == [sealed.exactToken!])
         _ = try field.query(.word, String(text.prefix(2))).matches(sealed.ciphertext, row: 1)
     }
 }
 
 func legacy() throws -> FuzzTarget {
-    let (iv, openSSL) = (Data(1...16), try LegacyFormat.openSSL(passphrase: passphrase, digest: .md5))
+    let iv = Data(1...16)
+    let openSSL = try LegacyFormat.openSSL(passphrase: passphrase, digest: .md5)
     let cbc = try LegacyFormat.cbc(key: secret, iv: iv)
     let body = try Data([3, 0]) + iv + cbc.insecureEncrypt(message)
     let formats = [
@@ -211,7 +210,8 @@ func legacy() throws -> FuzzTarget {
     return FuzzTarget(
         seeds: numbered(seeds) + numbered(seeds.map { $0.base64EncodedData(options: .lineLength64Characters) })
     ) { choice, input in
-        let (format, offset) = (all[choice % 8], choice / 8)
+        let format = all[choice % 8]
+        let offset = choice / 8
         _ = try LegacyFormat.nsDataAES256(
             key: String(decoding: input.prefix(40), as: UTF8.self),
             iv: String(decoding: input.suffix(20), as: UTF8.self))

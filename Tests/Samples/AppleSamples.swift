@@ -39,10 +39,10 @@ import Testing
     }
 
     @Test func anAgreedKeyString() throws {
-        let (firstKeys, secondKeys, bundleID, vendorID) = (
-            try [makeSecKey(), makeSecKey()], try [makeSecKey()], "com.example.a-long-bundle-identifier",
-            UUID().uuidString
-        )
+        let firstKeys = try [makeSecKey(), makeSecKey()]
+        let secondKeys = try [makeSecKey()]
+        let bundleID = "com.example.a-long-bundle-identifier"
+        let vendorID = UUID().uuidString
         let pairs = try firstKeys.flatMap { first in
             try secondKeys.map { try (DeviceKey(first, for: .agreement), DeviceKey($0, for: .agreement).publicKey) }
         }
@@ -83,7 +83,8 @@ import Testing
         let image = CGImageSourceCreateWithDataProvider(photo, nil).flatMap {
             CGImageSourceCreateImageAtIndex($0, 0, nil)
         }
-        #expect(document?.standInBytes == small && image?.standInBytes == movie)
+        #expect(document?.standInBytes == small)
+        #expect(image?.standInBytes == movie)
     }
 }
 #endif

@@ -28,7 +28,9 @@ nonisolated final class UserPolicy: EncryptingMigrationPolicy {
 
     init() throws {
         sandbox = try Sandbox()
-        let (model, entity, vault) = (NSManagedObjectModel(), NSEntityDescription(), sandbox.vault)
+        let model = NSManagedObjectModel()
+        let entity = NSEntityDescription()
+        let vault = sandbox.vault
         let types: [String: NSAttributeType] = [
             "uuid": .UUIDAttributeType, "name": .binaryDataAttributeType, "nameExact": .integer32AttributeType,
             "namePrefix": .integer32AttributeType, "nameRank": .integer64AttributeType,
@@ -37,7 +39,9 @@ nonisolated final class UserPolicy: EncryptingMigrationPolicy {
         entity.name = "User"
         entity.properties = types.map { key, type in
             let attribute = NSAttributeDescription()
-            (attribute.name, attribute.attributeType, attribute.isOptional) = (key, type, true)
+            attribute.name = key
+            attribute.attributeType = type
+            attribute.isOptional = true
             return attribute
         }
         model.entities = [entity]
@@ -54,16 +58,15 @@ nonisolated final class UserPolicy: EncryptingMigrationPolicy {
         try name.set("Annika", on: user)
         let text = try name.value(of: user)
         #expect(text == "Annika")
-        (self.field, self.name) = (field, name)
+        self.field = field
+        self.name = name
     }
 
     func storedNames() throws -> [String?] {
-        let (context, request) = (
-            NSManagedObjectContext(concurrencyType: .mainQueueConcurrencyType), NSFetchRequest<User>(entityName: "User")
-        )
-        (context.persistentStoreCoordinator, request.sortDescriptors) = (
-            container.persistentStoreCoordinator, try name.sortDescriptors()
-        )
+        let context = NSManagedObjectContext(concurrencyType: .mainQueueConcurrencyType)
+        let request = NSFetchRequest<User>(entityName: "User")
+        context.persistentStoreCoordinator = container.persistentStoreCoordinator
+        request.sortDescriptors = try name.sortDescriptors()
         return try context.fetch(request).map(name.value)
     }
 
@@ -75,12 +78,15 @@ nonisolated final class UserPolicy: EncryptingMigrationPolicy {
     @Test func fetching() throws {
         let query = try field.query(prefix: "ann")
         let request = NSFetchRequest<User>(entityName: "User")
-        (request.sortDescriptors, request.fetchLimit) = (try name.sortDescriptors(), 20)
+        request.sortDescriptors = try name.sortDescriptors()
+        request.fetchLimit = 20
 
         let page = try name.fetch(request, matching: query, in: context)
         let count = try name.count(matching: query, in: context)
         request.predicate = try name.predicate(matching: query, in: context)
-        #expect(try page == [user] && count == 1 && context.fetch(request) == [user])
+        #expect(page == [user])
+        #expect(count == 1)
+        #expect(try context.fetch(request) == [user])
     }
 
     @Test func sealingAtSave() throws {
@@ -109,9 +115,9 @@ nonisolated final class UserPolicy: EncryptingMigrationPolicy {
     }
 
     @Test func migratingAnOldFormat() throws {
-        let (format, nameAttribute, coordinator) = (
-            try LegacyFormat.sealedBox(key: .random()), name, container.persistentStoreCoordinator
-        )
+        let format = try LegacyFormat.sealedBox(key: .random())
+        let nameAttribute = name
+        let coordinator = container.persistentStoreCoordinator
         let source = try FieldImport<String?>.legacy(format, as: .text)
         try addOldUser(format.insecureEncrypt(Data("Bo".utf8)), forKey: "oldName")
         try CoreDataMigration.run(

@@ -10,7 +10,8 @@ import Testing
     var url: URL { sandbox["app.db"] }
 
     init() throws {
-        (sandbox, key) = (try Sandbox(), try .random())
+        sandbox = try Sandbox()
+        key = try .random()
         name = try sandbox.vault.field(String.self, "User.name", search: [.exact, .prefix], order: .standard)
     }
 
@@ -38,14 +39,15 @@ import Testing
             let body: String
         }
         let notes = try database.read { try $0.all(Note.self, "SELECT * FROM note") }
-        #expect(notes.map(\.body) == [text] && notes[0].id == 1)
+        #expect(notes.map(\.body) == [text])
+        #expect(notes[0].id == 1)
     }
 
     @Test func converting() throws {
         try makePlainDatabase()
-        let (file, backupURL, newKey) = (
-            try DatabaseFile(at: url, key: .raw(key)), sandbox["backup"], try SecretBytes.random()
-        )
+        let file = try DatabaseFile(at: url, key: .raw(key))
+        let backupURL = sandbox["backup"]
+        let newKey = try SecretBytes.random()
         try DatabaseFile.plain(at: url).convert(to: DatabaseFile(at: url, key: .raw(key)))
         let report = try file.verify()
         try file.convert(to: DatabaseFile(at: backupURL, key: .raw(key)))
@@ -97,7 +99,7 @@ import Testing
         let found = try database.read { try $0.find(in: "user", where: "name", .prefix, "ann") }
         let page = try database.read { try $0.list(in: "user", orderBy: "name", limit: 20) }
         try database.write { try $0.withSQL { try $0.execute("DELETE FROM user WHERE id = ?", [7]) } }
-        #expect(
-            try found.map { try $0.value("city") } == ["Umeå"] && page.map { try $0.value("name") } == ["Annika", "Bo"])
+        #expect(try found.map { try $0.value("city") } == ["Umeå"])
+        #expect(try page.map { try $0.value("name") } == ["Annika", "Bo"])
     }
 }

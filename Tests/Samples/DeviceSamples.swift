@@ -39,16 +39,17 @@ import Testing
         let stored = try secrets.secret(named: "account.token")
 
         let owned = vault.secrets(in: SecretService())
-        #expect(try stored == SecretBytes(token) && owned.names().isEmpty)
+        #expect(stored == SecretBytes(token))
+        #expect(try owned.names().isEmpty)
     }
 
     @Test func keys() throws {
-        let (report, info, data) = (try sandbox.file("report"), small, small)
+        let report = try sandbox.file("report")
+        let info = small
+        let data = small
         let server = try DeviceKey(generatingOn: SoftwareKeys(), for: .agreement)
-        let (serverKey, mail) = (
-            server.publicKey,
-            try DeviceKeys(on: TPM(), in: store).findOrCreate(labeled: "mail", for: .agreement).publicKey
-        )
+        let serverKey = server.publicKey
+        let mail = try DeviceKeys(on: TPM(), in: store).findOrCreate(labeled: "mail", for: .agreement).publicKey
         let fromServer = try Encryptor(recipients: [AgeRecipient(mail)]).encrypt(small)
         var sent = ""
         func send(_ pem: String) { sent = pem }
@@ -64,7 +65,9 @@ import Testing
         let file = try Decryptor(deviceKeys: [key]).decrypt(fromServer)
         #expect(try P256PublicKey(pem: sent).isValidSignature(signature, for: movie))
         #expect(try shared == server.deriveKey(with: mail, sharedInfo: info))
-        #expect(message == data && recipient == AgeRecipient(mail) && file == small)
+        #expect(message == data)
+        #expect(recipient == AgeRecipient(mail))
+        #expect(file == small)
     }
 }
 #endif

@@ -33,11 +33,14 @@ private let rangeServer = """
 
         let encryptor = try Encryptor(recipients: [identity.recipient])
         let decryptor = Decryptor(identities: try AgeIdentity.load(from: .file(keyURL)))
-        (self.encryptor, self.decryptor) = (encryptor, decryptor)
+        self.encryptor = encryptor
+        self.decryptor = decryptor
     }
 
     @Test func dataAndFiles() async throws {
-        let (data, video, encrypted) = (small, try sandbox.file("video"), sandbox["encrypted"])
+        let data = small
+        let video = try sandbox.file("video")
+        let encrypted = sandbox["encrypted"]
         @Sendable nonisolated func show(_ fraction: Double?) { #expect(fraction != nil) }
         let sealed = try await encryptor.encrypt(data)
         let plain = try await decryptor.decrypt(sealed)
@@ -45,11 +48,13 @@ private let rangeServer = """
         try await encryptor.encrypt(.file(video), to: .file(encrypted)) { progress in
             show(progress.fractionCompleted)
         }
-        #expect(try await decryptor.decrypt(Data(contentsOf: encrypted)) == movie && plain == data)
+        #expect(try await decryptor.decrypt(Data(contentsOf: encrypted)) == movie)
+        #expect(plain == data)
     }
 
     @Test func pieces() throws {
-        let (url, frames) = (sandbox["out"], [small, movie])
+        let url = sandbox["out"]
+        let frames = [small, movie]
         try encryptor.withWriter(to: .file(url)) { writer in
             for frame in frames { try writer.write(frame) }
         }
@@ -64,15 +69,20 @@ private let rangeServer = """
         let length = reader.length
         let bytes = try await reader.read(at: 3_000_000_000, count: 65_536)
         for try await piece in reader.pieces(offset: 1_000_000) { try await upload(piece) }
-        #expect(length == movie.count && bytes.isEmpty && uploaded == movie[1_000_000...])
+        #expect(length == movie.count)
+        #expect(bytes.isEmpty)
+        #expect(uploaded == movie[1_000_000...])
     }
 
     // It starts a server, which iOS cannot.
     #if os(macOS) || os(Linux)
     @Test func aDownload() async throws {
         let ciphertext = try await encryptor.encrypt(movie)
-        let (server, output, size) = (Process(), Pipe(), Int64(ciphertext.count))
-        (server.executableURL, server.standardOutput) = (URL(fileURLWithPath: "/usr/bin/env"), output)
+        let server = Process()
+        let output = Pipe()
+        let size = Int64(ciphertext.count)
+        server.executableURL = URL(fileURLWithPath: "/usr/bin/env")
+        server.standardOutput = output
         server.arguments = ["python3", "-c", rangeServer, try sandbox.file("video", ciphertext).path]
         try server.run()
         defer { kill(server.processIdentifier, SIGKILL) }

@@ -17,14 +17,16 @@ import Testing
         let old = try LegacyFormat.cbc(key: key, iv: iv)
         let text = try old.decrypt(stored)
         let reader = try old.reader(for: .file(video))
-        #expect(text == movie && reader.length == movie.count)
+        #expect(text == movie)
+        #expect(reader.length == movie.count)
     }
 
     @Test(.needsServices) func migrating() async throws {
-        let (old, password, media) = (try LegacyFormat.cbc(key: key, iv: iv), try Passphrase("old"), sandbox["media"])
-        let (dictionary, defaults) = (
-            LegacyFormat.defaultsDictionary(passphrase: password), try #require(SampleDefaults(suiteName: nil))
-        )
+        let old = try LegacyFormat.cbc(key: key, iv: iv)
+        let password = try Passphrase("old")
+        let media = sandbox["media"]
+        let dictionary = LegacyFormat.defaultsDictionary(passphrase: password)
+        let defaults = try #require(SampleDefaults(suiteName: nil))
         try FileManager.default.createDirectory(at: media, withIntermediateDirectories: false)
         _ = try sandbox.file("media/talk.enc", old.insecureEncrypt(movie))
         let scan = try LegacyFormat.pbkdf2CBC(passphrase: password, salt: iv, iv: iv).insecureEncrypt(small)
@@ -50,16 +52,16 @@ import Testing
 
         for (name, error) in [folder, files, values, items].flatMap(\.failures) { log(name, error) }
         let scanned = try await vault.files.read(named: "scan")
-        #expect(folder.migrated == ["media/talk.enc"] && scanned == small)
-        #expect(
-            try vault.preferences.value(for: VaultPreferenceKey<String>("account")) == "ann" && defaults.values.isEmpty)
+        #expect(folder.migrated == ["media/talk.enc"])
+        #expect(scanned == small)
+        #expect(try vault.preferences.value(for: VaultPreferenceKey<String>("account")) == "ann")
+        #expect(defaults.values.isEmpty)
     }
 
     @Test func aColumn() throws {
-        let (database, name, salt) = (
-            try vault.fieldDatabase(at: sandbox["app.db"], creating: true), try vault.field(String.self, "name"),
-            "pepper"
-        )
+        let database = try vault.fieldDatabase(at: sandbox["app.db"], creating: true)
+        let name = try vault.field(String.self, "name")
+        let salt = "pepper"
         let hash = try LegacySearchHash(salt: salt, stretchingCount: 10_000).hash(of: "Taro")
         let box = try LegacyFormat.sealedBox(key: key).insecureEncrypt(Data("Taro".utf8))
         try database.write {
@@ -78,7 +80,8 @@ import Testing
     }
 
     @Test func auditing() throws {
-        let (typedPassword, container) = ("typed-in password", sandbox.url)
+        let typedPassword = "typed-in password"
+        let container = sandbox.url
         try vault.files.write(Data(typedPassword.utf8), named: "a")
         vault.lock()
         let report = try Audit(canaries: [typedPassword]).run(at: container)

@@ -23,7 +23,7 @@ struct PrivacyRow: View {
 }
 
 @Model nonisolated final class User: Identifiable {
-    var uuid: UUID = UUID()
+    var uuid = UUID()
     var nameCiphertext: Data?
     var namePrefix: Int32 = 0
 
@@ -33,7 +33,8 @@ struct PrivacyRow: View {
 
     func setName(_ name: String, in field: Field<String>) throws {
         let sealed = try field.seal(name, row: uuid)
-        (nameCiphertext, namePrefix) = (sealed.ciphertext, sealed.prefixToken ?? 0)
+        nameCiphertext = sealed.ciphertext
+        namePrefix = sealed.prefixToken ?? 0
     }
 }
 
@@ -43,7 +44,8 @@ struct Results: View {
 
     init(_ query: FieldQuery) {
         self.query = query
-        let (tokens, wantsAll) = (query.prefixTokens ?? [], query.prefixTokens == nil)
+        let tokens = query.prefixTokens ?? []
+        let wantsAll = query.prefixTokens == nil
         _candidates = Query(filter: #Predicate<User> { wantsAll || tokens.contains($0.namePrefix) })
     }
 
@@ -77,9 +79,8 @@ struct UserRow: View {
     }
 
     @Test func theSwiftDataRecipe() throws {
-        let (field, users) = (
-            try sandbox.vault.field(String.self, "User.name", search: .prefix), [User(), User(), User()]
-        )
+        let field = try sandbox.vault.field(String.self, "User.name", search: .prefix)
+        let users = [User(), User(), User()]
         for (user, name) in zip(users, ["Annika", "Anne", "Bo"]) { try user.setName(name, in: field) }
         standInModels = users
         #expect(try users[2].name(in: field) == "Bo")

@@ -23,11 +23,13 @@ import FoundationNetworking
 
         let database = try vault.database(named: "notes")
         try database.write { try $0.execute("CREATE TABLE IF NOT EXISTS note(body)") }
-        #expect(try bytes == movie[1_000_000..<1_065_536] && vault.databaseNames() == ["notes"])
+        #expect(bytes == movie[1_000_000..<1_065_536])
+        #expect(try vault.databaseNames() == ["notes"])
     }
 
     @Test func creating() throws {
-        let (folder, passphrase) = (sandbox["new"], try Passphrase("a passphrase"))
+        let folder = sandbox["new"]
+        let passphrase = try Passphrase("a passphrase")
         let recoveryKey = try AgeIdentity.generate()
         let vault = try Vault.create(at: folder, using: [.passphrase(passphrase), .recoveryKey(recoveryKey)])
         let again = try Vault.open(at: folder, using: [.passphrase(passphrase)])
@@ -52,10 +54,13 @@ import FoundationNetworking
     }
 
     @Test func files() throws {
-        let (photo, piece, first, picked, url) = (
-            small, small, small, try sandbox.file("picked"), try sandbox.file("b")
-        )
-        let (serverKeyset, download) = (try TinkKeyset.generate(), sandbox["download"])
+        let photo = small
+        let piece = small
+        let first = small
+        let picked = try sandbox.file("picked")
+        let url = try sandbox.file("b")
+        let serverKeyset = try TinkKeyset.generate()
+        let download = sandbox["download"]
         try Encryptor(keyset: serverKeyset).encrypt(.data(movie), to: .file(download))
         @Sendable nonisolated func show(_ progress: JobProgress) {
             #expect(progress.totalUnitCount == Int64(movie.count))
@@ -69,8 +74,11 @@ import FoundationNetworking
         let image = try vault.files.read(named: "photos/1.heic")
         let bytes = try vault.files.reader(named: "talk.mp4").read(at: 3_000_000_000, count: 65_536)
         let photos = try vault.files.list(prefix: "photos/")
-        #expect(image == photo && bytes.isEmpty && photos.map(\.name) == ["photos/1.heic"])
-        #expect(try vault.files.read(named: "film") == movie && vault.files.list().count == 6)
+        #expect(image == photo)
+        #expect(bytes.isEmpty)
+        #expect(photos.map(\.name) == ["photos/1.heic"])
+        #expect(try vault.files.read(named: "film") == movie)
+        #expect(try vault.files.list().count == 6)
     }
 
     @Test func lending() async throws {
@@ -109,7 +117,9 @@ import FoundationNetworking
         try vault.preferences.importDefaults(["session.token"], from: defaults, removingOriginals: true)
 
         for try await value in vault.preferences.values(for: token) { show(value) }
-        #expect(current == "abc" && shown == ["abc"] && defaults.values.isEmpty)
+        #expect(current == "abc")
+        #expect(shown == ["abc"])
+        #expect(defaults.values.isEmpty)
         #expect(try vault.preferences.value(for: launches) == 1)
     }
 
@@ -125,7 +135,8 @@ import FoundationNetworking
         let directory = VaultDirectory.standard
         let vault = try Vault.openOrCreate(named: account.id, in: directory)
         let accounts = try directory.names()
-        #expect(try accounts.contains(account.id) && vault.files.list().isEmpty)
+        #expect(accounts.contains(account.id))
+        #expect(try vault.files.list().isEmpty)
         try Vault.destroy(at: directory.url(named: account.id), deletingKeysFrom: [.platformStore])
         #expect(try !directory.names().contains(account.id))
     }
@@ -151,11 +162,14 @@ import FoundationNetworking
         try vault.cache.deleteAll(prefix: "thumbnails/")
         try vault.evictCache(toFit: 500_000_000)
         for _ in 0..<2 { #expect(try await thumbnail("0") == small) }
-        #expect(bytes == small.count && downloads == 1)
+        #expect(bytes == small.count)
+        #expect(downloads == 1)
     }
 
     @Test(.needsServices) func downloads() async throws {
-        let (vaultURL, message, serverKeyset) = (vault.url, small, try TinkKeyset.generate())
+        let vaultURL = vault.url
+        let message = small
+        let serverKeyset = try TinkKeyset.generate()
         func log(_ error: any Error) { Issue.record(error) }
         try vault.inbox.keepRecipient(in: store)
         let report = try await vault.inbox.drain()
@@ -192,7 +206,8 @@ import FoundationNetworking
     }
 
     @Test(.needsServices) func aRestoredBackup() throws {
-        let (folder, recoveryKey) = (sandbox["restored"], try AgeIdentity.generate())
+        let folder = sandbox["restored"]
+        let recoveryKey = try AgeIdentity.generate()
         let typedByTheUser = recoveryKey.insecureExport()
         var vault = try Vault.create(at: folder, using: [.secretStore(store), .recoveryKey(recoveryKey)])
         let lost = try vault.protectors()[0].id

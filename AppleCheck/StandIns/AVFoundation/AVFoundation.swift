@@ -58,7 +58,7 @@ open class AVAssetResourceLoader: NSObject {
 open class AVAssetResourceLoadingRequest: NSObject {
     public let contentInformationRequest: AVAssetResourceLoadingContentInformationRequest?
     public let dataRequest: AVAssetResourceLoadingDataRequest?
-    private let lock: NSLock = NSLock()
+    private let lock = NSLock()
     private var wasCancelled: Bool = false
     private var outcomes: [(any Error)?] = []
 
@@ -88,11 +88,13 @@ open class AVAssetResourceLoadingDataRequest: NSObject {
     public let requestedOffset: Int64
     public let requestedLength: Int
     public let requestsAllDataToEndOfResource: Bool
-    private let lock: NSLock = NSLock()
+    private let lock = NSLock()
     private var pieces: [Data] = []
 
     init(offset: Int64, length: Int, toEnd: Bool) {
-        (requestedOffset, requestedLength, requestsAllDataToEndOfResource) = (offset, length, toEnd)
+        requestedOffset = offset
+        requestedLength = length
+        requestsAllDataToEndOfResource = toEnd
     }
 
     public var currentOffset: Int64 { standInPieces.reduce(requestedOffset) { $0 + Int64($1.count) } }

@@ -8,14 +8,20 @@ public typealias CCOptions = UInt32
 public typealias CCPBKDFAlgorithm = UInt32
 public typealias CCPseudoRandomAlgorithm = UInt32
 
-public let (kCCEncrypt, kCCDecrypt, kCCAlgorithmAES, kCCBlockSizeAES128, kCCPBKDF2): (Int, Int, Int, Int, Int) = (
-    0, 1, 0, 16, 2
-)
-public let (kCCOptionPKCS7Padding, kCCOptionECBMode): (Int, Int) = (1, 2)
-public let (kCCPRFHmacAlgSHA1, kCCPRFHmacAlgSHA256, kCCPRFHmacAlgSHA512): (Int, Int, Int) = (1, 3, 5)
-public let (kCCSuccess, kCCParamError, kCCBufferTooSmall, kCCAlignmentError): (Int, Int, Int, Int) = (
-    0, -4300, -4301, -4303
-)
+public let kCCEncrypt: Int = 0
+public let kCCDecrypt: Int = 1
+public let kCCAlgorithmAES: Int = 0
+public let kCCBlockSizeAES128: Int = 16
+public let kCCPBKDF2: Int = 2
+public let kCCOptionPKCS7Padding: Int = 1
+public let kCCOptionECBMode: Int = 2
+public let kCCPRFHmacAlgSHA1: Int = 1
+public let kCCPRFHmacAlgSHA256: Int = 3
+public let kCCPRFHmacAlgSHA512: Int = 5
+public let kCCSuccess: Int = 0
+public let kCCParamError: Int = -4300
+public let kCCBufferTooSmall: Int = -4301
+public let kCCAlignmentError: Int = -4303
 
 /// Like the real one, it never reports bad padding: it looks at the last byte only.
 public func CCCrypt(
@@ -24,7 +30,8 @@ public func CCCrypt(
     _ dataIn: UnsafeRawPointer?, _ dataInLength: Int, _ dataOut: UnsafeMutableRawPointer?, _ dataOutAvailable: Int,
     _ dataOutMoved: UnsafeMutablePointer<Int>?
 ) -> CCCryptorStatus {
-    let (pads, encrypts) = (Int(options) & kCCOptionPKCS7Padding != 0, op == kCCEncrypt)
+    let pads = Int(options) & kCCOptionPKCS7Padding != 0
+    let encrypts = op == kCCEncrypt
     var input = Array(UnsafeRawBufferPointer(start: dataIn, count: dataInLength))
     if pads, encrypts { input += Array(repeating: UInt8(16 - input.count % 16), count: 16 - input.count % 16) }
     let cipher = EVP_get_cipherbyname("aes-\(keyLength * 8)-\(Int(options) & kCCOptionECBMode != 0 ? "ecb" : "cbc")")
@@ -33,10 +40,8 @@ public func CCCrypt(
     }
     guard input.count % 16 == 0 else { return CCCryptorStatus(kCCAlignmentError) }
     guard input.count <= dataOutAvailable else { return CCCryptorStatus(kCCBufferTooSmall) }
-    let (context, vector) = (
-        EVP_CIPHER_CTX_new(),
-        iv.map { Array(UnsafeRawBufferPointer(start: $0, count: 16)) } ?? Array(repeating: 0, count: 16)
-    )
+    let context = EVP_CIPHER_CTX_new()
+    let vector = iv.map { Array(UnsafeRawBufferPointer(start: $0, count: 16)) } ?? Array(repeating: 0, count: 16)
     defer { EVP_CIPHER_CTX_free(context) }
     var written: Int32 = 0
     EVP_CipherInit_ex(context, cipher, nil, key?.assumingMemoryBound(to: UInt8.self), vector, encrypts ? 1 : 0)

@@ -17,7 +17,8 @@ open class NSManagedObject: NSObject, NSFetchRequestResult {
     fileprivate var values: [String: Any] = [:]
 
     fileprivate init(_ entity: NSEntityDescription, _ number: Int) {
-        (self.entity, objectID) = (entity, NSManagedObjectID(number))
+        self.entity = entity
+        objectID = NSManagedObjectID(number)
     }
 
     /// A key or a type that the entity lacks raises an exception in the real one, and ends the program here.
@@ -34,7 +35,8 @@ open class NSManagedObject: NSObject, NSFetchRequestResult {
         let wanted = types[entity.attributesByName[key]?.attributeType]
         precondition(
             wanted != nil && value.map { type(of: $0) == wanted } != false, "unacceptable type of value for \(key)")
-        (values[key], isUpdated) = (value, !isInserted)
+        values[key] = value
+        isUpdated = !isInserted
     }
 }
 
@@ -101,8 +103,13 @@ open class NSManagedObjectContext: NSObject {
                 file.leftovers[place, default: []] += Array(file.rows[number]?.values.values ?? [:].values)
             }
             file.rows[number] = object.isDeleted ? nil : (object.entity.name ?? "", object.values)
-            if object.isDeleted { (registered[number], object.managedObjectContext) = (nil, nil) }
-            (object.isInserted, object.isUpdated, object.isDeleted) = (false, false, false)
+            if object.isDeleted {
+                registered[number] = nil
+                object.managedObjectContext = nil
+            }
+            object.isInserted = false
+            object.isUpdated = false
+            object.isDeleted = false
         }
         file.metadata = store.metadata
     }
@@ -174,7 +181,8 @@ open class NSManagedObjectContext: NSObject {
             fatalError("no such entity")
         }
         let object = NSManagedObject(entity, number)
-        (object.managedObjectContext, registered[number]) = (self, object)
+        object.managedObjectContext = self
+        registered[number] = object
         return object
     }
 

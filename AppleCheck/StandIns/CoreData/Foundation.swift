@@ -55,7 +55,10 @@ open class NSSortDescriptor: NSObject {
     public let key: String?
     public let ascending: Bool
 
-    public init(key: String?, ascending: Bool) { (self.key, self.ascending) = (key, ascending) }
+    public init(key: String?, ascending: Bool) {
+        self.key = key
+        self.ascending = ascending
+    }
 }
 
 public struct NSValueTransformerName: Hashable, Sendable {

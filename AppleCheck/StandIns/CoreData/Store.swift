@@ -79,9 +79,10 @@ open class NSPersistentStore: NSObject {
     var metadata: [String: Any]
 
     init(at url: URL, configuration: String?, options: [AnyHashable: Any]?) {
-        (self.url, self.options, configurationName, file) = (
-            url, options, configuration ?? "PF_DEFAULT_CONFIGURATION_NAME", .at(url)
-        )
+        self.url = url
+        self.options = options
+        configurationName = configuration ?? "PF_DEFAULT_CONFIGURATION_NAME"
+        file = .at(url)
         metadata = file.metadata
         if options?[NSSQLiteManualVacuumOption] as? Bool == true {
             file.leftovers["free pages"] = file.leftovers["history"]

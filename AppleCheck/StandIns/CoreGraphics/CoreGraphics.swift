@@ -38,7 +38,9 @@ public class CGDataProvider {
         directInfo info: UnsafeMutableRawPointer?, size: off_t, callbacks: UnsafePointer<CGDataProviderDirectCallbacks>
     ) {
         guard size > 0, callbacks.pointee.version == 0, callbacks.pointee.getBytesAtPosition != nil else { return nil }
-        (self.info, self.size, self.callbacks) = (info, size, callbacks.pointee)
+        self.info = info
+        self.size = size
+        self.callbacks = callbacks.pointee
     }
 
     deinit { callbacks.releaseInfo?(info) }

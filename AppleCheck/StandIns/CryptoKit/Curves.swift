@@ -43,7 +43,8 @@ final class Key {
     private static let curve: [UInt8] = [6, 8, 0x2A, 0x86, 0x48, 0xCE, 0x3D, 3, 1, 7]
 
     func number(_ name: String) -> [UInt8] {
-        var (number, bytes): (OpaquePointer?, [UInt8]) = (nil, Array(repeating: 0, count: 32))
+        var number: OpaquePointer? = nil
+        var bytes: [UInt8] = Array(repeating: 0, count: 32)
         defer { BN_free(number) }
         return EVP_PKEY_get_bn_param(key, name, &number) == 1 && BN_bn2binpad(number, &bytes, 32) == 32 ? bytes : []
     }
@@ -55,7 +56,8 @@ final class Key {
     }
 
     func agree(_ peer: Key) throws -> SharedSecret {
-        var (bytes, count) = ([UInt8](repeating: 0, count: 32), 32)
+        var bytes = [UInt8](repeating: 0, count: 32)
+        var count = 32
         guard
             with({
                 EVP_PKEY_derive_init($0) == 1 && EVP_PKEY_derive_set_peer($0, peer.key) == 1
@@ -74,9 +76,8 @@ public enum Curve25519 {
 
             public init<D: ContiguousBytes>(rawRepresentation: D) throws {
                 let bytes = Bytes(rawRepresentation).all
-                (key, self.rawRepresentation) = (
-                    try Key(EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, nil, bytes, bytes.count)), slice(bytes)
-                )
+                key = try Key(EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, nil, bytes, bytes.count))
+                self.rawRepresentation = slice(bytes)
             }
         }
 
@@ -85,7 +86,8 @@ public enum Curve25519 {
             public let publicKey: PublicKey
 
             public init<D: ContiguousBytes>(rawRepresentation: D) throws {
-                var (bytes, count) = (Bytes(rawRepresentation).all, 32)
+                var bytes = Bytes(rawRepresentation).all
+                var count = 32
                 key = try Key(EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nil, bytes, bytes.count))
                 EVP_PKEY_get_raw_public_key(key.key, &bytes, &count)
                 publicKey = try PublicKey(rawRepresentation: bytes)
@@ -173,7 +175,8 @@ extension StandInPrivateKey<P256.KeyAgreement> {
 
 extension StandInPrivateKey<P256.Signing> {
     public func signature<D: Digest>(for digest: D) throws -> P256.Signing.ECDSASignature {
-        var (bytes, count) = ([UInt8](repeating: 0, count: 80), 80)
+        var bytes = [UInt8](repeating: 0, count: 80)
+        var count = 80
         _ = key.with { EVP_PKEY_sign_init($0) + EVP_PKEY_sign($0, &bytes, &count, Bytes(digest).all, D.byteCount) }
         return try P256.Signing.ECDSASignature(derRepresentation: bytes.prefix(count))
     }

@@ -67,7 +67,8 @@ public struct HMAC<H: HashFunction> {
     private var outer = H()
 
     public init(key: SymmetricKey) {
-        var (padded, hash) = (key.bytes.all, H())
+        var padded = key.bytes.all
+        var hash = H()
         padded.withUnsafeBytes { hash.update(bufferPointer: $0) }
         if padded.count > H.blockByteCount { padded = Array(hash.finalize()) }
         padded += Array(repeating: 0, count: H.blockByteCount - padded.count)

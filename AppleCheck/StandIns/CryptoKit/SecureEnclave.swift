@@ -41,8 +41,10 @@ public struct StandInEnclaveKey<Usage> {
         guard let (scalar, guardian) = StandInDevice.current.enclave[dataRepresentation] else {
             throw NSError(domain: "CryptoTokenKit", code: -3)
         }
-        (key, self.guardian) = (try StandInPrivateKey(rawRepresentation: scalar), guardian)
-        (self.dataRepresentation, context) = (dataRepresentation, authenticationContext)
+        key = try StandInPrivateKey(rawRepresentation: scalar)
+        self.guardian = guardian
+        self.dataRepresentation = dataRepresentation
+        context = authenticationContext
     }
 
     fileprivate func admitted() throws -> StandInPrivateKey<Usage> {

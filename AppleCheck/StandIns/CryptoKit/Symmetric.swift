@@ -40,7 +40,9 @@ public enum AES {
 
             public init<C: DataProtocol, T: DataProtocol>(nonce: Nonce, ciphertext: C, tag: T) throws {
                 guard tag.count == 16 else { throw CryptoKitError.incorrectParameterSize }
-                (self.nonce, self.ciphertext, self.tag) = (nonce, slice(array(ciphertext)), slice(array(tag)))
+                self.nonce = nonce
+                self.ciphertext = slice(array(ciphertext))
+                self.tag = slice(array(tag))
             }
         }
 
@@ -82,7 +84,9 @@ public enum ChaChaPoly {
 
         public init<C: DataProtocol, T: DataProtocol>(nonce: Nonce, ciphertext: C, tag: T) throws {
             guard tag.count == 16 else { throw CryptoKitError.incorrectParameterSize }
-            (self.nonce, self.ciphertext, self.tag) = (nonce, slice(array(ciphertext)), slice(array(tag)))
+            self.nonce = nonce
+            self.ciphertext = slice(array(ciphertext))
+            self.tag = slice(array(tag))
         }
     }
 
@@ -112,9 +116,9 @@ private func aead(
     }
     let state = EVP_CIPHER_CTX_new()
     defer { EVP_CIPHER_CTX_free(state) }
-    var (output, tag, count) = (
-        [UInt8](repeating: 0, count: input.count + 1), given ?? [UInt8](repeating: 0, count: 16), Int32(0)
-    )
+    var output = [UInt8](repeating: 0, count: input.count + 1)
+    var tag = given ?? [UInt8](repeating: 0, count: 16)
+    var count = Int32(0)
     EVP_CipherInit_ex(state, cipher, nil, nil, nil, given == nil ? 1 : 0)
     EVP_CIPHER_CTX_ctrl(state, EVP_CTRL_AEAD_SET_IVLEN, Int32(nonce.all.count), nil)
     EVP_CipherInit_ex(state, nil, nil, key.bytes.all, nonce.all, -1)

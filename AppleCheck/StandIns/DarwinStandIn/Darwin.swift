@@ -3,7 +3,8 @@
 
 /// What the stand-ins have been asked, and how they answer, on this thread. Tests run side by side.
 public func standInState<State: AnyObject>(_ make: @autoclosure () -> State) -> State {
-    let (states, name) = (Thread.current.threadDictionary, String(reflecting: State.self))
+    let states = Thread.current.threadDictionary
+    let name = String(reflecting: State.self)
     let state = states[name] as? State ?? make()
     states[name] = state
     return state
@@ -25,7 +26,8 @@ public let F_FULLFSYNC: StandInCommand = .fullSync
 public let F_SETNOSIGPIPE: StandInCommand = .noPipeSignal
 public let F_GETPROTECTIONCLASS: StandInCommand = .getProtection
 public let F_SETPROTECTIONCLASS: StandInCommand = .setProtection
-public let (RENAME_EXCL, RLIMIT_CORE): (Int32, Int32) = (4, 4)
+public let RENAME_EXCL: Int32 = 4
+public let RLIMIT_CORE: Int32 = 4
 
 private let protectionClasses: [FileProtectionType] = [
     .complete, .completeUnlessOpen, .completeUntilFirstUserAuthentication, .none,

@@ -25,7 +25,10 @@ public final class StandInDevice {
     public var items: [(key: [String], data: Data, guardian: StandInGuard)] = []
 
     /// As after restoring an encrypted backup to a new phone.
-    public func replace() { (items, enclave) = (items.filter { !$0.guardian.accessibility.hasSuffix("u") }, [:]) }
+    public func replace() {
+        items = items.filter { !$0.guardian.accessibility.hasSuffix("u") }
+        enclave = [:]
+    }
 }
 
 public struct StandInGuard {
@@ -34,9 +37,9 @@ public struct StandInGuard {
     let enrollment: Data?
 
     public init(accessibility: String, prompts: Bool = false, endsWithEnrollment: Bool = false) {
-        (self.accessibility, self.prompts, enrollment) = (
-            accessibility, prompts, endsWithEnrollment ? StandInDevice.current.enrollment : nil
-        )
+        self.accessibility = accessibility
+        self.prompts = prompts
+        enrollment = endsWithEnrollment ? StandInDevice.current.enrollment : nil
     }
 
     public var isShut: Bool {

@@ -95,7 +95,8 @@ public func SecItemAdd(_ attributes: CFDictionary, _ result: UnsafeMutablePointe
     StandInDevice.lock.lock()
     defer { StandInDevice.lock.unlock() }
     let query = Query(attributes)
-    let (control, accessibility) = (query.values["accc"] as? SecAccessControl, query.values["pdmn"] as? String)
+    let control = query.values["accc"] as? SecAccessControl
+    let accessibility = query.values["pdmn"] as? String
     let guardian = control?.guardian ?? StandInGuard(accessibility: accessibility ?? "ak")
     if let refusal = query.refusal { return refusal }
     guard let syncs = query.key[3], control == nil || accessibility == nil,

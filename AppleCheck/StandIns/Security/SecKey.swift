@@ -22,7 +22,9 @@ public final class SecKey {
     let compute: ((_ isSigning: Bool, _ input: Data) throws -> Data)?
 
     public init(standInFor point: Data, isInEnclave: Bool = false, compute: ((Bool, Data) throws -> Data)? = nil) {
-        (self.point, self.isInEnclave, self.compute) = (point, isInEnclave, compute)
+        self.point = point
+        self.isInEnclave = isInEnclave
+        self.compute = compute
     }
 
     fileprivate func run(

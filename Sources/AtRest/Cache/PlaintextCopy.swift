@@ -26,7 +26,7 @@ struct PlaintextCopy: Sendable {
     static let folderName: String = "insecure-plaintext"
     /// A process id can be used again.
     private static let longestLoan: TimeInterval = 24 * 3600
-    private static let live: Locked<Set<String>> = Locked([])
+    private static let live = Locked<Set<String>>([])
 
     let url: URL
     private let loan: String

@@ -47,7 +47,8 @@ extension VaultFiles {
 
     /// As relative paths, with what was passed over.
     package func regularFiles(below path: String) throws -> (files: [String], skipped: [String]) {
-        var (files, skipped): ([String], [String]) = ([], [])
+        var files: [String] = []
+        var skipped: [String] = []
         let vault = try Files.status(of: store.folder.path)
         var folders = [""]
         while let folder = folders.popLast() {
@@ -105,7 +106,8 @@ extension VaultFiles {
         var path = root
         for (index, part) in parts.enumerated() {
             path = FilePaths.joining(path, part)
-            let (kind, isLast) = (try Files.status(of: path, followingLinks: false)?.kind, index == parts.count - 1)
+            let kind = try Files.status(of: path, followingLinks: false)?.kind
+            let isLast = index == parts.count - 1
             guard kind == nil || (kind == .folder && !isLast) else {
                 throw AtRestError(
                     .alreadyExists, "\(quoted(name)) was not written, because \(quoted(path)) is in the way")

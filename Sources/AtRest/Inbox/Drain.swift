@@ -16,12 +16,14 @@ final class Drain {
     private let findKey: VaultInbox.KeyFinder?
     private let job: Job
     private var identities: [UInt32: AgeIdentity] = [:]
-    private var report: VaultInbox.Report = VaultInbox.Report()
+    private var report = VaultInbox.Report()
 
     private var store: FileStore { inbox.store }
 
     init(inbox: VaultInbox, findKey: VaultInbox.KeyFinder?, job: Job) {
-        (self.inbox, self.findKey, self.job) = (inbox, findKey, job)
+        self.inbox = inbox
+        self.findKey = findKey
+        self.job = job
     }
 
     func run() throws -> VaultInbox.Report {
@@ -89,7 +91,8 @@ final class Drain {
 
     /// Moves the data into `files/`, and verifies it there. Nil while its key is not known.
     private func prepare(_ item: InboxItem, envelope: Envelope) throws -> NewFile? {
-        var (keys, context) = (envelope.key.map { [TinkKey(material: $0)] } ?? [], item.context)
+        var keys = envelope.key.map { [TinkKey(material: $0)] } ?? []
+        var context = item.context
         var hint: String?
         if keys.isEmpty {
             let download = VaultInbox.EncryptedDownload(name: envelope.name, metadata: envelope.metadata)
@@ -97,7 +100,8 @@ final class Drain {
                 report.waiting.append(download)
                 return nil
             }
-            (keys, context) = (found.keyset.enabledKeys, found.associatedData)
+            keys = found.keyset.enabledKeys
+            context = found.associatedData
             hint = found.keyset.hintAtUntriedKeys
         }
         if let key = envelope.key, try item.has(.plaintext), try !item.has(.data),
@@ -206,7 +210,8 @@ final class Drain {
     private static func freeName(like name: String, in files: FileTable) throws -> String {
         let last = name.lastIndex(of: "/").map(name.index(after:)) ?? name.startIndex
         let dot = name[last...].dropFirst().lastIndex(of: ".") ?? name.endIndex
-        var (candidate, number) = (name, 1)
+        var candidate = name
+        var number = 1
         while try files.contains(.named(candidate)) {
             number += 1
             candidate = "\(name[..<dot]) (\(number))\(name[dot...])"

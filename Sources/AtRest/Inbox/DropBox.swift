@@ -101,13 +101,15 @@ public struct DropBox: Sendable {
     }
 
     private func copy(_ source: String, to target: String) throws {
-        let (file, job) = (try AtomicFile(path: target, replacing: false), Job())
+        let file = try AtomicFile(path: target, replacing: false)
+        let job = Job()
         try ByteInput.file(atPath: source).copy(to: file.file, job: job)
         try file.commit(job: job)
     }
 
     private func prepare(name: String, metadata: [String: String], key: SecretBytes?) throws -> (InboxItem, Data) {
-        let (item, name) = (try InboxItem.new(in: folder), try name.asStoredName(limits: limits))
+        let item = try InboxItem.new(in: folder)
+        let name = try name.asStoredName(limits: limits)
         // An earlier recipient still works, and a download that is refused would be lost.
         let recipient = (try? latestRecipient?()) ?? firstRecipient
         let envelope = try Envelope(name: name, metadata: metadata, key: key).sealed(

@@ -43,6 +43,7 @@ extension Envelope {
             json["key"] == nil || json["key"]?.hexBytes?.count == 32
         else { throw malformed }
         self.name = try name.asStoredName(limits: limits)
-        (metadata, key) = (json["metadata"]?.strings ?? [:], json["key"]?.hexBytes.map(SecretBytes.init))
+        metadata = json["metadata"]?.strings ?? [:]
+        key = json["key"]?.hexBytes.map(SecretBytes.init)
     }
 }

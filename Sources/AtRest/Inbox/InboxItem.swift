@@ -22,7 +22,8 @@ struct InboxItem: Sendable {
     let fileID: String
 
     init(id: String, in folder: VaultFolder) throws {
-        (self.id, self.folder) = (id, folder)
+        self.id = id
+        self.folder = folder
         fileID = try Crypto.sha256(Data("AtRest inbox item \(id)".utf8)).prefix(16).hexDigits
     }
 
@@ -50,7 +51,8 @@ struct InboxItem: Sendable {
     }
 
     static func id(ofFile name: String) -> String? {
-        let (id, suffix) = (String(name.prefix(32)), name.dropFirst(32))
+        let id = String(name.prefix(32))
+        let suffix = name.dropFirst(32)
         return Data(hexDigits: id)?.hexDigits == id && Part.allCases.contains { "." + $0.rawValue == suffix } ? id : nil
     }
 
@@ -98,7 +100,8 @@ struct InboxItem: Sendable {
     }
 
     static func setAside(_ name: String, in folder: VaultFolder) throws {
-        let (rejected, path) = (folder[.inbox, rejectedFolderName], folder[.inbox, name])
+        let rejected = folder[.inbox, rejectedFolderName]
+        let path = folder[.inbox, name]
         // A link or a file there would send it elsewhere, or stop every drain.
         if let kind = try Files.status(of: rejected, followingLinks: false)?.kind, kind != .folder {
             try Files.move(rejected, to: folder[.inbox, Crypto.randomData(count: 8).hexDigits])

@@ -122,8 +122,10 @@ extension Keyring {
         guard case .object(let keys) = json["keys"], !keys.isEmpty, let records = json["protectors"]?.array else {
             throw malformed
         }
-        (json["keys"], json["protectors"]) = (nil, nil)
-        (self.vaultID, self.json) = (vaultID, json)
+        json["keys"] = nil
+        json["protectors"] = nil
+        self.vaultID = vaultID
+        self.json = json
         for (name, value) in keys {
             guard let version = UInt32(name), let key = value.secret else { throw malformed }
             rootKeys[version] = key

@@ -63,7 +63,8 @@ struct Manifest {
         else { return nil }
         guard version <= Self.version else { throw VaultFolder.fromLaterRelease("format version \(version)") }
         guard let vaultID = json["id"]?.hexBytes else { return nil }
-        (self.json, self.vaultID) = (json, vaultID)
+        self.json = json
+        self.vaultID = vaultID
         // One more, for the entry that a change adds before it removes another.
         try Keyring.checkProtectorCount(entries.count - 1, limits: limits)
     }

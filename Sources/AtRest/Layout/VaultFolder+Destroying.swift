@@ -5,7 +5,8 @@ extension VaultFolder {
         // A fixed name, so that a rerun finishes the job, and one that no one would choose.
         let tag = try Crypto.sha256(Data(path.utf8)).prefix(8).hexDigits
         let doomed = VaultFolder(path: FilePaths.joining(FilePaths.folder(of: path), ".atrest-destroyed-" + tag))
-        let (names, wasInterrupted) = (try Folders.names(in: path), try doomed.isSurelyVault())
+        let names = try Folders.names(in: path)
+        let wasInterrupted = try doomed.isSurelyVault()
         if wasInterrupted { try doomed.removeParts() }
         // A folder that merely has a `files` or `cache` in it is someone else's.
         guard try isSurelyVault() else {

@@ -66,7 +66,8 @@ struct VaultFolder: Sendable {
 
     /// Only under the lock, or in a staging folder.
     func replace(_ part: Part, with data: Data) throws {
-        let (file, job) = (try AtomicFile(path: self[part], replacing: true), Job())
+        let file = try AtomicFile(path: self[part], replacing: true)
+        let job = Job()
         try data.withBuffer { try file.write($0, job: job) }
         try file.commit(job: job)
     }

@@ -7,7 +7,7 @@ import Foundation
 struct WriteMarker: Sendable {
     private static let prefix: String = ".atrest-writing-"
     /// The names of those whose writers are at work in this process.
-    private static let live: Locked<Set<String>> = Locked([])
+    private static let live = Locked<Set<String>>([])
 
     /// When the write began, in seconds since 1970. Its rows in the table `pending` have exactly this value.
     let since: Double

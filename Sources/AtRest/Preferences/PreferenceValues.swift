@@ -16,7 +16,8 @@ public struct PreferenceValues<Element: Sendable>: AsyncSequence, Sendable {
         public mutating func next() async throws -> Element? {
             while true {
                 if last != nil, await wakeUps.next() == nil { return nil }
-                let (preferences, name) = (sequence.preferences, sequence.name)
+                let preferences = sequence.preferences
+                let name = sequence.name
                 let stored: StoredPreference?
                 do {
                     stored = try await Job.run { _ in try preferences.stored(name) }

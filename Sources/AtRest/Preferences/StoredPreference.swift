@@ -147,7 +147,8 @@ extension StoredPreference {
             )
         }
         var bytes = Data()
-        var (isInString, isEscaped) = (false, false)
+        var isInString = false
+        var isEscaped = false
         for byte in text.utf8 where isInString || byte > 0x20 {
             // Foundation lets this pass, and other readers would not.
             if !isInString, "]}".utf8.contains(byte), bytes.last == UInt8(ascii: ",") {

@@ -48,7 +48,8 @@ public struct AttributeMigrationStep: @unchecked Sendable {
             guard let stored = value as? Data ?? (value as? String).map({ Data($0.utf8) }) else {
                 throw AtRestError(.invalidArgument, "the attribute \(quoted(old)) holds neither text nor data")
             }
-            let (decoded, row) = (try source.decode(stored), try attribute.assignedID(of: object))
+            let decoded = try source.decode(stored)
+            let row = try attribute.assignedID(of: object)
             attribute.write(try attribute.field.seal(decoded, row: row), to: object)
             // Before the save, which takes the old value away.
             _ = try attribute.value(of: object)
@@ -156,9 +157,8 @@ extension EncryptedAttribute {
     private func allWithValues(in context: NSManagedObjectContext) throws -> [NSManagedObject] {
         try check(NSEntityDescription.entity(forEntityName: entity, in: context))
         let request = NSFetchRequest<NSManagedObject>(entityName: entity)
-        (request.predicate, request.returnsObjectsAsFaults) = (
-            NSPredicate(format: "%K != nil", argumentArray: [name]), false
-        )
+        request.predicate = NSPredicate(format: "%K != nil", argumentArray: [name])
+        request.returnsObjectsAsFaults = false
         return try context.fetch(request)
     }
 }

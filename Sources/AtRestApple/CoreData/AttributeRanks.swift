@@ -18,7 +18,9 @@ final class AttributeRanks<Value: Codable>: RankStore {
         _ attribute: EncryptedAttribute<Value>, rankName: String, in context: NSManagedObjectContext,
         leavingOut placed: NSManagedObject?
     ) {
-        (self.attribute, self.rankName, self.context) = (attribute, rankName, context)
+        self.attribute = attribute
+        self.rankName = rankName
+        self.context = context
         let entity = NSEntityDescription.entity(forEntityName: attribute.entity, in: context)
         let changed = context.insertedObjects.union(context.updatedObjects).union(context.deletedObjects).union(
             placed.map { [$0] } ?? [])
@@ -29,10 +31,10 @@ final class AttributeRanks<Value: Codable>: RankStore {
 
     func ranks(in range: ClosedRange<Int64>, descending: Bool, limit: Int) throws -> [Int64] {
         let request = NSFetchRequest<NSDictionary>(entityName: attribute.entity)
-        (request.resultType, request.includesPendingChanges) = (.dictionaryResultType, false)
-        (request.propertiesToFetch, request.predicate) = (
-            [rankName, attribute.idAttribute], attribute.ranked(range, rankName)
-        )
+        request.resultType = .dictionaryResultType
+        request.includesPendingChanges = false
+        request.propertiesToFetch = [rankName, attribute.idAttribute]
+        request.predicate = attribute.ranked(range, rankName)
         request.sortDescriptors = [NSSortDescriptor(key: rankName, ascending: !descending)]
         request.fetchLimit = min(limit, Int(Int32.max) - changedIDs.count) + changedIDs.count
         let saved = try context.fetch(request).filter {
@@ -64,7 +66,8 @@ final class AttributeRanks<Value: Codable>: RankStore {
     private func object(atRank rank: Int64) throws -> NSManagedObject {
         if let object = unsaved[rank] { return object }
         let request = NSFetchRequest<NSManagedObject>(entityName: attribute.entity)
-        (request.predicate, request.includesPendingChanges) = (attribute.ranked(rank...rank, rankName), false)
+        request.predicate = attribute.ranked(rank...rank, rankName)
+        request.includesPendingChanges = false
         guard
             let object = try context.fetch(request).first(where: {
                 ($0.value(forKey: attribute.idAttribute) as? UUID).map(changedIDs.contains) != true

@@ -61,14 +61,14 @@ private final class Run: @unchecked Sendable {
     private static let metadataKey: String = "AtRestFields"
     private static let batchSize: Int = 500
 
-    private let context: NSManagedObjectContext = NSManagedObjectContext(concurrencyType: .privateQueueConcurrencyType)
+    private let context = NSManagedObjectContext(concurrencyType: .privateQueueConcurrencyType)
     private let steps: [AttributeMigrationStep]
     private let coordinator: NSPersistentStoreCoordinator
     private let ledgerField: Field<Data>
     private let mayResetSync: Bool
-    private var job: Job = Job()
+    private var job = Job()
     private var store: NSPersistentStore
-    private var ledger: Ledger = Ledger()
+    private var ledger = Ledger()
 
     /// Nil when there is no step.
     init?(steps: [AttributeMigrationStep], coordinator: NSPersistentStoreCoordinator, mayResetSync: Bool = false) throws
@@ -79,7 +79,10 @@ private final class Run: @unchecked Sendable {
         else {
             throw AtRestError(.invalidArgument, "the coordinator must have exactly one store, of the SQLite type")
         }
-        (self.steps, self.coordinator, self.store, ledgerField) = (steps, coordinator, store, try .ledger(under: keys))
+        self.steps = steps
+        self.coordinator = coordinator
+        self.store = store
+        ledgerField = try .ledger(under: keys)
         self.mayResetSync = mayResetSync
         context.persistentStoreCoordinator = coordinator
     }
@@ -127,9 +130,8 @@ private final class Run: @unchecked Sendable {
     private func convertAll(_ step: AttributeMigrationStep) throws {
         let attributes = NSEntityDescription.entity(forEntityName: step.entity, in: context)?.attributesByName
         try step.requireClearable { attributes?[$0]?.isOptional == true }
-        let (request, names) = (
-            NSFetchRequest<NSManagedObjectID>(entityName: step.entity), [step.source] + step.cleared
-        )
+        let request = NSFetchRequest<NSManagedObjectID>(entityName: step.entity)
+        let names = [step.source] + step.cleared
         request.resultType = .managedObjectIDResultType
         request.predicate = NSCompoundPredicate(
             orPredicateWithSubpredicates: names.map { NSPredicate(format: "%K != nil", argumentArray: [$0]) })
@@ -164,7 +166,8 @@ private final class Run: @unchecked Sendable {
 
     private func purge() throws {
         guard let url = store.url else { return }
-        let (options, configuration) = (store.options ?? [:], store.configurationName)
+        let options = store.options ?? [:]
+        let configuration = store.configurationName
         if options[NSPersistentHistoryTrackingKey] as? Bool == true {
             _ = try context.execute(NSPersistentHistoryChangeRequest.deleteHistory(before: Date.distantFuture))
         }
@@ -175,9 +178,8 @@ private final class Run: @unchecked Sendable {
         }
         // Leaving WAL mode folds the WAL in and deletes it.
         var cleaning = options
-        (cleaning[NSSQLitePragmasOption], cleaning[NSSQLiteManualVacuumOption]) = (
-            ["journal_mode": "DELETE", "secure_delete": "ON"], true
-        )
+        cleaning[NSSQLitePragmasOption] = ["journal_mode": "DELETE", "secure_delete": "ON"]
+        cleaning[NSSQLiteManualVacuumOption] = true
         let cleaned = Result {
             try reopen(with: cleaning)
             guard try Files.status(of: url.filePath() + "-wal")?.size ?? 0 == 0 else {

@@ -55,7 +55,8 @@ extension EncryptedAttribute {
         }
         let request = NSFetchRequest<NSManagedObject>(entityName: entity)
         request.predicate = NSCompoundPredicate(andPredicateWithSubpredicates: narrowing + (other.map { [$0] } ?? []))
-        (request.sortDescriptors, request.returnsObjectsAsFaults) = (order, false)
+        request.sortDescriptors = order
+        request.returnsObjectsAsFaults = false
         return try query.filter(context.fetch(request), stored: stored(in:))
     }
 

@@ -15,7 +15,10 @@ public struct EncryptedAttribute<Value: Codable>: Sendable {
 
     /// Places a field in an entity. Values are bound to the UUID in `idAttribute`, which is filled in when it is nil.
     public init(_ field: Field<Value>, entity: String, attribute: String, idAttribute: String = "uuid") {
-        (self.field, self.entity, name, self.idAttribute) = (field, entity, attribute, idAttribute)
+        self.field = field
+        self.entity = entity
+        name = attribute
+        self.idAttribute = idAttribute
     }
 
     var exactName: String? { self.field.core.spec.search.contains(.exact) ? name + "Exact" : nil }
@@ -41,7 +44,8 @@ public struct EncryptedAttribute<Value: Codable>: Sendable {
     }
 
     func stored(in object: NSManagedObject) throws -> (ciphertext: Data?, row: (any RowIdentifier)?) {
-        let (value, row) = (object.value(forKey: name), object.value(forKey: idAttribute) as? UUID)
+        let value = object.value(forKey: name)
+        let row = object.value(forKey: idAttribute) as? UUID
         guard value == nil || (value is Data && row != nil) else {
             throw AtRestError(
                 .damaged,

@@ -11,7 +11,8 @@ public final class EncryptingTransformer: ValueTransformer {
     private let open: (Data) -> Any?
 
     private init(seal: @escaping (Any) -> Data?, open: @escaping (Data) -> Any?) {
-        (self.seal, self.open) = (seal, open)
+        self.seal = seal
+        self.open = open
         super.init()
     }
 

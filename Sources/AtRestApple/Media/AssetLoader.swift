@@ -11,11 +11,11 @@ final class AssetLoader: NSObject, AVAssetResourceLoaderDelegate, @unchecked Sen
     private struct Transfer: @unchecked Sendable {
         let request: AVAssetResourceLoadingRequest
         /// Its own, so that a slow read holds up neither a seek nor a cancellation.
-        let reading: DispatchQueue = DispatchQueue(label: "AtRest.read", autoreleaseFrequency: .workItem)
+        let reading = DispatchQueue(label: "AtRest.read", autoreleaseFrequency: .workItem)
         var range: ServedRange
     }
 
-    let queue: DispatchQueue = DispatchQueue(label: "AtRest.loader", autoreleaseFrequency: .workItem)
+    let queue = DispatchQueue(label: "AtRest.loader", autoreleaseFrequency: .workItem)
     private let source: any ByteRangeSource
     private let typeIdentifier: String
     private let onFailure: (@Sendable (any Error) -> Void)?

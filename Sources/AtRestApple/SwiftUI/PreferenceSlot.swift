@@ -3,7 +3,7 @@ import Combine
 
 /// What SwiftUI keeps for a view. It outlives the view's arguments, so it must notice another key or another vault.
 final class PreferenceSlot<Value: Sendable>: ObservableObject {
-    let objectWillChange: ObservableObjectPublisher = ObservableObjectPublisher()
+    let objectWillChange = ObservableObjectPublisher()
     private var current: PreferenceObserver<Value>?
 
     /// Publishes nothing itself, because it is called while the view is being drawn.

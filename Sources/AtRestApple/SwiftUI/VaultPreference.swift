@@ -12,7 +12,7 @@ import SwiftUI
 @MainActor
 @propertyWrapper
 public struct VaultPreference<Value: Sendable>: DynamicProperty {
-    @StateObject private var slot: PreferenceSlot<Value> = PreferenceSlot()
+    @StateObject private var slot = PreferenceSlot<Value>()
     private let source: PreferenceSource<Value>
 
     /// A preference that reads as its default while it is not set.

@@ -9,15 +9,17 @@ final class AuditRun {
     private let canaries: Canaries
     private let limits: Limits
     private let job: Job
-    private let idleTools: Locked<[Toolkit]> = Locked([])
+    private let idleTools = Locked<[Toolkit]>([])
     private var batch: [FileGroup] = []
-    private var total: Outcome = Outcome()
+    private var total = Outcome()
     private var counts: [AuditRule: Int] = [:]
     /// Of the folder whose results are being taken.
     private var folder: (path: [String], keys: [FileGroup], ciphertext: String?) = ([], [], nil)
 
     init(canaries: Canaries, limits: Limits, job: Job) {
-        (self.canaries, self.limits, self.job) = (canaries, limits, job)
+        self.canaries = canaries
+        self.limits = limits
+        self.job = job
     }
 
     func run(_ roots: [String]) throws -> AuditReport {
@@ -47,7 +49,9 @@ final class AuditRun {
     }
 
     private func flush() throws {
-        let (groups, outcomes, progress) = (batch, Locked([Outcome?](repeating: nil, count: batch.count)), NSLock())
+        let groups = batch
+        let outcomes = Locked([Outcome?](repeating: nil, count: batch.count))
+        let progress = NSLock()
         // The largest first, so that no thread is left alone with one at the end.
         let order = groups.indices.sorted { groups[$0].size > groups[$1].size }
         try job.forEach(upTo: groups.count, many: 2) { [canaries, limits, job, idleTools] turn in

@@ -6,8 +6,8 @@ final class Collector {
     private static let mostPerRule: (low: Int, other: Int) = (100, 1000)
 
     let group: FileGroup
-    var place: Place = Place()
-    private var gathered: Outcome = Outcome()
+    var place = Place()
+    private var gathered = Outcome()
     /// The findings that rest only on their shape, and how many numbers had that shape and failed their check.
     private var doubtful: (findings: IndexSet, lookalikes: Int) = ([], 0)
     private var counts: [String: Int] = [:]

@@ -5,19 +5,22 @@ final class Toolkit {
     let canaries: Canaries
     let limits: Limits
     let job: Job
-    let scanner: TextScanner = TextScanner()
-    let window: ByteBuffer = ByteBuffer(count: FileAudit.windowSize + 2 * FileAudit.overlap)
+    let scanner = TextScanner()
+    let window = ByteBuffer(count: FileAudit.windowSize + 2 * FileAudit.overlap)
 
     init(canaries: Canaries, limits: Limits, job: Job) {
-        (self.canaries, self.limits, self.job) = (canaries, limits, job)
+        self.canaries = canaries
+        self.limits = limits
+        self.job = job
     }
 }
 
 /// Audits one file by its content, and a database together with its WAL and journal.
 struct FileAudit {
-    static let (windowSize, overlap): (Int, Int) = (384 << 10, 8 << 10)
+    static let windowSize: Int = 384 << 10
+    static let overlap: Int = 8 << 10
     /// A large property list takes many times its size in memory, so threads take turns with them.
-    private static let largeDocuments: NSLock = NSLock()
+    private static let largeDocuments = NSLock()
 
     private enum Content { case text, binary, understood }
 
@@ -102,10 +105,8 @@ struct FileAudit {
 
     /// Applies what needs the start of the file, or all of it.
     private func readWhole(_ source: any RandomAccessBytes) throws -> Content {
-        let (sample, inspector) = (
-            try source.bytes(at: 0, count: FileType.sampleSize, job: tools.job),
-            ValueInspector(tools, collector: collector, fileSize: source.length)
-        )
+        let sample = try source.bytes(at: 0, count: FileType.sampleSize, job: tools.job)
+        let inspector = ValueInspector(tools, collector: collector, fileSize: source.length)
         if let document = Document(startingWith: sample, size: source.length),
             try read(document, from: source, with: inspector)
         {
@@ -137,9 +138,8 @@ struct FileAudit {
     /// A file that is one value, under a name such as `token.txt` or `db.key`. Returns whether it is a secret.
     private func readAsValue(_ content: ByteBuffer, with text: ByteBuffer?) -> Bool {
         let name = FilePaths.components(of: collector.group.files[collector.place.file].path).last ?? ""
-        let (stem, suffix) = (
-            String(name[..<(name.lastIndex(of: ".") ?? name.endIndex)]), name.split(separator: ".").last ?? ""
-        )
+        let stem = String(name[..<(name.lastIndex(of: ".") ?? name.endIndex)])
+        let suffix = name.split(separator: ".").last ?? ""
         guard content.count <= 4096,
             let meaning = [suffix == "key" ? "secret key" : "", stem, String(suffix)].lazy.compactMap(
                 tools.scanner.names.meaning(of:)

@@ -80,7 +80,8 @@ struct FolderWalk {
 
     /// A sidecar sorts after its database.
     private func group(_ files: [FileGroup.File]) -> [FileGroup] {
-        var (groups, places) = ([[FileGroup.File]](), [[UInt8]: Int]())
+        var groups = [[FileGroup.File]]()
+        var places = [[UInt8]: Int]()
         for file in files {
             let path = Array(file.path.utf8)
             if let suffix = Self.sidecarSuffixes.first(where: file.path.hasSuffix),

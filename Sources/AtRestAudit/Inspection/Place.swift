@@ -87,7 +87,8 @@ struct Place {
     }
 
     private static func path(_ steps: [Step]) -> String {
-        var (text, needsDot) = ("", false)
+        var text = ""
+        var needsDot = false
         for step in steps {
             switch step {
             case .member(let name): text += (needsDot ? "." : "") + clipped(name)

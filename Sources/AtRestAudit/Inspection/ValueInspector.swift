@@ -13,7 +13,8 @@ final class ValueInspector {
     private var budget: Int
 
     init(_ tools: Toolkit, collector: Collector, fileSize: Int64) {
-        (self.tools, self.collector) = (tools, collector)
+        self.tools = tools
+        self.collector = collector
         budget = min(tools.limits.propertyListBytes, .max / 2) + Int(clamping: min(fileSize, 1 << 40) * 16)
     }
 

@@ -11,7 +11,9 @@ enum Cookies {
             return bytes[start..<start + Int(size)]
         }
         let pageCount = Int(try number(file, 4).byteSwapped)
-        var (start, sites, total) = (8 + 4 * pageCount, [Value.Member](), 0)
+        var start = 8 + 4 * pageCount
+        var sites = [Value.Member]()
+        var total = 0
         for pageNumber in 0..<pageCount {
             let page = try part(file, from: start, size: number(file, 8 + 4 * pageNumber).byteSwapped)
             start += page.count
@@ -20,7 +22,9 @@ enum Cookies {
                 let cookie = try part(page, from: offset, size: number(page, offset))
                 total += cookie.count
                 guard total <= file.count else { throw malformed }
-                let (site, name, value) = try (text(16), text(20), text(28))
+                let site = try text(16)
+                let name = try text(20)
+                let value = try text(28)
                 func text(_ field: Int) throws -> ByteBuffer {
                     let rest = cookie.dropFirst(Int(try number(cookie, field)))
                     guard let end = rest.firstIndex(of: 0) else { throw malformed }
@@ -35,5 +39,5 @@ enum Cookies {
         return .record(sites)
     }
 
-    private static let malformed: AtRestError = AtRestError(.damaged, "it is not a valid file of binary cookies")
+    private static let malformed = AtRestError(.damaged, "it is not a valid file of binary cookies")
 }

@@ -14,9 +14,8 @@ final class KeyedArchive {
         guard let members = root as? [String: Any], let objects = members["$objects"] as? [Any],
             let top = members["$top"] as? [String: Any]
         else { return nil }
-        (self.top, self.objects) = (
-            top.merging(members.filter { !$0.key.hasPrefix("$") }) { first, _ in first }, objects
-        )
+        self.top = top.merging(members.filter { !$0.key.hasPrefix("$") }) { first, _ in first }
+        self.objects = objects
     }
 
     func value() -> Value {

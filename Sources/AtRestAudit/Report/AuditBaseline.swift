@@ -54,7 +54,8 @@ extension AuditReport {
                 guard case let entry = isExact ? exact : exact.loosened, let count = left[entry], count > 0 else {
                     continue
                 }
-                (left[entry], report.findings[index].isInBaseline) = (count - 1, true)
+                left[entry] = count - 1
+                report.findings[index].isInBaseline = true
             }
         }
         return report

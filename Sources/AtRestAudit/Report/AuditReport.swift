@@ -55,9 +55,8 @@ public struct AuditReport: Sendable, CustomStringConvertible {
 
     /// The new findings with the worst first, what was skipped, and a summary.
     public var description: String {
-        let (new, hasRoots) = (
-            findings.filter { !$0.isInBaseline }, Set(findings.map(\.root) + skipped.map(\.root)).count > 1
-        )
+        let new = findings.filter { !$0.isInBaseline }
+        let hasRoots = Set(findings.map(\.root) + skipped.map(\.root)).count > 1
         let shown = new.enumerated().sorted {
             ($1.element.rule.severity, $0.offset) < ($0.element.rule.severity, $1.offset)
         }.map { _, finding in

@@ -7,14 +7,14 @@ struct Redaction {
     private let canaries: Canaries
     private let secrets: Needles
     private let shortSecrets: Needles
-    private let scanner: TextScanner = TextScanner()
+    private let scanner = TextScanner()
 
     init(canaries: Canaries, secrets: [[UInt8]]) {
         let all = Set(secrets).map { Needles.Needle(bytes: $0) }
         // A short one, such as a PIN, is too likely to be a part of some other file's name.
-        (self.canaries, self.secrets, shortSecrets) = (
-            canaries, Needles(all.filter { $0.bytes.count >= 6 }), Needles(all.filter { $0.bytes.count < 6 })
-        )
+        self.canaries = canaries
+        self.secrets = Needles(all.filter { $0.bytes.count >= 6 })
+        shortSecrets = Needles(all.filter { $0.bytes.count < 6 })
     }
 
     /// A short word is too likely to be a part of an innocent name.
@@ -30,7 +30,8 @@ struct Redaction {
     }
 
     func apply(to report: AuditReport) -> AuditReport {
-        var (report, known) = (report, [String: String]())
+        var report = report
+        var known = [String: String]()
         func clean(_ text: inout String) {
             let cleaned = known[text] ?? redact(text)
             if known.count > 64 { known.removeAll() }
@@ -71,7 +72,8 @@ struct Redaction {
     }
 
     private static func hiding(_ hidden: IndexSet, in bytes: ByteBuffer) -> String {
-        var (result, done) = ("", 0)
+        var result = ""
+        var done = 0
         for range in hidden.rangeView {
             result += String(decoding: bytes[done..<range.lowerBound]) + "…"
             done = range.upperBound

@@ -3,7 +3,7 @@ enum Addresses {
     private static let userInfo: ByteSet = !(ByteSet(0...0x20) + ByteSet("/\"<>\\`"))
     private static let localPart: ByteSet = .alphanumerics + ByteSet("._%+-")
     private static let host: ByteSet = .alphanumerics + ByteSet(".-")
-    private static let domains: Set<String> = Set(
+    private static let domains = Set<String>(
         ("com org net edu gov mil int info biz name dev app xyz online site tech cloud email mail shop store club pro mobi "
             + "test example invalid io ai co me tv jp ru su by kz ua uk de fr it es nl se no fi dk ch at be cz pl pt gr hu ro tr "
             + "ie eu us ca mx br ar cl au nz cn tw hk kr sg in id th vn ph my il ae za ng").split(separator: " ").map(

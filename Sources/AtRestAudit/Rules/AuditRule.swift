@@ -5,11 +5,11 @@ public struct AuditSeverity: Hashable, Comparable, Sendable, CustomStringConvert
     public let description: String
 
     /// Personal data.
-    public static let low: AuditSeverity = AuditSeverity(level: 1, description: "low")
+    public static let low = AuditSeverity(level: 1, description: "low")
     /// Encryption that gives something away.
-    public static let medium: AuditSeverity = AuditSeverity(level: 2, description: "medium")
+    public static let medium = AuditSeverity(level: 2, description: "medium")
     /// A secret that anyone with the files can read.
-    public static let high: AuditSeverity = AuditSeverity(level: 3, description: "high")
+    public static let high = AuditSeverity(level: 3, description: "high")
 
     public static func < (left: AuditSeverity, right: AuditSeverity) -> Bool { left.level < right.level }
 }
@@ -28,31 +28,34 @@ public struct AuditRule: Hashable, Sendable {
     private init(
         _ id: String, _ summary: String, _ severity: AuditSeverity = .high, control: String = "MASVS-STORAGE-1"
     ) {
-        (self.id, self.summary, self.severity, self.control) = (id, summary, severity, control)
+        self.id = id
+        self.summary = summary
+        self.severity = severity
+        self.control = control
     }
 
-    static let canary: AuditRule = AuditRule("canary", "A known secret")
-    static let password: AuditRule = AuditRule("password", "A value under a name that means password")
-    static let secret: AuditRule = AuditRule("secret", "A value under a name that means secret")
-    static let token: AuditRule = AuditRule("token", "A value under a name that means token or session")
-    static let key: AuditRule = AuditRule("key", "A value under a name that means key", control: "MASVS-CRYPTO-2")
-    static let pin: AuditRule = AuditRule("pin", "Digits under a name that means PIN")
-    static let jwt: AuditRule = AuditRule("jwt", "A JSON Web Token")
-    static let privateKey: AuditRule = AuditRule("private-key", "A private key", control: "MASVS-CRYPTO-2")
-    static let ageIdentity: AuditRule = AuditRule("age-identity", "An age identity", control: "MASVS-CRYPTO-2")
-    static let tinkKeyset: AuditRule = AuditRule("tink-keyset", "A cleartext Tink keyset", control: "MASVS-CRYPTO-2")
-    static let serviceToken: AuditRule = AuditRule("service-token", "A token with a well-known prefix")
-    static let urlCredentials: AuditRule = AuditRule("url-credentials", "A password in a URL")
-    static let cardNumber: AuditRule = AuditRule("card-number", "A payment card's number")
-    static let email: AuditRule = AuditRule("email", "An e-mail address", .low)
-    static let personalData: AuditRule = AuditRule(
+    static let canary = AuditRule("canary", "A known secret")
+    static let password = AuditRule("password", "A value under a name that means password")
+    static let secret = AuditRule("secret", "A value under a name that means secret")
+    static let token = AuditRule("token", "A value under a name that means token or session")
+    static let key = AuditRule("key", "A value under a name that means key", control: "MASVS-CRYPTO-2")
+    static let pin = AuditRule("pin", "Digits under a name that means PIN")
+    static let jwt = AuditRule("jwt", "A JSON Web Token")
+    static let privateKey = AuditRule("private-key", "A private key", control: "MASVS-CRYPTO-2")
+    static let ageIdentity = AuditRule("age-identity", "An age identity", control: "MASVS-CRYPTO-2")
+    static let tinkKeyset = AuditRule("tink-keyset", "A cleartext Tink keyset", control: "MASVS-CRYPTO-2")
+    static let serviceToken = AuditRule("service-token", "A token with a well-known prefix")
+    static let urlCredentials = AuditRule("url-credentials", "A password in a URL")
+    static let cardNumber = AuditRule("card-number", "A payment card's number")
+    static let email = AuditRule("email", "An e-mail address", .low)
+    static let personalData = AuditRule(
         "personal-data", "A telephone, passport or social security number", .low)
-    static let legacyDictionary: AuditRule = AuditRule(
+    static let legacyDictionary = AuditRule(
         "legacy-dictionary", "The unauthenticated dictionary recipe, which is often ECB", .medium,
         control: "MASVS-CRYPTO-1")
-    static let ecb: AuditRule = AuditRule(
+    static let ecb = AuditRule(
         "ecb", "Ciphertext with repeated blocks, as ECB makes it", .medium, control: "MASVS-CRYPTO-1")
-    static let keyBesideCiphertext: AuditRule = AuditRule(
+    static let keyBesideCiphertext = AuditRule(
         "key-beside-ciphertext", "A key stored beside ciphertext", control: "MASVS-CRYPTO-2")
 
     /// Every rule.

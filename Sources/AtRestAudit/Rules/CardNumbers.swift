@@ -25,7 +25,8 @@ enum CardNumbers {
     static func hit(in text: Text, at start: Int) -> Hit? {
         let bytes = text.bytes
         guard bytes.end(of: digitsAndSeparators, from: start, limit: 14) == start + 14 else { return nil }
-        var (end, groups) = (bytes.end(of: .digits, from: start, limit: 20), [Int]())
+        var end = bytes.end(of: .digits, from: start, limit: 20)
+        var groups = [Int]()
         groups.append(end - start)
         let separator = bytes.byte(at: end)
         while groups[0] == 4, groups.count < 6, " -".utf8.contains(separator), bytes.byte(at: end) == separator,
@@ -56,9 +57,8 @@ enum CardNumbers {
     static func isCard(_ text: ByteBuffer) -> Bool { hasIssuer(text) && passesLuhn(text) }
 
     private static func hasIssuer(_ text: ByteBuffer) -> Bool {
-        let (start, length) = (
-            (0..<4).reduce(0) { $0 * 10 + Int(text[$1] & 15) }, (0..<text.count).count { text[$0] >= 0x30 }
-        )
+        let start = (0..<4).reduce(0) { $0 * 10 + Int(text[$1] & 15) }
+        let length = (0..<text.count).count { text[$0] >= 0x30 }
         return issuers.contains { $0.starts.contains(start) && $0.length == length }
     }
 
@@ -86,7 +86,8 @@ enum CardNumbers {
     /// Not a part of a longer number, a fraction, an identifier or a table of numbers.
     private static func standsAlone(_ range: Range<Int>, in bytes: ByteBuffer, isGrouped: Bool) -> Bool {
         func joins(_ near: Int, _ far: Int) -> Bool {
-            let (first, isDigit) = (bytes.byte(at: near), ByteSet.digits.contains(bytes.byte(at: far)))
+            let first = bytes.byte(at: near)
+            let isDigit = ByteSet.digits.contains(bytes.byte(at: far))
             return (.alphanumerics + ByteSet("_+")).contains(first)
                 || (".-".utf8.contains(first) && ByteSet.alphanumerics.contains(bytes.byte(at: far)))
                 || (isGrouped && first == 0x20 && isDigit && near < range.lowerBound && bytes.byte(at: far - 4) == 0x20)

@@ -66,7 +66,7 @@ final class Names {
         "plaintext confirmation confirm string base64 value bytes plain data text str raw hex pem old new backup 値 確認 пользователя шифрования доступа api"
     )
     /// After a term, these make the name one for something about the secret.
-    static let counters: Set<String> = Set(
+    static let counters = Set<String>(
         list("id ids count length len size time timestamp ts date at ms seq index offset version hash"))
     private static let aspects: Set<String> = counters.union(
         list(
@@ -93,7 +93,8 @@ final class Names {
 
     static func mayMeanSecret(_ name: ByteBuffer) -> Bool {
         let starts = starts.borrowed
-        var (gram, hasStart) = (0, UInt8(0))
+        var gram = 0
+        var hasStart = UInt8(0)
         for index in 0..<name.count {
             gram = (gram << 5 | Int(name[index] & 31)) & 0x7FFF
             hasStart |= starts[gram] | name[index] >> 7
@@ -122,7 +123,8 @@ final class Names {
                 .unicodeScalars)
         var words = [String.UnicodeScalarView()]
         for (index, scalar) in scalars.enumerated() {
-            let (before, after) = (scalars[max(0, index - 1)], scalars[min(scalars.count - 1, index + 1)])
+            let before = scalars[max(0, index - 1)]
+            let after = scalars[min(scalars.count - 1, index + 1)]
             let isHump =
                 scalar.properties.isUppercase && (before.properties.isLowercase || after.properties.isLowercase)
             if isHump || !scalar.properties.isAlphabetic || scalar.isASCII != before.isASCII || scalar == "の" {

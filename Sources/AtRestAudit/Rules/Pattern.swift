@@ -30,7 +30,9 @@ struct Pattern: Sendable {
     ].flatMap { $0 }
 
     private init(_ rule: AuditRule, _ prefix: String, _ end: @escaping End) {
-        (self.rule, self.prefix, self.end) = (rule, Array(prefix.utf8), end)
+        self.rule = rule
+        self.prefix = Array(prefix.utf8)
+        self.end = end
     }
 
     private static func tokens(
@@ -40,7 +42,8 @@ struct Pattern: Sendable {
             Pattern(rule, String(prefix)) { text, start, body in
                 let end = text.bytes.end(of: alphabet, from: body, limit: lengths.upperBound)
                 guard end - body >= lengths.lowerBound else { return nil }
-                let (before, after) = (text.bytes.byte(at: start - 1), text.bytes.byte(at: end))
+                let before = text.bytes.byte(at: start - 1)
+                let after = text.bytes.byte(at: end)
                 // Long base64 has every short prefix in it somewhere.
                 let standsAlone =
                     !(.alphanumerics + ByteSet("+")).contains(before)

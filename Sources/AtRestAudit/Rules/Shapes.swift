@@ -2,14 +2,14 @@ import Foundation
 
 /// What a value looks like, by itself.
 extension ByteBuffer {
-    private static let nonValues: Set<String> = Set(
+    private static let nonValues = Set<String>(
         """
         true false null none nil yes no on off undefined unknown empty unset set redacted filtered hidden masked removed omitted
         required optional enabled disabled default missing invalid expired valid n/a todo $null user pass str string bytes bool int
         value object success failed failure accepted rejected changed updated incorrect encrypted protected
         always never ask same-origin include omit denied неверный пустой скрыт изменён изменен 必須です 未設定
         """.split(whereSeparator: \.isWhitespace).map(String.init))
-    private static let assetTypes: Set<String> = Set(
+    private static let assetTypes = Set<String>(
         "png jpg jpeg gif svg pdf heic webp mp3 mp4 wav caf json plist txt html xml pem ttf otf nib xib strings js css db sqlite"
             .split(separator: " ").map(String.init))
 
@@ -97,7 +97,8 @@ extension ByteBuffer {
         }
         // A capital that starts a word is no change, and neither is a separator.
         let changes = (1..<count).count { index in
-            let (before, now) = (kind(self[index - 1]), kind(self[index]))
+            let before = kind(self[index - 1])
+            let now = kind(self[index])
             return before != now && before != 3 && now != 3 && (before, now) != (2, 1)
         }
         return changes * (contains(anyOf: .digits) ? 5 : 3) >= count
@@ -138,7 +139,9 @@ extension ByteBuffer {
     func repeatedCipherBlocks() -> Int {
         let blocks = dropFirst(has("Salted__") ? 16 : 0).prefix(64 << 10)
         guard blocks.count >= 32, blocks.count.isMultiple(of: 16) else { return 0 }
-        var (seen, distinct, repeats) = ([UInt64: Int](minimumCapacity: blocks.count / 16), [UInt8](), 0)
+        var seen = [UInt64: Int](minimumCapacity: blocks.count / 16)
+        var distinct = [UInt8]()
+        var repeats = 0
         for start in stride(from: 0, to: blocks.count, by: 16) {
             let block = blocks[start..<start + 16]
             guard let earlier = seen.updateValue(start, forKey: block.littleEndian(UInt64.self, at: 0)),

@@ -1,17 +1,17 @@
 /// A set of byte values that is quick to ask.
 struct ByteSet: Sendable {
-    static let digits: ByteSet = ByteSet("0123456789")
-    static let lower: ByteSet = ByteSet("abcdefghijklmnopqrstuvwxyz")
-    static let upper: ByteSet = ByteSet("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+    static let digits = ByteSet("0123456789")
+    static let lower = ByteSet("abcdefghijklmnopqrstuvwxyz")
+    static let upper = ByteSet("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
     static let letters: ByteSet = lower + upper
     static let alphanumerics: ByteSet = letters + digits
     static let hex: ByteSet = digits + ByteSet("abcdefABCDEF")
     static let base64: ByteSet = alphanumerics + ByteSet("+/")
     static let base64URL: ByteSet = alphanumerics + ByteSet("-_")
-    static let blanks: ByteSet = ByteSet(" \t")
-    static let whitespace: ByteSet = ByteSet(" \t\r\n")
+    static let blanks = ByteSet(" \t")
+    static let whitespace = ByteSet(" \t\r\n")
     static let printable: ByteSet = ByteSet(0x20..<0x7F) + whitespace
-    static let pastASCII: ByteSet = ByteSet(0x80...0xFF)
+    static let pastASCII = ByteSet(0x80...0xFF)
 
     private var words: SIMD4<UInt64> = .zero
 

@@ -16,7 +16,9 @@ struct Canaries: Sendable {
     private let numbers: [Int64: Int]
 
     init(_ secrets: [String]) throws {
-        var (forms, needles, numbers) = ([Form](), [Needles.Needle](), [Int64: Int]())
+        var forms = [Form]()
+        var needles = [Needles.Needle]()
+        var numbers = [Int64: Int]()
         for (index, secret) in secrets.enumerated() {
             guard (Needles.shortest...Self.longest).contains(secret.utf8.count) else {
                 throw AtRestError(
@@ -36,7 +38,9 @@ struct Canaries: Sendable {
             }
             if let number = Int64(secret), String(number) == secret { numbers[number] = index + 1 }
         }
-        (self.forms, self.needles, self.numbers) = (forms, Needles(needles), numbers)
+        self.forms = forms
+        self.needles = Needles(needles)
+        self.numbers = numbers
     }
 
     var isEmpty: Bool { forms.isEmpty }

@@ -19,9 +19,8 @@ struct Needles: Sendable {
         // Each step must land once in every needle, and in the longer half of one that wraps, unless that is very short.
         let step = needles.map { min($0.bytes.count - 3, $0.mayWrap ? max(4, ($0.bytes.count + 1) / 2 - 3) : .max) }
             .reduce(8, min)
-        var (filter, places) = (
-            [UInt64](repeating: 0, count: 1 << (Self.filterBits - 6)), [UInt32: [(needle: Int, offset: Int)]]()
-        )
+        var filter = [UInt64](repeating: 0, count: 1 << (Self.filterBits - 6))
+        var places = [UInt32: [(needle: Int, offset: Int)]]()
         for (number, needle) in needles.enumerated() {
             // One that wraps needs a second chance past the break.
             for offset in 0..<(needle.mayWrap ? min(needle.bytes.count - 3, 2 * step + 4) : step) {
@@ -30,7 +29,10 @@ struct Needles: Sendable {
                 places[gram, default: []].append((number, offset))
             }
         }
-        (self.needles, self.step, self.filter, self.places) = (needles, step, filter, places)
+        self.needles = needles
+        self.step = step
+        self.filter = filter
+        self.places = places
     }
 
     /// It may give one occurrence several times.
@@ -53,7 +55,8 @@ struct Needles: Sendable {
 
     @inline(never)
     private func nextCandidate(in bytes: ByteBuffer, from start: Int) -> Int {
-        let (filter, step) = (filter, step)
+        let filter = filter
+        let step = step
         func bit(_ gram: UInt32) -> UInt64 {
             filter[Self.slot(gram) >> 6] &>> UInt64(truncatingIfNeeded: Self.slot(gram))
         }
@@ -72,7 +75,8 @@ struct Needles: Sendable {
             return bytes.has(needle.bytes, at: index - offset)
                 ? index - offset..<index - offset + needle.bytes.count : nil
         }
-        var (start, end) = (index, index)
+        var start = index
+        var end = index
         for byte in needle.bytes[offset...] {
             if "\r\n".utf8.contains(bytes.byte(at: end)) { end = bytes.end(of: .whitespace, from: end, limit: 64) }
             guard end < bytes.count, bytes[end] == byte else { return nil }

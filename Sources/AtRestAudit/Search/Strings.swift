@@ -27,10 +27,12 @@ enum Strings {
                     try found(Text(bytes: bytes[range], isFromBinary: true, next: bytes.byte(at: range.upperBound))) {
                         range.lowerBound + $0
                     }
-                    (index, done) = (range.upperBound, range.upperBound)
+                    index = range.upperBound
+                    done = range.upperBound
                 } else if let range = wideRun(at: index, in: bytes, notBefore: done) {
                     try narrow(range.units, isBigEndian: range.isBigEndian, in: bytes, found: found)
-                    (index, done) = (range.units.upperBound, range.units.upperBound)
+                    index = range.units.upperBound
+                    done = range.units.upperBound
                 } else {
                     index += 1
                 }
@@ -57,11 +59,10 @@ enum Strings {
             let word = bytes.littleEndian(UInt64.self, at: index)
             guard word & highBits == 0 else { return index &+ (word & highBits).trailingZeroBitCount / 8 }
             // Cyrillic's high byte is 4, and its low one can be anything.
-            let (faults, rest) = (controls(in: word), word & ~0x0404_0404_0404_0404)
-            let (isLittle, isBig) = (
-                rest & ~even == 0 && faults & even & ~(word >> 3) == 0,
-                rest & even == 0 && faults & ~even & ~(word << 13) == 0
-            )
+            let faults = controls(in: word)
+            let rest = word & ~0x0404_0404_0404_0404
+            let isLittle = rest & ~even == 0 && faults & even & ~(word >> 3) == 0
+            let isBig = rest & even == 0 && faults & ~even & ~(word << 13) == 0
             if faults == 0 || isLittle || isBig { return index }
             index &+= word == 0 ? 7 : 1
         }
@@ -71,12 +72,14 @@ enum Strings {
     /// The start of the next eight bytes under 0x80, found a word at a time. Near the end it may be a shorter run.
     @inline(never)
     private static func nextASCIIRun(in bytes: ByteBuffer, from start: Int) -> Int {
-        var (index, previous) = (start, highBits)
+        var index = start
+        var previous = highBits
         while index &+ 8 <= bytes.count {
             let high = bytes.littleEndian(UInt64.self, at: index) & highBits
             // True when this word's first high bit comes later in it than the last one's last did.
             if (high &- 1) & ~high >= previous { return index - previous.leadingZeroBitCount / 8 }
-            (index, previous) = (index &+ 8, high)
+            index = index &+ 8
+            previous = high
         }
         return bytes.end(of: .pastASCII, from: index - previous.leadingZeroBitCount / 8)
     }
@@ -84,12 +87,14 @@ enum Strings {
     private static func extendNarrow(_ index: Int, in bytes: ByteBuffer, notBefore limit: Int) -> Range<Int> {
         // Only what can be a letter of two or three bytes, since chance makes the rest as easily.
         func length(at index: Int) -> Int {
-            let (lead, second) = (bytes.byte(at: index), UTF8.isContinuation(bytes.byte(at: index + 1)))
+            let lead = bytes.byte(at: index)
+            let second = UTF8.isContinuation(bytes.byte(at: index + 1))
             if lead < 0x80 { return controls(in: UInt64(lead)) & 0x80 == 0 ? 1 : 0 }
             if (0xC3...0xD1).contains(lead) { return second ? 2 : 0 }
             return (0xE3...0xEF).contains(lead) && second && UTF8.isContinuation(bytes.byte(at: index + 2)) ? 3 : 0
         }
-        var (start, end) = (index, index)
+        var start = index
+        var end = index
         while let size = (1...3).first(where: { start - $0 >= max(0, limit - 64) && length(at: start - $0) == $0 }) {
             start -= size
         }
@@ -120,7 +125,8 @@ enum Strings {
         func run(from first: Int, isBigEndian: Bool) -> (units: Range<Int>, isBigEndian: Bool, score: Int)? {
             func at(_ place: Int) -> UInt16 { unit(at: place, isBigEndian: isBigEndian, in: bytes) }
             guard (0..<4).allSatisfy({ isSimple(at(first + 2 * $0)) }) else { return nil }
-            var (start, end) = (first, first)
+            var start = first
+            var end = first
             while start - 2 >= max(0, limit - 64), isLetter(at(start - 2)) { start -= 2 }
             while isLetter(at(end)) { end += 2 }
             // Ideographs count for nothing, since any two letters make one.
@@ -145,10 +151,14 @@ enum Strings {
             unit(at: $0, isBigEndian: isBigEndian, in: bytes)
         }
         try String(decoding: units, as: UTF16.self).withBuffer { text in
-            var (counted, characters) = (0, 0)
+            var counted = 0
+            var characters = 0
             // Chance does not make these, and a whole file may be one.
             try found(Text(bytes: text)) { place in
-                if place < counted { (counted, characters) = (0, 0) }
+                if place < counted {
+                    counted = 0
+                    characters = 0
+                }
                 characters += (counted..<place).count { !UTF8.isContinuation(text[$0]) }
                 counted = place
                 return range.lowerBound + 2 * characters

@@ -15,7 +15,10 @@ struct Hit {
 /// Runs all the rules for text in one pass. Each pair of bytes says which rules could start there, and for most that is none.
 final class TextScanner {
     private enum Trigger {
-        static let (assignment, at, number, prefix): (UInt8, UInt8, UInt8, UInt8) = (1, 2, 4, 8)
+        static let assignment: UInt8 = 1
+        static let at: UInt8 = 2
+        static let number: UInt8 = 4
+        static let prefix: UInt8 = 8
     }
 
     private static let triggers: ByteBuffer = {
@@ -41,12 +44,13 @@ final class TextScanner {
         Pattern.all.filter { $0.prefix[2] == byte }
     }
 
-    private static let thirdBytes: ByteSet = ByteSet(Pattern.all.map { $0.prefix[2] })
+    private static let thirdBytes = ByteSet(Pattern.all.map { $0.prefix[2] })
 
-    let names: Names = Names()
+    let names = Names()
 
     func scan(_ text: Text, found: (Hit) -> Void) {
-        let (bytes, triggers) = (text.bytes.borrowed, Self.triggers.borrowed)
+        let bytes = text.bytes.borrowed
+        let triggers = Self.triggers.borrowed
         let text = Text(bytes: bytes, isFromBinary: text.isFromBinary, next: text.next)
         guard bytes.count >= 6 else { return }
         let patterns = Self.thirdBytes

@@ -1,15 +1,15 @@
 import AtRestAudit
 
 extension Option {
-    fileprivate static let canaryFile: Option = Option(
+    fileprivate static let canaryFile = Option(
         name: "canary-file", value: .keyFile("F"), help: "Look for these known secrets too, one a line.")
-    fileprivate static let baseline: Option = Option(
+    fileprivate static let baseline = Option(
         name: "baseline", value: .path("F"), help: "Excuse the findings of this earlier --json report.")
-    fileprivate static let sarif: Option = Option(name: "sarif", help: "Print SARIF 2.1.0.")
+    fileprivate static let sarif = Option(name: "sarif", help: "Print SARIF 2.1.0.")
 }
 
 extension Command {
-    static let audit: Command = Command(
+    static let audit = Command(
         name: "audit",
         summary: "Look through an app's container for secrets left in the clear.",
         forms: ["PATH... [--canary-file F] [--baseline F] [--json | --sarif]"],

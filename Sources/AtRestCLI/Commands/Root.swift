@@ -1,5 +1,5 @@
 extension Command {
-    static let root: Command = Command(
+    static let root: Command = .init(
         name: "atrest",
         summary: "Keep stored data secret and tamper-evident.",
         forms: ["COMMAND [OPTIONS] [OPERANDS]"],
@@ -22,7 +22,7 @@ extension Command {
             .manual,
         ])
 
-    private static let completions: Command = Command(
+    private static let completions = Command(
         name: "completions",
         summary: "Print a completion script for a shell.",
         forms: [Completions.shells.joined(separator: "|")],
@@ -35,7 +35,7 @@ extension Command {
         try Console.print(Completions.script(for: .root, shell: shell))
     }
 
-    private static let manual: Command = Command(
+    private static let manual = Command(
         name: "manual",
         summary: "Print the man page.",
         forms: [""],

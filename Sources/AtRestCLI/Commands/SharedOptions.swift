@@ -2,26 +2,26 @@ import AtRest
 import Foundation
 
 extension Option {
-    static let output: Option = Option(
+    static let output = Option(
         name: "output", letter: "o", value: .path("OUT"), help: "Write to this file, with mode 0600.")
-    static let identity: Option = Option(
+    static let identity = Option(
         name: "identity", letter: "i", value: .keyFile("FILE"), repeats: true,
         help: "Use the age identities in this file, which may be protected by a passphrase.")
-    static let passphraseFile: Option = Option(
+    static let passphraseFile = Option(
         name: "passphrase-file", value: .keyFile("F"), help: "Read the passphrase from the first line of this file.")
-    static let keyset: Option = Option(
+    static let keyset = Option(
         name: "keyset", value: .keyFile("F"), help: "Use Tink's format, with this cleartext keyset, JSON or binary.")
-    static let context: Option = Option(
+    static let context = Option(
         name: "context", value: .text("TEXT"), help: "Associated data, as text. Empty by default.")
-    static let contextHex: Option = Option(
+    static let contextHex = Option(
         name: "context-hex", value: .text("HEX"), help: "Associated data, as hex digits.")
-    static let offset: Option = Option(name: "offset", value: .text("N"), help: "Start at this plaintext byte.")
-    static let length: Option = Option(name: "length", value: .text("N"), help: "Write at most this many bytes.")
-    static let json: Option = Option(name: "json", help: "Print JSON.")
+    static let offset = Option(name: "offset", value: .text("N"), help: "Start at this plaintext byte.")
+    static let length = Option(name: "length", value: .text("N"), help: "Write at most this many bytes.")
+    static let json = Option(name: "json", help: "Print JSON.")
 }
 
 extension Operand {
-    static let input: Operand = Operand(name: "IN", isRequired: false)
+    static let input = Operand(name: "IN", isRequired: false)
 }
 
 extension Arguments {

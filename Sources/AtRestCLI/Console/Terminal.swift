@@ -4,7 +4,7 @@ import Foundation
 enum Terminal {
     // Set only while a prompt is open, and read by the signal handler.
     private nonisolated(unsafe) static var promptDescriptor: Int32 = -1
-    private nonisolated(unsafe) static var settingsBeforePrompt: termios = termios()
+    private nonisolated(unsafe) static var settingsBeforePrompt = termios()
 
     static var isStandardInput: Bool { isatty(STDIN_FILENO) == 1 }
     static var showsStandardError: Bool { isatty(STDERR_FILENO) == 1 }

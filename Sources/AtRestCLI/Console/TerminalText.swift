@@ -5,7 +5,7 @@ import Foundation
 final class TerminalText: Sendable {
     private let destination: ByteOutput
     /// The start of a character or of a CRLF, whose rest is in the next piece.
-    private let held: Locked<Data> = Locked(Data())
+    private let held = Locked(Data())
 
     init(_ destination: ByteOutput) {
         self.destination = destination

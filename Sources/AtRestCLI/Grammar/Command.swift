@@ -53,8 +53,8 @@ struct Option: Hashable, Sendable {
     var repeats: Bool = false
     let help: String
 
-    static let help: Option = Option(name: "help", letter: "h", help: "Show this help.")
-    static let version: Option = Option(name: "version", help: "Show the versions of atrest and its system libraries.")
+    static let help = Option(name: "help", letter: "h", help: "Show this help.")
+    static let version = Option(name: "version", help: "Show the versions of atrest and its system libraries.")
 
     /// As users usually type it.
     var spelling: String { letter.map { "-\($0)" } ?? "--\(name)" }

@@ -151,7 +151,8 @@ extension CryptoBackend {
     package static func hkdfExpand(_ hash: HashAlgorithm, with mac: MAC, info: Data, count: Int) throws -> SecretBytes {
         precondition(count <= 255 * hash.byteCount)
         let size = hash.byteCount
-        let (output, suffix) = (ByteBuffer(count: (count + size - 1) / size * size), ByteBuffer(count: info.count + 1))
+        let output = ByteBuffer(count: (count + size - 1) / size * size)
+        let suffix = ByteBuffer(count: info.count + 1)
         _ = info.withBuffer(suffix.fill(from:))
         for offset in stride(from: 0, to: count, by: size) {
             suffix[info.count] = UInt8(offset / size + 1)

@@ -1,6 +1,6 @@
 /// Random bytes for nonces, drawn in bulk because a call to the generator costs half as much as sealing a page.
 package final class RandomPool {
-    private let pool: ByteBuffer = ByteBuffer(count: 3072)
+    private let pool = ByteBuffer(count: 3072)
     private var unused: ByteBuffer = .empty
 
     package init() {}

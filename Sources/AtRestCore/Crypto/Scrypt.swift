@@ -11,7 +11,8 @@ package enum Scrypt {
     {
         let tooLarge = AtRestError(.io, "there is not enough memory for scrypt with work factor \(logN)")
         guard (1...32).contains(logN), (1...1 << 12).contains(r), (1...1 << 10).contains(p) else { throw tooLarge }
-        let (size, rounds) = (128 * r, 1 << logN)
+        let size = 128 * r
+        let rounds = 1 << logN
         // Not ByteBuffer, which would trap when there is no such memory.
         guard let memory = malloc(size * (rounds + 2)) else { throw tooLarge }
         defer {
@@ -43,7 +44,8 @@ package enum Scrypt {
             blockMix(table + round &* words, into: table + (round &+ 1) &* words, r: r)
             round &+= 1
         }
-        var (current, next) = (table + rounds &* words, table + (rounds &+ 1) &* words)
+        var current = table + rounds &* words
+        var next = table + (rounds &+ 1) &* words
         while round > 0 {
             let other = table + (Int(current[words &- 16]) & (rounds &- 1)) &* words
             var index = 0
@@ -52,29 +54,58 @@ package enum Scrypt {
                 index &+= 1
             }
             blockMix(current, into: next, r: r)
-            (current, next, round) = (next, current, round &- 1)
+            swap(&current, &next)
+            round &-= 1
         }
         return current
     }
 
     private static func blockMix(_ input: Words, into output: Words, r: Int) {
-        var (previous, index) = (input + (2 &* r &- 1) &* 16, 0)
+        var previous = input + (2 &* r &- 1) &* 16
+        var index = 0
         while index < 2 &* r {
             let target = output + (index / 2 &+ (index & 1) &* r) &* 16
             salsa(previous, input + index &* 16, into: target)
-            (previous, index) = (target, index &+ 1)
+            previous = target
+            index = index &+ 1
         }
     }
 
     /// Salsa20/8 of `a` XOR `b`.
     @inline(__always)
     private static func salsa(_ a: Words, _ b: Words, into out: Words) {
-        var (x0, x1, x2, x3) = (a[0] ^ b[0], a[1] ^ b[1], a[2] ^ b[2], a[3] ^ b[3])
-        var (x4, x5, x6, x7) = (a[4] ^ b[4], a[5] ^ b[5], a[6] ^ b[6], a[7] ^ b[7])
-        var (x8, x9, x10, x11) = (a[8] ^ b[8], a[9] ^ b[9], a[10] ^ b[10], a[11] ^ b[11])
-        var (x12, x13, x14, x15) = (a[12] ^ b[12], a[13] ^ b[13], a[14] ^ b[14], a[15] ^ b[15])
-        (out[0], out[1], out[2], out[3], out[4], out[5], out[6], out[7]) = (x0, x1, x2, x3, x4, x5, x6, x7)
-        (out[8], out[9], out[10], out[11], out[12], out[13], out[14], out[15]) = (x8, x9, x10, x11, x12, x13, x14, x15)
+        var x0 = a[0] ^ b[0]
+        var x1 = a[1] ^ b[1]
+        var x2 = a[2] ^ b[2]
+        var x3 = a[3] ^ b[3]
+        var x4 = a[4] ^ b[4]
+        var x5 = a[5] ^ b[5]
+        var x6 = a[6] ^ b[6]
+        var x7 = a[7] ^ b[7]
+        var x8 = a[8] ^ b[8]
+        var x9 = a[9] ^ b[9]
+        var x10 = a[10] ^ b[10]
+        var x11 = a[11] ^ b[11]
+        var x12 = a[12] ^ b[12]
+        var x13 = a[13] ^ b[13]
+        var x14 = a[14] ^ b[14]
+        var x15 = a[15] ^ b[15]
+        out[0] = x0
+        out[1] = x1
+        out[2] = x2
+        out[3] = x3
+        out[4] = x4
+        out[5] = x5
+        out[6] = x6
+        out[7] = x7
+        out[8] = x8
+        out[9] = x9
+        out[10] = x10
+        out[11] = x11
+        out[12] = x12
+        out[13] = x13
+        out[14] = x14
+        out[15] = x15
         var doubleRound = 0
         while doubleRound < 4 {
             quarter(&x0, &x4, &x8, &x12)
@@ -106,6 +137,9 @@ package enum Scrypt {
 
     @inline(__always)
     private static func add(_ a: UInt32, _ b: UInt32, _ c: UInt32, _ d: UInt32, to out: Words) {
-        (out[0], out[1], out[2], out[3]) = (out[0] &+ a, out[1] &+ b, out[2] &+ c, out[3] &+ d)
+        out[0] &+= a
+        out[1] &+= b
+        out[2] &+= c
+        out[3] &+= d
     }
 }

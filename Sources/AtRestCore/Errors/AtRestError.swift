@@ -12,39 +12,39 @@ public struct AtRestError: Error, Sendable {
         public let description: String
 
         /// The key does not open the data. Where the format cannot tell that from damage, the message names both.
-        public static let wrongKey: Code = Code(description: "wrongKey")
+        public static let wrongKey = Code(description: "wrongKey")
         /// The data is there, but no key for it is.
-        public static let keyMissing: Code = Code(description: "keyMissing")
+        public static let keyMissing = Code(description: "keyMissing")
         /// The key exists but is locked for now.
-        public static let keyUnavailable: Code = Code(description: "keyUnavailable")
+        public static let keyUnavailable = Code(description: "keyUnavailable")
         /// A face or a finger has been added or removed, which ended the key. Only another protector opens the vault now.
-        public static let biometricsChanged: Code = Code(description: "biometricsChanged")
+        public static let biometricsChanged = Code(description: "biometricsChanged")
         /// The PIN has been wrong as often as is allowed. Only another protector opens the vault now.
-        public static let lockedOut: Code = Code(description: "lockedOut")
+        public static let lockedOut = Code(description: "lockedOut")
         /// The task was cancelled.
-        public static let cancelled: Code = Code(description: "cancelled")
+        public static let cancelled = Code(description: "cancelled")
         /// The data was changed or cut short, or is not in the expected format.
-        public static let damaged: Code = Code(description: "damaged")
+        public static let damaged = Code(description: "damaged")
         /// The data needs a version or feature that this release lacks.
-        public static let unsupported: Code = Code(description: "unsupported")
+        public static let unsupported = Code(description: "unsupported")
         /// The input is over one of the ``Limits``.
-        public static let limitExceeded: Code = Code(description: "limitExceeded")
+        public static let limitExceeded = Code(description: "limitExceeded")
         /// There is no such name or path.
-        public static let notFound: Code = Code(description: "notFound")
+        public static let notFound = Code(description: "notFound")
         /// Something that must not be replaced is already there.
-        public static let alreadyExists: Code = Code(description: "alreadyExists")
+        public static let alreadyExists = Code(description: "alreadyExists")
         /// Someone else holds what the call needs.
-        public static let busy: Code = Code(description: "busy")
+        public static let busy = Code(description: "busy")
         /// The vault is suspended until it is resumed.
-        public static let suspended: Code = Code(description: "suspended")
+        public static let suspended = Code(description: "suspended")
         /// An argument, or the content of a key or passphrase file, cannot be used.
-        public static let invalidArgument: Code = Code(description: "invalidArgument")
+        public static let invalidArgument = Code(description: "invalidArgument")
         /// A database that should be encrypted is plain.
-        public static let notEncrypted: Code = Code(description: "notEncrypted")
+        public static let notEncrypted = Code(description: "notEncrypted")
         /// A write would break one of a database's constraints, such as `UNIQUE`.
-        public static let constraintViolated: Code = Code(description: "constraintViolated")
+        public static let constraintViolated = Code(description: "constraintViolated")
         /// The system refused; see ``AtRestError/underlyingError``.
-        public static let io: Code = Code(description: "io")
+        public static let io = Code(description: "io")
     }
 
     /// The kind of failure.

@@ -17,9 +17,11 @@ package final class AtomicFile {
         // A file with no name vanishes even when the process is killed. Whatever keeps us from
         // making one either does not apply to a named file, or is reported by the next attempt.
         if let unnamed = try? OpenFile(FilePaths.folder(of: path), .unnamed, named: name) {
-            (file, isUnnamed) = (unnamed, true)
+            file = unnamed
+            isUnnamed = true
         } else {
-            (file, isUnnamed) = (try OpenFile(temporary.path, .create, named: name), false)
+            file = try OpenFile(temporary.path, .create, named: name)
+            isUnnamed = false
         }
     }
 

@@ -21,10 +21,10 @@ package enum ParkedDescriptors {
     /// SQLite's smallest page. Nothing in an encrypted database need show what it is, but its size.
     private static let sizeUnit: Int64 = 512
     private static let indexSuffix: String = "-shm"
-    private static let system: POSIXFileSystem = POSIXFileSystem()
+    private static let system = POSIXFileSystem()
     /// Held from looking at the process's descriptors to closing one, and while a database is being opened.
-    private static let closing: NSRecursiveLock = NSRecursiveLock()
-    private static let entries: Locked<[Entry]> = Locked([])
+    private static let closing = NSRecursiveLock()
+    private static let entries = Locked<[Entry]>([])
 
     /// Opens a database's file at a moment when no descriptor is being closed, which would drop its first lock.
     package static func openingDatabase<Result>(_ open: () throws -> Result) rethrows -> Result {

@@ -28,7 +28,7 @@ package enum SignalCleanup {
     }
 
     private static let capacity: Int = 16
-    private static let lock: NSLock = NSLock()
+    private static let lock = NSLock()
     // Plain C strings, because a signal handler may neither lock nor allocate.
     private nonisolated(unsafe) static var slots: UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>?
     private nonisolated(unsafe) static var postponements: sig_atomic_t = 0

@@ -4,7 +4,7 @@ package final class StagedFolder {
     package private(set) var isInPlace: Bool = false
     private let destination: String
     /// A signal handler cannot remove a tree, so the signal waits until this object has.
-    private let postponement: SignalCleanup.Postponement = SignalCleanup.Postponement()
+    private let postponement = SignalCleanup.Postponement()
 
     /// `destination` must be absent or an empty folder.
     package init(becoming destination: String) throws {

@@ -77,7 +77,8 @@ package enum SystemCalls {
 
     /// For what was renamed into place or made again, and so did not take the class that it should have.
     package static func protect(_ path: String, like folder: String) throws {
-        let (current, wanted) = (try protection(of: path), try protection(of: folder))
+        let current = try protection(of: path)
+        let wanted = try protection(of: folder)
         if let wanted, wanted != current { try protect(path, with: FileProtectionType(rawValue: wanted)) }
     }
 
@@ -108,7 +109,8 @@ package enum SystemCalls {
 
     /// If it fails, a backup is only larger.
     package static func excludeFromBackups(_ path: String) {
-        var (url, values) = (URL(fileURLWithPath: path, isDirectory: true), URLResourceValues())
+        var url = URL(fileURLWithPath: path, isDirectory: true)
+        var values = URLResourceValues()
         values.isExcludedFromBackup = true
         try? url.setResourceValues(values)
     }

@@ -32,7 +32,8 @@ package enum SystemCalls {
 
     /// A pipe whose reader has gone must be an error, not the end of the app.
     static func withoutPipeSignal(_ descriptor: Int32, writing count: Int, _ write: () throws -> Int) rethrows -> Int {
-        var (pipeSignal, previous) = (sigset_t(), sigset_t())
+        var pipeSignal = sigset_t()
+        var previous = sigset_t()
         sigaddset(&pipeSignal, SIGPIPE)
         pthread_sigmask(SIG_BLOCK, &pipeSignal, &previous)
         var written = 0

@@ -106,7 +106,9 @@ package struct OpenInput {
     package let status: FileStatus?
 
     init(_ bytes: any RandomAccessBytes, job: Job) {
-        (stream, randomAccess, status) = (RangeStream(bytes, job: job), bytes, nil)
+        stream = RangeStream(bytes, job: job)
+        randomAccess = bytes
+        status = nil
     }
 
     init(_ file: OpenFile, job: Job) throws {

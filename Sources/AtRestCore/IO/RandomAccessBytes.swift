@@ -23,9 +23,8 @@ extension RandomAccessBytes {
     /// In constant time for each piece.
     package func hasSameContent(as other: any RandomAccessBytes, job: Job) throws -> Bool {
         guard length == other.length else { return false }
-        let (left, right) = (
-            ByteBuffer(count: Int(min(length, Int64(pieceSize)))), ByteBuffer(count: Int(min(length, Int64(pieceSize))))
-        )
+        let left = ByteBuffer(count: Int(min(length, Int64(pieceSize))))
+        let right = ByteBuffer(count: Int(min(length, Int64(pieceSize))))
         for offset in stride(from: 0, to: length, by: pieceSize) {
             let count = Int(min(length - offset, Int64(pieceSize)))
             try read(into: left.prefix(count), at: offset, job: job)

@@ -14,7 +14,8 @@ package struct Spool: RandomAccessBytes {
         guard start.count == pieceSize else { return start }
         let path = try TemporaryName.fresh(
             beside: FilePaths.joining(FileManager.default.temporaryDirectory.path, "spool"))
-        let (file, buffer) = (try OpenFile(path, .create, named: "a temporary file"), ByteBuffer(count: pieceSize))
+        let file = try OpenFile(path, .create, named: "a temporary file")
+        let buffer = ByteBuffer(count: pieceSize)
         try Files.remove(path)
         while case let count = try stream.fill(buffer), count > 0 {
             try job.checkCancellation()

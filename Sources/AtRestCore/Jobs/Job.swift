@@ -4,7 +4,7 @@ import Foundation
 ///
 /// Unchecked: the lock guards the flag and the supervisor, and progress is advanced by one thread at a time.
 package final class Job: @unchecked Sendable {
-    private let lock: NSLock = NSLock()
+    private let lock = NSLock()
     private var wasCancelled: Bool = false
     private let handler: ProgressHandler?
     private var total: Int64?
@@ -17,7 +17,8 @@ package final class Job: @unchecked Sendable {
 
     /// A part of `parent`'s work is cancelled with it, and reports no progress of its own.
     package init(progress: ProgressHandler? = nil, parent: Job? = nil, allowsThreads: Bool = true) {
-        (handler, mayUseThreads) = (progress, allowsThreads)
+        handler = progress
+        mayUseThreads = allowsThreads
         self.parent = parent
     }
 
@@ -36,7 +37,7 @@ package final class Job: @unchecked Sendable {
         lock.withLock { wasCancelled = true }
     }
 
-    package static let cancellation: AtRestError = AtRestError(.cancelled, "the work was cancelled")
+    package static let cancellation = AtRestError(.cancelled, "the work was cancelled")
 
     package var isCancelled: Bool { lock.withLock { wasCancelled } || parent?.isCancelled == true }
 
@@ -52,7 +53,8 @@ package final class Job: @unchecked Sendable {
     }
 
     package func begin(total: Int64?) throws {
-        (self.total, completed) = (total, 0)
+        self.total = total
+        completed = 0
         try report()
     }
 

@@ -3,7 +3,7 @@ import Foundation
 /// A value behind a lock. The standard library's `Mutex` needs iOS 18.
 @usableFromInline
 package final class Locked<Value>: @unchecked Sendable {
-    @usableFromInline let lock: NSLock = NSLock()
+    @usableFromInline let lock = NSLock()
     @usableFromInline var value: Value
 
     package init(_ value: Value) {

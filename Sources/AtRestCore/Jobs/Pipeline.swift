@@ -21,7 +21,8 @@ package final class Pipeline: @unchecked Sendable {
         package let failure: (any Error)?
 
         package init(bytes: ByteBuffer, failure: (any Error)? = nil) {
-            (self.bytes, self.failure) = (bytes, failure)
+            self.bytes = bytes
+            self.failure = failure
         }
     }
 
@@ -40,9 +41,10 @@ package final class Pipeline: @unchecked Sendable {
             capacity: Int, batchSize: @escaping (Int) -> Int, preceding: Data = Data(),
             makeTransform: @escaping () throws -> Transform
         ) {
-            (self.capacity, self.batchSize, self.preceding, self.makeTransform) = (
-                capacity, batchSize, preceding, makeTransform
-            )
+            self.capacity = capacity
+            self.batchSize = batchSize
+            self.preceding = preceding
+            self.makeTransform = makeTransform
         }
     }
 
@@ -57,9 +59,9 @@ package final class Pipeline: @unchecked Sendable {
     private let inputSize: Int64?
     private let output: any ByteSink
     private let job: Job
-    private let turns: Turns = Turns()
+    private let turns = Turns()
 
-    private let reading: NSLock = NSLock()
+    private let reading = NSLock()
     private var nextTurn: Int = 0
     private let preceding: ByteBuffer
     /// The byte that showed that the previous batch was not the last.
@@ -67,7 +69,11 @@ package final class Pipeline: @unchecked Sendable {
     private var isExhausted: Bool = false
 
     package init(_ stage: Stage, input: any ByteStream, inputSize: Int64?, output: any ByteSink, job: Job) {
-        (self.stage, self.input, self.inputSize, self.output, self.job) = (stage, input, inputSize, output, job)
+        self.stage = stage
+        self.input = input
+        self.inputSize = inputSize
+        self.output = output
+        self.job = job
         preceding = stage.preceding.isEmpty ? .empty : ByteBuffer(copying: stage.preceding)
     }
 
@@ -103,14 +109,14 @@ package final class Pipeline: @unchecked Sendable {
     private func work(afterEachBatch: (_ size: Int) -> Void) {
         do {
             let transform = try stage.makeTransform()
-            let (source, target) = (
-                ByteBuffer(count: preceding.count + stage.capacity + 1), ByteBuffer(count: stage.capacity + 1)
-            )
+            let source = ByteBuffer(count: preceding.count + stage.capacity + 1)
+            let target = ByteBuffer(count: stage.capacity + 1)
             func step() throws -> Bool {
                 guard let (turn, read) = nextBatch(into: source) else { return false }
                 let outcome = read.flatMap { batch in Result { try transform(batch, target) } }
                 guard turns.wait(for: turn) else { return false }
-                let (batch, product) = (try read.get(), try outcome.get())
+                let batch = try read.get()
+                let product = try outcome.get()
                 try output.write(product.bytes)
                 if let failure = product.failure { throw failure }
                 try job.advance(by: batch.bytes.count)
@@ -137,9 +143,13 @@ package final class Pipeline: @unchecked Sendable {
     private func readBatch(into whole: ByteBuffer) throws -> Batch {
         // Stays set when reading fails.
         isExhausted = true
-        let (size, buffer) = (stage.batchSize(nextTurn), whole.dropFirst(whole.fill(from: preceding)))
+        let size = stage.batchSize(nextTurn)
+        let buffer = whole.dropFirst(whole.fill(from: preceding))
         var count = 0
-        if let lookahead { (buffer[0], count) = (lookahead, 1) }
+        if let lookahead {
+            buffer[0] = lookahead
+            count = 1
+        }
         count += try input.fill(buffer[count..<size + 1])
         isExhausted = count <= size
         lookahead = isExhausted ? nil : buffer[size]

@@ -4,7 +4,7 @@ import Foundation
 ///
 /// Unchecked: the condition guards all state.
 final class Turns: @unchecked Sendable {
-    private let condition: NSCondition = NSCondition()
+    private let condition = NSCondition()
     private var current: Int = 0
     private var failure: (any Error)?
     private var helpers: Int = 0

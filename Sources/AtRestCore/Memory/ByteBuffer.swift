@@ -67,7 +67,7 @@ package struct ByteBuffer: @unchecked Sendable {
     @inlinable
     package var borrowed: ByteBuffer { ByteBuffer(borrowing: memory) }
 
-    package static let empty: ByteBuffer = ByteBuffer(count: 0)
+    package static let empty = ByteBuffer(count: 0)
 
     @inlinable
     package var count: Int { memory.count }

@@ -94,7 +94,8 @@ private struct Sample {
     private func mp3FrameLength(at offset: Int) -> Int? {
         guard offset + 3 <= bytes.count, bytes[offset] == 0xFF, bytes[offset + 1] & 0xE6 == 0xE2 else { return nil }
         let version = Int(bytes[offset + 1] >> 3 & 3)
-        let (bitrate, rate) = (Int(bytes[offset + 2] >> 4), Int(bytes[offset + 2] >> 2 & 3))
+        let bitrate = Int(bytes[offset + 2] >> 4)
+        let rate = Int(bytes[offset + 2] >> 2 & 3)
         guard version != 1, (1...14).contains(bitrate), rate != 3 else { return nil }
         let kilobits =
             version == 3

@@ -77,7 +77,10 @@ private struct ObjectTable {
     private let bytes: [UInt8]
     private let limit: Int
     private let deepest: Int
-    private var (offsetSize, referenceSize, count, tableStart): (Int, Int, Int, Int) = (0, 0, 0, 0)
+    private var offsetSize: Int = 0
+    private var referenceSize: Int = 0
+    private var count: Int = 0
+    private var tableStart: Int = 0
     private(set) var top: Int = 0
     /// One that is here and has no extent yet is being measured, and so holds itself.
     private var visited: Set<Int> = []
@@ -92,8 +95,11 @@ private struct ObjectTable {
         guard trailer >= 8, let count = number(at: trailer + 8, size: 8), let top = number(at: trailer + 16, size: 8),
             let tableStart = number(at: trailer + 24, size: 8), count < bytes.count, tableStart < bytes.count
         else { return nil }
-        (offsetSize, referenceSize) = (Int(bytes[trailer + 6]), Int(bytes[trailer + 7]))
-        (self.count, self.top, self.tableStart) = (count, top, tableStart)
+        offsetSize = Int(bytes[trailer + 6])
+        referenceSize = Int(bytes[trailer + 7])
+        self.count = count
+        self.top = top
+        self.tableStart = tableStart
     }
 
     /// Stops counting once over a limit. Nil for a malformed list, which one with a cycle is.
@@ -130,7 +136,8 @@ private struct ObjectTable {
     /// The same list, with new objects and a new table after the old ones. Nil when it has no reference.
     func withReferencesAsText() -> Data? {
         guard extents.keys.contains(where: { offset(of: $0).map { bytes[$0] >> 4 == 8 } == true }) else { return nil }
-        var (list, table) = (bytes, [UInt8]())
+        var list = bytes
+        var table = [UInt8]()
         func bigEndian(_ value: Int) -> [UInt8] { (0..<8).map { UInt8(truncatingIfNeeded: value >> (56 - 8 * $0)) } }
         for object in 0..<count {
             var place = offset(of: object) ?? 8

@@ -9,7 +9,8 @@ struct Comparison {
     func run(report: (Int64) throws -> Void) throws {
         var bytes: Int64 = 0
         func compare(_ sql: String, of subject: String, needing collation: String? = nil) throws {
-            let (left, right) = (try original.prepare(sql), try copy.prepare(sql))
+            let left = try original.prepare(sql)
+            let right = try copy.prepare(sql)
             var count = 0
             while true {
                 let hasRow = try left.step()

@@ -26,7 +26,9 @@ private struct Conversion {
     private let job: Job
 
     init(from source: DatabaseFile, to destination: DatabaseFile, job: Job) {
-        (self.source, self.destination, self.job) = (source, destination, job)
+        self.source = source
+        self.destination = destination
+        self.job = job
     }
 
     func run() throws {

@@ -12,7 +12,8 @@ extension DatabaseFile {
     /// Writes every page again under the current key, in place and in one transaction. Open connections carry on.
     package func reseal(job: Job) throws {
         // SQLite rewrites pages only from another database, and that copy must be taken while no one else can write.
-        let (writer, copy) = (try connect(creating: false), try Connection.scratch())
+        let writer = try connect(creating: false)
+        let copy = try Connection.scratch()
         try copy.execute("PRAGMA page_size = \(writer.integer("PRAGMA page_size")); CREATE TABLE placeholder(x)")
         guard writer.mainFile?.wal == nil else {
             // Beside a long reader, each try would only add another copy of every page to the WAL.

@@ -44,7 +44,12 @@ final class Replacement {
         if isInPlace { try sourceConnection.execute("PRAGMA main.locking_mode = EXCLUSIVE") }
     }
 
-    deinit { withExtendedLifetime(old) { (draft, draftSideFiles) = (nil, []) } }
+    deinit {
+        withExtendedLifetime(old) {
+            draft = nil
+            draftSideFiles = []
+        }
+    }
 
     private var inUse: AtRestError {
         AtRestError(.busy, "\(name) is in use, so it cannot be replaced", hint: "close every connection to it")

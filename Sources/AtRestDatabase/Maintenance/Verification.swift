@@ -66,7 +66,8 @@ extension DatabaseFile {
 
     private func checkPages(of file: MainFile, job: Job, into report: inout DatabaseReport) throws {
         guard let codec = file.codec else { throw isEmpty }
-        let (page, size) = (ByteBuffer(count: codec.pageSize), Int64(codec.pageSize))
+        let page = ByteBuffer(count: codec.pageSize)
+        let size = Int64(codec.pageSize)
         report.pageCount = (try file.size() + size - 1) / size
         report.pagesAreAuthenticated = codec.format.sqlCipherSettings?.usesHMAC ?? true
         // The WAL is read where it is. A checkpoint would hold up the app's writer, or race with it.

@@ -8,7 +8,7 @@ final class CodecChooser: Sendable {
 
     private let format: DatabaseFormat?
     /// What the database turned out to be. Files that it spawns, as by `VACUUM INTO`, take after it.
-    private let recognized: Locked<DatabaseFormat?> = Locked(nil)
+    private let recognized = Locked<DatabaseFormat?>(nil)
     private let isKeyKnownToBeRight: Bool
     private let native: NativeKeys
     private let sqlCipher: SQLCipherKeys?

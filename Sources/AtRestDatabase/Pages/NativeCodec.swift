@@ -25,8 +25,8 @@ final class NativeCodec: PageCodec {
 
     private let database: NativeDescriptor
     private let keys: NativeKeys
-    private let random: RandomPool = RandomPool()
-    private let associatedData: ByteBuffer = ByteBuffer(count: 4 + clearHeaderSize)
+    private let random = RandomPool()
+    private let associatedData = ByteBuffer(count: 4 + clearHeaderSize)
     private var known: [PageKey] = []
     private var writingKey: PageKey?
 
@@ -41,7 +41,10 @@ final class NativeCodec: PageCodec {
     }
 
     func refreshKey() { writingKey = nil }
-    func forgetKeys() { (known, writingKey) = ([], nil) }
+    func forgetKeys() {
+        known = []
+        writingKey = nil
+    }
 
     func seal(_ page: ByteBuffer, number: UInt32, into image: ByteBuffer) throws {
         let key = try writingKey ?? currentKey()

@@ -11,7 +11,7 @@ struct NativeDescriptor: Hashable {
     }
 
     static let size: Int = 52
-    private static let magic: Data = Data("AtRestDB".utf8)
+    private static let magic = Data("AtRestDB".utf8)
     private static let version: UInt8 = 1
 
     let keyKind: KeyKind
@@ -19,7 +19,7 @@ struct NativeDescriptor: Hashable {
     let pageSize: Int
     let salt: Data
     var keyID: UInt32 = 0
-    var keyCheck: Data = Data()
+    var keyCheck = Data()
 
     /// All that goes into deriving the page key.
     var parameters: Data {

@@ -5,7 +5,7 @@ import Foundation
 final class NativeKeys: Sendable {
     private let key: DatabaseKey
     private let options: DatabaseOptions
-    private let stretched: Locked<[Data: SecretBytes]> = Locked([:])
+    private let stretched = Locked<[Data: SecretBytes]>([:])
 
     init(_ key: DatabaseKey, options: DatabaseOptions) {
         self.key = key

@@ -13,8 +13,8 @@ final class SQLCipherCodec: PageCodec {
     private let cipher: Crypto.CBC
     private let authenticator: Crypto.MAC?
     private let expectedMAC: ByteBuffer
-    private let pageNumber: ByteBuffer = ByteBuffer(count: 4)
-    private let random: RandomPool = RandomPool()
+    private let pageNumber = ByteBuffer(count: 4)
+    private let random = RandomPool()
 
     private var ivRange: Range<Int> { pageSize - reserve..<pageSize - reserve + 16 }
     private var macRange: Range<Int> { ivRange.upperBound..<ivRange.upperBound + expectedMAC.count }
@@ -23,7 +23,9 @@ final class SQLCipherCodec: PageCodec {
         throws
     {
         format = .sqlCipher(settings)
-        (pageSize, reserve, plaintextHeaderSize) = (settings.pageSize, settings.reserve, settings.plaintextHeaderSize)
+        pageSize = settings.pageSize
+        reserve = settings.reserve
+        plaintextHeaderSize = settings.plaintextHeaderSize
         self.salt = ByteBuffer(copying: salt)
         self.saltComesFromFile = saltComesFromFile
         cipher = try Crypto.CBC(key: key)

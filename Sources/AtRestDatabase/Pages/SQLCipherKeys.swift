@@ -12,7 +12,7 @@ final class SQLCipherKeys: Sendable {
     /// 32, 48 or 80 bytes, if the key is not a passphrase.
     private let raw: SecretBytes?
     private let spellings: [SecretBytes]
-    private let stretched: Locked<[Derivation: SecretBytes]> = Locked([:])
+    private let stretched = Locked<[Derivation: SecretBytes]>([:])
 
     /// Nil for a kind of key that SQLCipher does not have.
     init?(_ key: DatabaseKey) {

@@ -4,7 +4,7 @@ import Foundation
 /// The first 100 bytes of a plain page 1 (sqlite.org/fileformat2.html).
 struct SQLiteHeader {
     static let size: Int = 100
-    static let magic: Data = Data("SQLite format 3\0".utf8)
+    static let magic = Data("SQLite format 3\0".utf8)
     static let pageSizes: [Int] = (9...16).map { 1 << $0 }
 
     private let bytes: ByteBuffer
@@ -28,7 +28,8 @@ struct SQLiteHeader {
     static func imitate(pageSize: Int, reserve: Int, in header: ByteBuffer) {
         header.wipe()
         magic.withBuffer { _ = header.fill(from: $0) }
-        (header[16], header[17]) = (UInt8(pageSize >> 8 & 0xFF), UInt8(pageSize >> 16))
+        header[16] = UInt8(pageSize >> 8 & 0xFF)
+        header[17] = UInt8(pageSize >> 16)
         header[20] = UInt8(reserve)
     }
 }

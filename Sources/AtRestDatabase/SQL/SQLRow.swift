@@ -8,7 +8,8 @@ public struct SQLRow: Hashable, Sendable {
     public let values: [SQLValue]
 
     package init(columns: [String], values: [SQLValue]) {
-        (self.columns, self.values) = (columns, values)
+        self.columns = columns
+        self.values = values
     }
 
     /// The value in a column, counted from 0. Ask for an optional type where it can be `NULL`.

@@ -14,7 +14,8 @@ public final class SQLRows: Sequence, IteratorProtocol {
     /// Takes the first step at once, so that a write with `RETURNING` happens even if no one iterates.
     init(_ statement: Statement, sql: String, in transaction: SQLTransaction) throws {
         let hasRow = try statement.step()
-        (source, self.statement) = ((sql, transaction), statement)
+        source = (sql, transaction)
+        self.statement = statement
         columns = statement.columnNames
         if hasRow { fetched = [row(of: statement)] } else { release() }
         // Such a write can still fail at its last step.

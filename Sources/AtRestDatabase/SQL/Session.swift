@@ -5,9 +5,9 @@ import Foundation
 ///
 /// Unchecked: the lock guards the statements and the depth.
 final class Session: @unchecked Sendable {
-    private let lock: NSRecursiveLock = NSRecursiveLock()
+    private let lock = NSRecursiveLock()
     private let lease: LockLease?
-    private let interruption: Locked<Interruption?> = Locked(nil)
+    private let interruption = Locked<Interruption?>(nil)
     private var statements: StatementCache?
     /// Above one inside a function that the SQL calls.
     private var depth: Int = 0

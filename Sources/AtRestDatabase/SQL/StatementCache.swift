@@ -19,7 +19,12 @@ final class StatementCache {
     }
 
     // These go before their connection.
-    deinit { (idle, lent, repeated, file) = ([:], [], [], nil) }
+    deinit {
+        idle = [:]
+        lent = []
+        repeated = []
+        file = nil
+    }
 
     func take(_ sql: String) -> Statement? { idle.removeValue(forKey: Array(sql.utf8))?.statement }
 

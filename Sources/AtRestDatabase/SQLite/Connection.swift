@@ -46,7 +46,7 @@ package final class Connection {
     var newAttachments: [Schema] = []
     /// Empty unless `tolerateMissingCollations()` has been called.
     let missingCollations = MissingCollations()
-    private let patience: Patience = Patience()
+    private let patience = Patience()
     private let isOwned: Bool
 
     /// Without `keys`, the file is a plain database. It must exist; `mayAttachNew` lets `ATTACH` create others.
@@ -106,7 +106,9 @@ package final class Connection {
             defer { sqlite3_close_v2(opened) }
             throw Self.failure(on: opened, in: name)
         }
-        (handle, self.keys, isOwned) = (opened, keys, true)
+        handle = opened
+        self.keys = keys
+        isOwned = true
         mainFile?.lease?.attach(handle, isOurs: true)
         patience.timeout = options.busyTimeout
         sqlite3_busy_handler(
@@ -116,7 +118,10 @@ package final class Connection {
 
     /// Someone else's connection.
     init(borrowing handle: OpaquePointer, named name: String, keys: KeyContext) {
-        (self.handle, self.name, self.keys, isOwned) = (handle, name, keys, false)
+        self.handle = handle
+        self.name = name
+        self.keys = keys
+        isOwned = false
     }
 
     deinit {
@@ -157,7 +162,9 @@ package final class Connection {
     }
 
     func obey(_ job: Job?, tick: (() throws -> Void)? = nil) {
-        (patience.job, patience.tick, patience.interruption) = (job, tick, nil)
+        patience.job = job
+        patience.tick = tick
+        patience.interruption = nil
         guard job != nil else { return stopInterruptingStatements() }
         sqlite3_progress_handler(
             handle, 20_000, { Connection.patience(at: $0)?.carryOn() == false ? 1 : 0 },
@@ -222,7 +229,8 @@ package final class Connection {
     package static func isComplete(_ sql: String) -> Bool { sqlite3_complete(sql) == 1 }
 
     private static func failure(on handle: OpaquePointer?, in name: String) -> any Error {
-        let (code, number) = (sqlite3_extended_errcode(handle), sqlite3_system_errno(handle))
+        let code = sqlite3_extended_errcode(handle)
+        let number = sqlite3_system_errno(handle)
         if let error = VFS.takeFailure(code: code) { return error }
         // A plain database has no VFS of ours to keep a failed read from passing for damage.
         var lastOfFile: Int32 = 0

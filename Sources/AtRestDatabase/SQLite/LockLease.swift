@@ -11,9 +11,9 @@ import Foundation
 /// Unchecked: the mutex guards all state, and the files' too.
 final class LockLease: @unchecked Sendable {
     /// By the address of the journal's or WAL's name, which is all that SQLite's `xDelete` tells of who is asking.
-    private static let owners: Locked<[UInt: LockLease]> = Locked([:])
+    private static let owners = Locked<[UInt: LockLease]>([:])
 
-    private let mutex: NSRecursiveLock = NSRecursiveLock()
+    private let mutex = NSRecursiveLock()
     private let supervisor: any Supervisor
     private let sideFileNames: [UInt]
     private var file: MainFile?
@@ -30,7 +30,8 @@ final class LockLease: @unchecked Sendable {
     private var hasCommitted: Bool = false
 
     init(for file: MainFile, named name: UnsafePointer<CChar>, supervisor: any Supervisor) {
-        (self.file, self.supervisor) = (file, supervisor)
+        self.file = file
+        self.supervisor = supervisor
         sideFileNames = [sqlite3_filename_journal(name), sqlite3_filename_wal(name)].map(UInt.init(bitPattern:))
         Self.owners.withValue { for name in sideFileNames { $0[name] = self } }
         supervisor.register(self) { $0.takeBack(because: $1) }
@@ -45,18 +46,25 @@ final class LockLease: @unchecked Sendable {
 
     /// The connection's statements can then be interrupted. It is open for as long as its file is.
     func attach(_ connection: OpaquePointer, isOurs: Bool) {
-        mutex.withLock { (self.connection, self.isOurs) = (connection, isOurs) }
+        mutex.withLock {
+            self.connection = connection
+            self.isOurs = isOurs
+        }
     }
 
     func interrupt(because interruption: Interruption) {
         mutex.withLock {
-            (lastInterruption, wasInterrupted) = (interruption, true)
+            lastInterruption = interruption
+            wasInterrupted = true
             connection.map(sqlite3_interrupt)
         }
     }
 
     func end() {
-        mutex.withLock { (file, connection) = (nil, nil) }
+        mutex.withLock {
+            file = nil
+            connection = nil
+        }
         Self.owners.withValue { for name in sideFileNames { $0[name] = nil } }
     }
 

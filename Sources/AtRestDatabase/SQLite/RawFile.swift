@@ -22,12 +22,16 @@ final class RawFile {
             free(memory)
             throw SQLiteError.failure(code)
         }
-        (pointer, self.table, isOwned) = (file, table, true)
+        pointer = file
+        self.table = table
+        isOwned = true
     }
 
     /// A file that a connection keeps open.
     init(borrowing file: UnsafeMutablePointer<sqlite3_file>) {
-        (pointer, table, isOwned) = (file, file.pointee.pMethods, false)
+        pointer = file
+        table = file.pointee.pMethods
+        isOwned = false
     }
 
     var methods: sqlite3_io_methods { table.pointee }

@@ -116,7 +116,8 @@ package final class Statement {
     /// Text is bound as it is, even if it is not UTF-8.
     package func bind(_ bytes: ByteBuffer, asText: Bool, to parameter: Int) throws {
         guard !bytes.isEmpty else { return try bind(asText ? .text("") : .blob(Data()), to: parameter) }
-        let (index, count) = (Int32(parameter), UInt64(bytes.count))
+        let index = Int32(parameter)
+        let count = UInt64(bytes.count)
         let code = bytes.withPointer { start in
             asText
                 ? sqlite3_bind_text64(

@@ -10,7 +10,7 @@ final class JournalFile: VFSFile {
     private var correction: (offset: Int64, amount: UInt32)?
     /// Where this transaction's whole records end. What follows is left from a kill, or from a write that failed.
     private var ownEnd: Int64?
-    private let word: ByteBuffer = ByteBuffer(count: 4)
+    private let word = ByteBuffer(count: 4)
 
     override var keys: KeyContext? { main.keys }
 

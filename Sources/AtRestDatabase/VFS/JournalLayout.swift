@@ -12,7 +12,7 @@ enum JournalLayout {
         let end: Int64
     }
 
-    private static let magic: Data = Data([0xD9, 0xD5, 0x05, 0xF9, 0x20, 0xA1, 0x63, 0xD7])
+    private static let magic = Data([0xD9, 0xD5, 0x05, 0xF9, 0x20, 0xA1, 0x63, 0xD7])
 
     /// What a page adds to its record's checksum.
     static func sum(of page: ByteBuffer) -> UInt32 {
@@ -24,9 +24,11 @@ enum JournalLayout {
         var segments: [Segment] = []
         var offset: Int64 = 0
         while case let header = try read(offset, 28), header.count == 28, Data(header.prefix(8)) == magic {
-            let (sectorSize, pageSize) = (Int64(header.bigEndian32(at: 20)), Int(header.bigEndian32(at: 24)))
+            let sectorSize = Int64(header.bigEndian32(at: 20))
+            let pageSize = Int(header.bigEndian32(at: 24))
             guard (32...65536).contains(sectorSize), SQLiteHeader.pageSizes.contains(pageSize) else { break }
-            let (start, recordSize) = (offset + sectorSize, Int64(pageSize + 8))
+            let start = offset + sectorSize
+            let recordSize = Int64(pageSize + 8)
             let end = start + recordSize * min(Int64(header.bigEndian32(at: 8)), max(0, size - start) / recordSize)
             segments.append(
                 Segment(

@@ -8,14 +8,14 @@ final class KeyContext: Sendable {
     }
 
     static let uriParameter: String = "atrest_key"
-    private static let registry: Locked<[String: Weak]> = Locked([:])
+    private static let registry = Locked<[String: Weak]>([:])
 
     /// Set while one of our connections runs `ATTACH` or `VACUUM INTO`, so that a bare path gets its key.
     @TaskLocal static var inherited: KeyContext?
 
     let chooser: CodecChooser
     let supervisor: (any Supervisor)?
-    let lastError: Locked<AtRestError?> = Locked(nil)
+    let lastError = Locked<AtRestError?>(nil)
     private let token: String
     /// Of a database that is known to have pages. The same keys also open drafts and copies, which start empty.
     private let existingPath: String?

@@ -80,7 +80,10 @@ final class MainFile: VFSFile {
         reader.forget()
         knownSize = 0
         try raw.truncate(to: size)
-        if size == 0 { (codec, committedPageCount) = (nil, 0) }
+        if size == 0 {
+            codec = nil
+            committedPageCount = 0
+        }
     }
 
     override func size() throws -> Int64 {
@@ -88,7 +91,10 @@ final class MainFile: VFSFile {
         // SQLite would take it for a new database, and write a fresh one over the evidence.
         if size == 0, hasHadPages { throw AtRestError(.damaged, "\(name) has been emptied while it was open") }
         // A first transaction was rolled back. Whoever writes next picks a new salt.
-        if size == 0 { (codec, committedPageCount) = (nil, 0) }
+        if size == 0 {
+            codec = nil
+            committedPageCount = 0
+        }
         return size
     }
 
@@ -154,7 +160,10 @@ final class MainFile: VFSFile {
             page.wipe()
             return false
         }
-        if number == 1 { (committedPageCount, hasHadPages) = (SQLiteHeader(page)?.pageCount ?? .max, true) }
+        if number == 1 {
+            committedPageCount = SQLiteHeader(page)?.pageCount ?? .max
+            hasHadPages = true
+        }
         return true
     }
 
@@ -177,7 +186,8 @@ final class MainFile: VFSFile {
     private func fillGap(upTo end: Int64, with codec: any PageCodec) throws {
         knownSize = try raw.size()
         guard knownSize < end else { return }
-        let (size, blank) = (Int64(codec.pageSize), ByteBuffer(count: codec.pageSize))
+        let size = Int64(codec.pageSize)
+        let blank = ByteBuffer(count: codec.pageSize)
         blank.wipe()
         for number in max(2, (knownSize + size - 1) / size + 1)..<end / size + 1
         where number != SQLiteHeader.lockPage(pageSize: codec.pageSize) {

@@ -11,7 +11,8 @@ struct OverwrittenPages {
         guard let journal = try OpenFile.readingIfPresent(databasePath + "-journal") else { return nil }
         // Its size may have been taken before it was complete, and its header is written last.
         guard let segment = try JournalLayout.segments(size: .max, reading: journal.bytes).first else { return nil }
-        (self.journal, pageSize) = (journal, segment.pageSize)
+        self.journal = journal
+        pageSize = segment.pageSize
         for record in segment.records {
             guard case let number = try journal.bytes(at: record, count: 4), number.count == 4 else {
                 throw AtRestError(.damaged, "\(journal.name) is cut short")

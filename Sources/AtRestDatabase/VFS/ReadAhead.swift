@@ -40,7 +40,8 @@ final class ReadAhead {
         window = .empty
         // It grows with the run, so that a short one wastes little.
         let wanted = storage.borrowed.prefix(min(streak, Self.windowSize / count) * count)
-        (window, windowStart) = (wanted.prefix(try raw.read(into: wanted, at: offset)), offset)
+        window = wanted.prefix(try raw.read(into: wanted, at: offset))
+        windowStart = offset
         return window.prefix(count)
     }
 }

@@ -9,12 +9,12 @@ final class ScratchFile: VFSFile {
     private static let sealedSize: Int = blockSize + AEADAlgorithm.tagSize
 
     /// A sort may use its files from helper threads.
-    private let lock: NSLock = NSLock()
+    private let lock = NSLock()
     private let cipher: Crypto.Cipher
-    private let random: RandomPool = RandomPool()
-    private let block: ByteBuffer = ByteBuffer(count: blockSize)
-    private let stored: ByteBuffer = ByteBuffer(count: sealedSize + AEADAlgorithm.nonceSize)
-    private let place: ByteBuffer = ByteBuffer(count: 8)
+    private let random = RandomPool()
+    private let block = ByteBuffer(count: blockSize)
+    private let stored = ByteBuffer(count: sealedSize + AEADAlgorithm.nonceSize)
+    private let place = ByteBuffer(count: 8)
     private var openIndex: Int64?
     private var isDirty: Bool = false
     private var storedBlocks: Int64 = 0
@@ -50,10 +50,15 @@ final class ScratchFile: VFSFile {
             guard size < length else { return length = size }
             // What is cut off must read as zeros if the file grows again.
             let (index, start) = size.quotientAndRemainder(dividingBy: Int64(Self.blockSize))
-            if openIndex ?? 0 > index { (openIndex, isDirty) = (nil, false) }
+            if openIndex ?? 0 > index {
+                openIndex = nil
+                isDirty = false
+            }
             try open(index, keepingContent: start > 0)
             block.dropFirst(Int(start)).wipe()
-            (isDirty, length, storedBlocks) = (true, size, min(storedBlocks, index))
+            isDirty = true
+            length = size
+            storedBlocks = min(storedBlocks, index)
             try raw.truncate(to: storedBlocks * Int64(stored.count))
         }
     }
@@ -84,7 +89,8 @@ final class ScratchFile: VFSFile {
             }
             try store(block, as: openIndex)
         }
-        (openIndex, isDirty) = (nil, false)
+        openIndex = nil
+        isDirty = false
         if keepingContent, index < storedBlocks {
             guard try raw.read(into: stored, at: index * Int64(stored.count)) == stored.count,
                 try cipher.open(

@@ -12,7 +12,7 @@ final class WALFile: VFSFile {
     private let reader: ReadAhead
 
     /// SQLite writes a frame's header and then its page. The header waits here, since its checksum depends on the page.
-    private let heldHeader: ByteBuffer = ByteBuffer(count: WALLayout.frameHeaderSize)
+    private let heldHeader = ByteBuffer(count: WALLayout.frameHeaderSize)
     private var heldOffset: Int64?
     /// The checksum that the frame at this offset continues from.
     private var chain: (offset: Int64, checksum: WALLayout.Checksum)?
@@ -38,8 +38,10 @@ final class WALFile: VFSFile {
     }
 
     override func write(_ buffer: ByteBuffer, at offset: Int64) throws {
-        let (headerOffset, isRedoing) = (heldOffset, redo == .expectingHeader)
-        (heldOffset, redo) = (nil, .idle)
+        let headerOffset = heldOffset
+        let isRedoing = redo == .expectingHeader
+        heldOffset = nil
+        redo = .idle
         if buffer.count == WALLayout.frameHeaderSize, !isRedoing {
             heldHeader.fill(from: buffer)
             heldOffset = offset
@@ -65,7 +67,8 @@ final class WALFile: VFSFile {
 
     override func read(into buffer: ByteBuffer, at offset: Int64) throws {
         let isRedoing = redo == .expectingFrame
-        (checkpointed, redo) = (nil, .idle)
+        checkpointed = nil
+        redo = .idle
         try flush()
         // Headers, checksums and whole frames are for recovery, which works on images.
         guard buffer.count >= 512, buffer.count.nonzeroBitCount == 1 else {
@@ -76,9 +79,8 @@ final class WALFile: VFSFile {
         if !isCheckpointing { reader.forget() }
         let start = offset - Int64(WALLayout.frameHeaderSize)
         let frame = try reader.read(WALLayout.frameHeaderSize + buffer.count, at: start)
-        let (number, image) = (
-            frame.count < 4 ? 0 : frame.bigEndian32(at: 0), frame.dropFirst(WALLayout.frameHeaderSize)
-        )
+        let number = frame.count < 4 ? 0 : frame.bigEndian32(at: 0)
+        let image = frame.dropFirst(WALLayout.frameHeaderSize)
         guard try main.open(image, number: number, into: buffer) else {
             throw main.damage(inPage: Int64(number), of: "WAL")
         }
@@ -112,17 +114,21 @@ final class WALFile: VFSFile {
         switch event {
         case .walWriteLock(let isHeld):
             // What is left was rolled back. Written later, it would land on another writer's frames.
-            (batchCount, chain, logHeader) = (0, nil, nil)
+            batchCount = 0
+            chain = nil
+            logHeader = nil
             holdsWriteLock = isHeld
         case .checkpoint(let isRunning):
-            (isCheckpointing, checkpointed) = (isRunning, nil)
+            isCheckpointing = isRunning
+            checkpointed = nil
         case .locksChanged, .fileLock, .committed:
             break
         }
     }
 
     private func writeFrame(_ page: ByteBuffer, at pageOffset: Int64) throws {
-        let (offset, size) = (pageOffset - Int64(heldHeader.count), heldHeader.count + page.count)
+        let offset = pageOffset - Int64(heldHeader.count)
+        let size = heldHeader.count + page.count
         if offset != batchOffset + Int64(batchCount) || batchCount + size > batch.count { try flush() }
         if batch.isEmpty { batch = ByteBuffer(count: Self.batchSize) }
         if batchCount == 0 { batchOffset = offset }

@@ -11,7 +11,8 @@ enum WALLayout {
         private var second: UInt32
 
         init(storedIn bytes: ByteBuffer) {
-            (first, second) = (bytes.bigEndian32(at: 0), bytes.bigEndian32(at: 4))
+            first = bytes.bigEndian32(at: 0)
+            second = bytes.bigEndian32(at: 4)
         }
 
         func store(in bytes: ByteBuffer) {
@@ -20,7 +21,8 @@ enum WALLayout {
         }
 
         mutating func add(_ bytes: ByteBuffer, asBigEndian: Bool) {
-            var (first, second) = (first, second)
+            var first = first
+            var second = second
             func step(_ pair: UInt64) {
                 first &+= UInt32(truncatingIfNeeded: pair) &+ second
                 second &+= UInt32(truncatingIfNeeded: pair >> 32) &+ first
@@ -30,7 +32,8 @@ enum WALLayout {
             } else {
                 bytes.forEachLittleEndian64(step)
             }
-            (self.first, self.second) = (first, second)
+            self.first = first
+            self.second = second
         }
     }
 }

@@ -15,7 +15,7 @@ final class Collation {
         ss t þ u ü ű ue v w x y ý z ž ż côte coté 1 2 10 ½ a-b a_b a.b a'b ab ! $ € ’ α ά ω а е ё и і й ґ я א ב ا ب پ क ก เก \
         あ ぁ ア ｱ か が カー かあ 一 中 山 川 田 阿 가 나 😀 \u{A7C1} \u{11F04} \u{1E4D0} \u{105C0} \u{10D70} \u{11DB0} \u{31350}
         """.split(separator: " ").map(String.init)
-    private static let signatures: Locked<[String: String]> = Locked([:])
+    private static let signatures = Locked<[String: String]>([:])
 
     private let locale: Locale?
     private let folders: [TextFolder] = [TextFolder(.ignoring(accents: true, kana: true)), TextFolder(.standard)]

@@ -32,7 +32,8 @@ extension Field {
 
     /// New ranks for all of a store's values, in the order given. Needed at first, and when ``rankSignature`` changes.
     public func ranks(forAll values: some Sequence<(ciphertext: Data?, row: any RowIdentifier)>) throws -> [Int64?] {
-        let (collation, all) = (Collation(core.spec.order), values.map { ($0.ciphertext, $0.row.rowID) })
+        let collation = Collation(core.spec.order)
+        let all = values.map { ($0.ciphertext, $0.row.rowID) }
         var entries = try all.compactMap { ciphertext, row in
             try ciphertext.map {
                 (key: try core.open($0, row: row) { plain, _ in collation.key(for: plain) }, row: row)

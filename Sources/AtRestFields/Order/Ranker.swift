@@ -19,7 +19,9 @@ struct Ranker {
     private let store: any RankStore
 
     init(_ field: FieldCore, store: any RankStore, collation: Collation? = nil) {
-        (self.field, self.store, self.collation) = (field, store, collation ?? Collation(field.spec.order))
+        self.field = field
+        self.store = store
+        self.collation = collation ?? Collation(field.spec.order)
     }
 
     static func initialRank(_ position: Int, of count: Int) -> Int64 {
@@ -39,7 +41,8 @@ struct Ranker {
     }
 
     private func rank(in gap: Gap) throws -> Int64 {
-        let (below, above) = (gap.below ?? -1, gap.above ?? Self.allRanks.upperBound + 1)
+        let below = gap.below ?? -1
+        let above = gap.above ?? Self.allRanks.upperBound + 1
         let half = (above - below) / 2
         guard half > 0 else { return try makeRoom(after: below) }
         return switch gap {
@@ -50,7 +53,8 @@ struct Ranker {
     }
 
     func range(from lowest: Collation.Key?, through highest: Collation.Key?) throws -> ClosedRange<Int64>? {
-        var (first, last): (Int64?, Int64?) = (Self.allRanks.lowerBound, Self.allRanks.upperBound)
+        var first: Int64? = Self.allRanks.lowerBound
+        var last: Int64? = Self.allRanks.upperBound
         if let lowest { first = try search { key, _ in collation.compare(key, lowest) == .orderedAscending }.above }
         if let highest { last = try search { key, _ in collation.compare(key, highest) != .orderedDescending }.below }
         guard let first, let last, first <= last else { return nil }
@@ -105,12 +109,14 @@ struct Ranker {
     /// Spreads out the smallest window that is empty enough, and returns the place that it leaves free.
     private func makeRoom(after below: Int64) throws -> Int64 {
         for bits in 4...Self.bits {
-            let (start, size) = ((max(below, 0) >> bits) << bits, Int64(1) << bits)
+            let start = (max(below, 0) >> bits) << bits
+            let size = Int64(1) << bits
             let most = bits == Self.bits ? Int(Int32.max) : Int(pow(Self.fullness, Double(bits)))
             let found = try ranks(start...start + size - 1, limit: most)
             guard found.count < most else { continue }
             let old = Set(found).sorted()
-            let (free, spacing) = (old.prefix { $0 <= below }.count, size / Int64(old.count + 2))
+            let free = old.prefix { $0 <= below }.count
+            let spacing = size / Int64(old.count + 2)
             let moves = old.enumerated().map { (old: $1, new: start + spacing * Int64($0 < free ? $0 + 1 : $0 + 2)) }
             // In this order, no two rows ever have the same rank.
             for move in moves.filter({ $0.new < $0.old }) + moves.reversed().filter({ $0.new > $0.old }) {

@@ -99,9 +99,9 @@ extension TableSchema {
         }
         var found: [String] = []
         for object in Array(try sql.rows("SELECT type, name, sql FROM sqlite_master WHERE instr(sql, ?)", [mark])) {
-            let (type, owner, text): (String, String, String) = (
-                try object.value(at: 0), try object.value(at: 1), try object.value(at: 2)
-            )
+            let type: String = try object.value(at: 0)
+            let owner: String = try object.value(at: 1)
+            let text: String = try object.value(at: 2)
             if type == "table", owner == name {
                 // The first mention is the column's own name.
                 let clauses = Self.clauses(of: text).filter { clause in
@@ -127,7 +127,9 @@ extension TableSchema {
     /// The columns and constraints of a `CREATE TABLE`, without comments.
     private static func clauses(of sql: String) -> [String] {
         let token = #"(?s)'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?\*/|\s+|\w+|."#
-        var (clauses, depth, rest) = ([""], 0, sql[...])
+        var clauses = [""]
+        var depth = 0
+        var rest = sql[...]
         while let range = rest.range(of: token, options: [.regularExpression, .anchored]), !range.isEmpty {
             let text = rest[range]
             rest = rest[range.upperBound...]

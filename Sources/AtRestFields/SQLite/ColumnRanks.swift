@@ -5,7 +5,7 @@ import Foundation
 /// A column's ranks, for one search or one insert.
 package final class ColumnRanks: RankStore {
     /// What all searches have cost, which the benchmark reports.
-    package static let work: Locked<(decryptions: Int, rewrites: Int)> = Locked((0, 0))
+    package static let work = Locked<(decryptions: Int, rewrites: Int)>((0, 0))
 
     private let field: EncryptedColumn
     private let sql: SQLTransaction
@@ -15,7 +15,9 @@ package final class ColumnRanks: RankStore {
     private var moves: [(old: Int64, new: Int64)] = []
 
     fileprivate init(_ field: EncryptedColumn, in sql: SQLTransaction) {
-        (self.field, self.sql, rank) = (field, sql, field.entry.name(of: .rank))
+        self.field = field
+        self.sql = sql
+        rank = field.entry.name(of: .rank)
         selectRanks = "SELECT \(rank) FROM \(field.table.sqlName) WHERE \(rank) BETWEEN ? AND ? ORDER BY 1"
         selectValue = "SELECT \(field.sqlName), \(field.rowKey.list) FROM \(field.table.sqlName) WHERE \(rank) = ?"
     }
@@ -70,9 +72,9 @@ extension EncryptedColumn {
 extension FieldTransaction {
     /// In this one transaction, since a write in between would have no place to go.
     func buildRanks(of field: EncryptedColumn, job: Job) throws {
-        let (rows, rank, table) = (
-            try field.sortedRows(in: connection), field.entry.name(of: .rank), field.table.sqlName
-        )
+        let rows = try field.sortedRows(in: connection)
+        let rank = field.entry.name(of: .rank)
+        let table = field.table.sqlName
         try connection.execute("DROP INDEX IF EXISTS \(rank)")
         try job.begin(total: Int64(rows.count))
         try field.table.withoutTriggers(in: connection) {

@@ -18,15 +18,19 @@ final class EncryptedColumn {
     let isWhole: Bool
     let hasMarker: Bool
     var imports: ColumnImports?
-    private(set) lazy var collation: Collation = Collation(entry.spec.order)
+    private(set) lazy var collation = Collation(entry.spec.order)
 
     init(_ entry: Ledger.Entry, core: FieldCore, table: TableSchema, rowKey: RowKey, hasMarker: Bool) throws {
-        (self.entry, self.core, self.table, self.rowKey) = (entry, core, table, rowKey)
+        self.entry = entry
+        self.core = core
+        self.table = table
+        self.rowKey = rowKey
         column = try table.column(named: entry.column)
         sqlName = sqlIdentifier(column.name)
         let wanted = entry.attributes
         attributes = wanted.filter { attribute in table.columns.contains { $0.name == entry.name(of: attribute) } }
-        (self.hasMarker, isWhole) = (hasMarker, hasMarker && attributes == wanted)
+        self.hasMarker = hasMarker
+        isWhole = hasMarker && attributes == wanted
     }
 
     var hasTokens: Bool { isWhole && entry.phase == .encrypted && entry.tokens == TextFolding.version }

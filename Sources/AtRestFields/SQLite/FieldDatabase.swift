@@ -30,9 +30,8 @@ public final class FieldDatabase: @unchecked Sendable {
     package init(
         atPath path: String, keys: FieldKeys, creating: Bool = false, options: DatabaseOptions = DatabaseOptions()
     ) throws {
-        (connection, self.keys) = (
-            try DatabaseFile.plain(atPath: path, options: options).openPlain(creating: creating), keys
-        )
+        connection = try DatabaseFile.plain(atPath: path, options: options).openPlain(creating: creating)
+        self.keys = keys
         ledgerField = try .ledger(under: keys)
         // For the sake of the app's own SQL. Any write mends them, so a failure here does no harm.
         if try read({ try !$0.layout().withStaleTriggers.isEmpty }) { try? write { _ in } }

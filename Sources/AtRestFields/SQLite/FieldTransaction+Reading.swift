@@ -55,14 +55,16 @@ extension FieldTransaction {
         _ body: (SQLRow) throws -> Void
     ) throws {
         let table = try self.table(named: table)
-        let (order, ends) = (try column.map(table.column(named:)), [lowest, highest].map { $0?.sqlValue ?? .null })
+        let order = try column.map(table.column(named:))
+        let ends = [lowest, highest].map { $0?.sqlValue ?? .null }
         let isRange = ends != [.null, .null]
         guard limit ?? 0 >= 0, offset >= 0, order != nil || !isRange else {
             throw AtRestError(.invalidArgument, "a limit or an offset cannot be negative, and a range needs a column")
         }
         // Finds out whether the keys are still there.
         if !table.fields.isEmpty { _ = try database.keys.source.currentVersion() }
-        var (term, bounds) = (order.map { sqlIdentifier($0.column.name) }, ends)
+        var term = order.map { sqlIdentifier($0.column.name) }
+        var bounds = ends
         if let field = order?.field {
             let keys = try ends.map { end in
                 Plain.lending(try table.schema.coerce(end, to: field.column, in: connection)) {

@@ -54,7 +54,9 @@ private struct RowWrite {
         table: FieldTable,
         in transaction: FieldTransaction
     ) throws {
-        (self.transaction, self.table, self.policy) = (transaction, table, policy)
+        self.transaction = transaction
+        self.table = table
+        self.policy = policy
         var seen: Set<String> = []
         // In one order, so that the same columns make the same statement.
         for (name, value) in values.sorted(by: { $0.key < $1.key }) {

@@ -12,7 +12,9 @@ public final class FieldTransaction {
     private var hasChangedLayout: Bool = false
 
     init(_ connection: SQLTransaction, of database: FieldDatabase, mayWrite: Bool) {
-        (self.connection, self.database, self.mayWrite) = (connection, database, mayWrite)
+        self.connection = connection
+        self.database = database
+        self.mayWrite = mayWrite
     }
 
     /// Runs your own SQL in the same transaction, such as a `DELETE`. It sees ciphertext, and may set a field only to NULL.
@@ -70,5 +72,9 @@ public final class FieldTransaction {
         try save(ledger)
     }
 
-    private func forgetLayout() { (current, database.cached, hasChangedLayout) = (nil, nil, true) }
+    private func forgetLayout() {
+        current = nil
+        database.cached = nil
+        hasChangedLayout = true
+    }
 }

@@ -17,7 +17,9 @@ final class FieldTable {
         guard let key = fields.first?.rowKey ?? schema.primaryKey ?? schema.rowid else {
             throw AtRestError(.invalidArgument, "the rows of \(quoted(schema.name)) cannot be told apart")
         }
-        (self.schema, self.fields, rowKey) = (schema, fields, key)
+        self.schema = schema
+        self.fields = fields
+        rowKey = key
         columns = schema.columns.filter { column in !fields.contains { column.name.hasPrefix($0.entry.marker) } }
             .map { column in (column, fields.first { $0.column.name.isSQLName(column.name) }) }
         names = columns.map(\.column.name)
@@ -52,7 +54,8 @@ final class Layout {
                 .invalidArgument, "the database is a Core Data store, which only Core Data may write",
                 hint: "encrypt its attributes from inside the app")
         }
-        (ledger, ledgerField) = (try Ledger.load(in: sql, with: database.ledgerField), database.ledgerField)
+        ledger = try Ledger.load(in: sql, with: database.ledgerField)
+        ledgerField = database.ledgerField
         fields = try ledger.fields.compactMap { try Self.locate($0, in: sql, keys: database.keys) }
         for field in fields { field.imports = database.imports }
         lost = ledger.fields.filter { entry in !fields.contains { $0.entry.id == entry.id } }
@@ -122,7 +125,9 @@ final class Layout {
             String.self, "SELECT tbl_name FROM sqlite_master WHERE type = 'index' AND name = ?", [entry.marker]),
             let key = try RowKey(ofIndex: entry.marker, in: sql), key.count > 1
         {
-            (entry.table, entry.column, entry.rowColumns) = (table, key.names[0], Array(key.names.dropFirst()))
+            entry.table = table
+            entry.column = key.names[0]
+            entry.rowColumns = Array(key.names.dropFirst())
             return try EncryptedColumn(
                 entry, core: core, table: TableSchema(named: table, in: sql),
                 rowKey: RowKey(Array(key.columns.dropFirst())), hasMarker: true)

@@ -16,13 +16,14 @@ final class Scan: @unchecked Sendable {
 
     private let field: EncryptedColumn
     private let query: FieldQuery
-    private let lock: NSLock = NSLock()
+    private let lock = NSLock()
     /// Nil once it has ended.
     private var select: Statement?
     private var found: [RowID] = []
 
     init(_ field: EncryptedColumn, query: FieldQuery) {
-        (self.field, self.query) = (field, query)
+        self.field = field
+        self.query = query
     }
 
     func run(in sql: SQLTransaction) throws -> [RowID] {
@@ -77,10 +78,12 @@ final class Scan: @unchecked Sendable {
     }
 
     private func search(_ batch: Batch) throws -> [RowID] {
-        let (field, query) = (field, query)
+        let field = field
+        let query = query
         return try field.core.withCipher { cipher in
             try batch.bytes.withBuffer { bytes in
-                var (start, matches) = (0, [RowID]())
+                var start = 0
+                var matches = [RowID]()
                 for (kind, valueEnd, end) in batch.rows {
                     let id = bytes[valueEnd..<end]
                     let value = try field.open(Plain(kind: kind, bytes: bytes[start..<valueEnd]), row: id, with: cipher)

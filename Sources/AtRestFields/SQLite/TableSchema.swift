@@ -77,7 +77,9 @@ struct TableSchema {
         guard try table.value(at: 1) == "table", !name.hasPrefix("sqlite_"), name != Ledger.table else {
             throw AtRestError(.invalidArgument, "\(quoted(name)) is not an ordinary table")
         }
-        (self.name, sqlName, isStrict) = (name, sqlIdentifier(name), try table.value(at: 3))
+        self.name = name
+        sqlName = sqlIdentifier(name)
+        isStrict = try table.value(at: 3)
         let columns = try sql.all(
             Column.self,
             """

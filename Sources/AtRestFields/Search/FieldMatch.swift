@@ -7,13 +7,13 @@ public struct FieldMatch: Hashable, Sendable {
     private let kind: Kind
 
     /// It is the same.
-    public static let exact: FieldMatch = FieldMatch(kind: .exact)
+    public static let exact = FieldMatch(kind: .exact)
     /// It starts with it.
-    public static let prefix: FieldMatch = FieldMatch(kind: .prefix)
+    public static let prefix = FieldMatch(kind: .prefix)
     /// One of its words starts with it. In scripts that are written without spaces, a word can start anywhere.
-    public static let word: FieldMatch = FieldMatch(kind: .word)
+    public static let word = FieldMatch(kind: .word)
     /// It has it anywhere.
-    public static let contains: FieldMatch = FieldMatch(kind: .contains)
+    public static let contains = FieldMatch(kind: .contains)
 
     func accepts(_ text: ByteBuffer, _ needle: ByteBuffer) -> Bool {
         switch kind {

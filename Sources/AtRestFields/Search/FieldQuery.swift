@@ -16,11 +16,13 @@ public struct FieldQuery: Sendable {
     private let needle: SecretBytes?
 
     package init(_ match: FieldMatch, _ value: Plain?, in core: FieldCore) throws {
-        (self.core, self.match) = (core, match)
+        self.core = core
+        self.match = match
         (needle, exactTokens, prefixTokens) = try core.withCipher { cipher in
             let keys = try cipher.liveKeys()
             guard let text = value.map(cipher.searchText) else { return (nil, nil, nil) }
-            let (needle, search) = (SecretBytes(count: text.count) { $0.fill(from: text) }, core.spec.search)
+            let needle = SecretBytes(count: text.count) { $0.fill(from: text) }
+            let search = core.spec.search
             if match == .exact, search.contains(.exact) {
                 return (needle, try keys.map { try $0.token(.exact, of: text) }, nil)
             }
@@ -46,7 +48,8 @@ public struct FieldQuery: Sendable {
         _ candidates: some Sequence<Candidate>,
         stored: (Candidate) throws -> (ciphertext: Data?, row: (any RowIdentifier)?)
     ) throws -> [Candidate] {
-        let (all, share) = (Array(candidates), 1024)
+        let all = Array(candidates)
+        let share = 1024
         let values = try all.map { try stored($0) }.map { ($0.ciphertext, $0.row?.rowID) }
         let found = Locked<[Int]>([])
         try core.job().forEach(upTo: (all.count + share - 1) / share, many: 2) { part in

@@ -7,7 +7,7 @@ final class TextFolder {
 
     private let folding: TextFolding
     private var pages: [[UInt64]] = []
-    private var output: ScratchBuffer = ScratchBuffer()
+    private var output = ScratchBuffer()
 
     init(_ folding: TextFolding) {
         self.folding = folding
@@ -20,25 +20,29 @@ final class TextFolder {
         guard !folding.isVerbatim else { return text }
         // A scalar of two bytes becomes at most seven here.
         let folded = output.take(text.count * 7 / 2 + 8)
-        var (read, written) = (0, 0)
+        var read = 0
+        var written = 0
         while read < text.count {
             let byte = text[read]
             if byte < 0x80 {
                 folded[written] = byte &- 0x41 < 26 ? byte | 0x20 : byte
-                (read, written) = (read + 1, written + 1)
+                read += 1
+                written += 1
                 continue
             }
             guard let (scalar, size) = text.scalar(at: read), case let entry = entry(for: scalar),
                 entry != Self.needsContext
             else { return ByteBuffer(copying: Array(folding.apply(to: String(decoding: text)).utf8)) }
             folded.setBigEndian64(entry << 8, at: written)
-            (read, written) = (read + size, written + Int(entry >> 56) - 1)
+            read += size
+            written = written + Int(entry >> 56) - 1
         }
         return folded.prefix(written)
     }
 
     private func entry(for scalar: Unicode.Scalar) -> UInt64 {
-        let (page, index) = (Int(scalar.value >> 8), Int(scalar.value & 0xFF))
+        let page = Int(scalar.value >> 8)
+        let index = Int(scalar.value & 0xFF)
         if page < pages.count, !pages[page].isEmpty, pages[page][index] != 0 { return pages[page][index] }
         if page >= pages.count { pages += Array(repeating: [], count: page + 1 - pages.count) }
         if pages[page].isEmpty { pages[page] = Array(repeating: 0, count: 256) }

@@ -13,7 +13,8 @@ extension TextFolding {
 
     /// Later scalars never reach the system's tables, which differ between releases, and so pass unchanged.
     func apply(to text: String) -> String {
-        var (result, run) = (String.UnicodeScalarView(), String.UnicodeScalarView())
+        var result = String.UnicodeScalarView()
+        var run = String.UnicodeScalarView()
         for scalar in text.unicodeScalars {
             guard !scalar.isInUnicode14 else {
                 run.append(scalar)

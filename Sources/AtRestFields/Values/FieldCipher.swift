@@ -10,21 +10,25 @@ package final class FieldCipher {
     private static let headerSize: Int = 10
     private static let bodyStart: Int = headerSize + AEADAlgorithm.nonceSize
     static let overhead: Int = bodyStart + AEADAlgorithm.tagSize
-    private static let (bindsRow, isPadded, hasSortKey): (UInt8, UInt8, UInt8) = (1, 2, 4)
+    private static let bindsRow: UInt8 = 1
+    private static let isPadded: UInt8 = 2
+    private static let hasSortKey: UInt8 = 4
 
     let folder: TextFolder
     private let spec: FieldSpec
     private let source: any VersionedKeySource
     private let limit: Int
     private let contextPrefixSize: Int
-    private let nonces: RandomPool = RandomPool()
+    private let nonces = RandomPool()
     private var keys: [FieldKey] = []
     private var context: ByteBuffer
-    private var plaintext: ScratchBuffer = ScratchBuffer()
-    private var sealed: ScratchBuffer = ScratchBuffer()
+    private var plaintext = ScratchBuffer()
+    private var sealed = ScratchBuffer()
 
     init(_ spec: FieldSpec, keys: FieldKeys) {
-        (self.spec, source, limit) = (spec, keys.source, min(keys.limits.fieldBytes, 1 << 30))
+        self.spec = spec
+        source = keys.source
+        limit = min(keys.limits.fieldBytes, 1 << 30)
         folder = TextFolder(spec.options.folding)
         let name = Array(spec.name.utf8)
         contextPrefixSize = Self.headerSize + 4 + name.count
@@ -52,7 +56,8 @@ package final class FieldCipher {
     func seal(_ value: Plain, row: ByteBuffer, under key: FieldKey) throws -> ByteBuffer {
         let size = value.bytes.count + (value.sortKey?.count ?? 0)
         guard size <= limit else { throw overLimit }
-        let (padding, keySize) = (spec.options.padding, value.sortKey.map { 4 + $0.count } ?? 0)
+        let padding = spec.options.padding
+        let keySize = value.sortKey.map { 4 + $0.count } ?? 0
         let used = 1 + keySize + value.bytes.count
         let body = plaintext.take(padding == 1 ? used : (used + padding) / padding * padding)
         body[0] = value.kind.rawValue
@@ -160,7 +165,8 @@ package final class FieldCipher {
             context = larger
         }
         let bytes = context.borrowed
-        (bytes[0], bytes[1]) = (value[0], value[1])
+        bytes[0] = value[0]
+        bytes[1] = value[1]
         bytes.setBigEndian64(key.fingerprint, at: Self.fingerprintRange.lowerBound)
         bytes.setBigEndian32(UInt32(truncatingIfNeeded: row.count), at: contextPrefixSize)
         bytes.dropFirst(contextPrefixSize + 4).fill(from: row)

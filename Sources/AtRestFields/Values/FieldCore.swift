@@ -6,12 +6,13 @@ package final class FieldCore: Sendable {
     package let spec: FieldSpec
     package let keys: FieldKeys
     /// The rank that was last given out, and whether it was beside the one before. Only a hint for the next search.
-    let lastPlace: Locked<(rank: Int64, isInRun: Bool)> = Locked((-1, false))
+    let lastPlace = Locked<(rank: Int64, isInRun: Bool)>((-1, false))
     /// The generation goes up when the keys are taken back, so that a cipher that was out is not kept either.
-    private let pool: Locked<(idle: [FieldCipher], generation: Int)> = Locked(([], 0))
+    private let pool = Locked<(idle: [FieldCipher], generation: Int)>(([], 0))
 
     package init(_ spec: FieldSpec, keys: FieldKeys) {
-        (self.spec, self.keys) = (spec, keys)
+        self.spec = spec
+        self.keys = keys
         keys.supervisor?.register(self) { field, interruption in
             if interruption.withdrawsKeys { field.pool.withValue { $0 = ([], $0.generation + 1) } }
             return true

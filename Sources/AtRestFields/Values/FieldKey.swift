@@ -12,7 +12,7 @@ final class FieldKey {
     private let material: SecretBytes
     private let stretching: Int
     private lazy var macs: [Crypto.MAC?] = [nil, nil]
-    private let digest: ByteBuffer = ByteBuffer(count: 32)
+    private let digest = ByteBuffer(count: 32)
 
     /// Nil when the source has no such version.
     init?(version: UInt32, of spec: FieldSpec, from source: any VersionedKeySource) throws {
@@ -21,7 +21,8 @@ final class FieldKey {
         func derive(_ info: String, count: Int) throws -> SecretBytes {
             try Crypto.hkdf(.sha256, key: root, salt: Data(), info: Data(info.utf8), count: count)
         }
-        (self.version, stretching) = (version, spec.options.stretching)
+        self.version = version
+        stretching = spec.options.stretching
         fingerprint =
             try UInt64(version) << 32 | UInt64(derive("AtRest field fingerprint", count: 4).buffer.bigEndian32(at: 0))
         material = try derive("AtRest field keys " + spec.name, count: 96)

@@ -55,7 +55,8 @@ public struct RowID: RowIdentifier, Hashable, Comparable, Sendable {
         while let tag = rest.popFirst() {
             var part: [UInt8] = []
             if tag <= 2 {
-                (part, rest) = (Array(rest.prefix(8)), rest.dropFirst(8))
+                part = Array(rest.prefix(8))
+                rest = rest.dropFirst(8)
                 part[0] ^= 0x80
             }
             while tag > 2, let byte = rest.popFirst(), byte != 0 || rest.first == 0xFF {

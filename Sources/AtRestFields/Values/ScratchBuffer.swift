@@ -9,7 +9,10 @@ struct ScratchBuffer {
 
     /// What was taken before becomes invalid.
     mutating func take(_ count: Int) -> ByteBuffer {
-        if storage.count < count { (storage, used) = (ByteBuffer(count: max(count, 256)), 0) }
+        if storage.count < count {
+            storage = ByteBuffer(count: max(count, 256))
+            used = 0
+        }
         used = max(used, count)
         return storage.borrowed.prefix(count)
     }

@@ -9,9 +9,9 @@ public struct KeyAvailability: Hashable, Sendable {
     let needsUnlockedDevice: Bool
 
     /// From the first unlock after a restart, so that background work runs.
-    public static let afterFirstUnlock: KeyAvailability = KeyAvailability(needsUnlockedDevice: false)
+    public static let afterFirstUnlock = KeyAvailability(needsUnlockedDevice: false)
     /// Only while the device is unlocked.
-    public static let whenUnlocked: KeyAvailability = KeyAvailability(needsUnlockedDevice: true)
+    public static let whenUnlocked = KeyAvailability(needsUnlockedDevice: true)
 
     /// Never the class that needs a passcode, whose items are deleted when that is removed.
     func accessibility(thisDeviceOnly: Bool) -> CFString {

@@ -43,7 +43,8 @@ public struct Keychain: SecretStore {
 
     /// The app's Keychain, or with `accessGroup`, that of a keychain access group or App Group that extensions share.
     public init(_ access: Access = .backedUp(), accessGroup: String? = nil) {
-        (self.access, self.accessGroup) = (access, accessGroup)
+        self.access = access
+        self.accessGroup = accessGroup
     }
 
     private var plain: KeychainItems { KeychainItems(service: "AtRest", accessGroup: accessGroup) }

@@ -6,9 +6,10 @@ public struct KeychainError: Error, Hashable, Sendable {
     /// The `OSStatus`.
     public let status: Int32
 
-    package static let (success, notFound, duplicate, authenticationFailed): (Int32, Int32, Int32, Int32) = (
-        0, -25300, -25299, -25293
-    )
+    package static let success: Int32 = 0
+    package static let notFound: Int32 = -25300
+    package static let duplicate: Int32 = -25299
+    package static let authenticationFailed: Int32 = -25293
 
     package init(status: Int32) {
         self.status = status
@@ -45,7 +46,8 @@ public struct KeychainError: Error, Hashable, Sendable {
 
     /// For the Secure Enclave and `SecKey`, whose errors come from several frameworks.
     package static func explain(_ error: any Error) -> AtRestError {
-        let (domain, code) = ((error as NSError).domain, (error as NSError).code)
+        let domain = (error as NSError).domain
+        let code = (error as NSError).code
         switch (domain, code) {
         case ("NSOSStatusErrorDomain", _): return KeychainError(status: Int32(clamping: code)).explained
         case ("com.apple.LocalAuthentication", -2), ("com.apple.LocalAuthentication", -3),

@@ -14,7 +14,8 @@ struct KeychainItems {
     var isInFile: Bool = false
 
     func read(_ account: String, context: LAContext) -> (status: Int32, data: Data?) {
-        var (query, result): ([String: Any], CFTypeRef?) = (matching(account), nil)
+        var query: [String: Any] = matching(account)
+        var result: CFTypeRef? = nil
         query[kSecReturnData as String] = true
         query[kSecMatchLimit as String] = kSecMatchLimitOne
         query[kSecUseAuthenticationContext as String] = context
@@ -22,7 +23,8 @@ struct KeychainItems {
     }
 
     func accounts(named account: String? = nil) -> (status: Int32, accounts: [String]) {
-        var (query, result): ([String: Any], CFTypeRef?) = (matching(account), nil)
+        var query: [String: Any] = matching(account)
+        var result: CFTypeRef? = nil
         query[kSecReturnAttributes as String] = true
         query[kSecMatchLimit as String] = kSecMatchLimitAll
         let status = SecItemCopyMatching(query as CFDictionary, &result)
@@ -31,7 +33,8 @@ struct KeychainItems {
 
     func add(_ data: Data, as account: String, access: Keychain.Access) throws -> Int32 {
         var item = matching(account)
-        (item[kSecValueData as String], item[kSecAttrSynchronizable as String]) = (data, access.isSynchronized)
+        item[kSecValueData as String] = data
+        item[kSecAttrSynchronizable as String] = access.isSynchronized
         if let prompt = access.prompt {
             item[kSecAttrAccessControl as String] = try access.availability.control(for: prompt)
         } else {

@@ -26,12 +26,14 @@ public struct SecureEnclaveKeys: KeyDevice, PromptingDevice {
 
     /// New keys can be used at these times, with no prompt.
     public init(_ availability: KeyAvailability = .afterFirstUnlock) {
-        (self.availability, prompt) = (availability, nil)
+        self.availability = availability
+        prompt = nil
     }
 
     /// Each use of a new key prompts. Opening a vault does so once.
     public init(prompting prompt: KeyPrompt) {
-        (availability, self.prompt) = (.whenUnlocked, prompt)
+        availability = .whenUnlocked
+        self.prompt = prompt
     }
 
     public func generate(for usage: KeyUsage) throws -> (handle: SecretBytes, publicKey: P256PublicKey) {

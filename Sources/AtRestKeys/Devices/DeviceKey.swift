@@ -21,7 +21,10 @@ public struct DeviceKey: Sendable, CustomStringConvertible, CustomReflectable {
     }
 
     package init(on device: any KeyDevice, usage: KeyUsage?, publicKey: P256PublicKey, handle: SecretBytes) {
-        (self.device, self.usage, self.publicKey, self.handle) = (device, usage, publicKey, handle)
+        self.device = device
+        self.usage = usage
+        self.publicKey = publicKey
+        self.handle = handle
     }
 
     /// ECDH, and then the X9.63 KDF with SHA-256: what Apple calls `ecdhKeyExchangeCofactorX963SHA256`.

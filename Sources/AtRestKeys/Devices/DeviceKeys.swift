@@ -14,15 +14,16 @@ public struct DeviceKeys: Sendable {
     ///
     /// `namespace` keeps them apart from other programs'. By default, it is the bundle identifier or the program's name.
     public init(on device: some KeyDevice, in store: some SecretStore, namespace: String? = nil) {
-        (self.device, self.store, prefix) = (
-            device, CheckedStore(store),
-            "atrest.key.\(device.kind).\(FilePaths.fileName(escaping: namespace ?? appIdentifier))/"
-        )
+        self.device = device
+        self.store = CheckedStore(store)
+        prefix = "atrest.key.\(device.kind).\(FilePaths.fileName(escaping: namespace ?? appIdentifier))/"
     }
 
     /// Keeps them as key files in a folder. Those of software keys are then protected only by the folder's permissions.
     public init(on device: some KeyDevice, inFolder url: URL) throws {
-        (self.device, store, prefix) = (device, FolderStore(path: try url.filePath()), device.kind + ".")
+        self.device = device
+        store = FolderStore(path: try url.filePath())
+        prefix = device.kind + "."
     }
 
     /// Makes a key. Throws `alreadyExists` when the label has a key.

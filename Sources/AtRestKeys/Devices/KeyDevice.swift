@@ -7,9 +7,9 @@ public struct KeyUsage: Hashable, Sendable, CustomStringConvertible {
     public let description: String
 
     /// Key agreement, ECIES and age.
-    public static let agreement: KeyUsage = KeyUsage(description: "agreement")
+    public static let agreement = KeyUsage(description: "agreement")
     /// ECDSA.
-    public static let signing: KeyUsage = KeyUsage(description: "signing")
+    public static let signing = KeyUsage(description: "signing")
 }
 
 /// Something that makes and uses P-256 keys, such as a TPM. It keeps nothing: a key is a handle that the caller stores.

@@ -24,7 +24,8 @@ package struct KeyPair {
 
     /// Nil when it is malformed, or has a point that is not on the curve.
     package static func take(from data: Data) -> (pair: KeyPair, rest: Data)? {
-        var (rest, keys) = (data, [(SecretBytes, P256PublicKey)]())
+        var rest = data
+        var keys = [(SecretBytes, P256PublicKey)]()
         for _ in 0..<2 {
             guard rest.count >= 69, let publicKey = try? P256PublicKey(x963: rest.prefix(65)),
                 case let size = rest.withBuffer({ $0.bigEndian32(at: 65) }), size <= rest.count - 69

@@ -3,16 +3,17 @@ import Foundation
 
 /// Apple's ECIES, for exchange with `SecKeyCreateEncryptedData`. Anyone who knows the public key can write a message.
 public struct ECIES: Hashable, Sendable {
-    private static let (pointSize, keySize): (Int, Int) = (65, 16)
+    private static let pointSize: Int = 65
+    private static let keySize: Int = 16
     /// What a message is longer than its plaintext by.
     package static let overhead: Int = pointSize + AEADAlgorithm.tagSize
 
     private let derivesIV: Bool
 
     /// `eciesEncryptionCofactorVariableIVX963SHA256AESGCM`.
-    public static let variableIV: ECIES = ECIES(derivesIV: true)
+    public static let variableIV = ECIES(derivesIV: true)
     /// The older `eciesEncryptionCofactorX963SHA256AESGCM`.
-    public static let zeroIV: ECIES = ECIES(derivesIV: false)
+    public static let zeroIV = ECIES(derivesIV: false)
 
     func seal(_ plaintext: Data, to recipient: P256PublicKey) throws -> Data {
         let ephemeral = try DeviceKey(generatingOn: SoftwareKeys(), for: .agreement)

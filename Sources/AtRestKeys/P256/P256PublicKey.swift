@@ -74,7 +74,9 @@ public struct P256PublicKey: Hashable, Sendable {
 
 extension ByteInput {
     func sha256(job: Job) throws -> Data {
-        let (input, hash, buffer) = (try open(job: job), try Crypto.Hash(.sha256), ByteBuffer(count: 64 << 10))
+        let input = try open(job: job)
+        let hash = try Crypto.Hash(.sha256)
+        let buffer = ByteBuffer(count: 64 << 10)
         try job.begin(total: input.randomAccess?.length)
         while case let count = try input.stream.read(into: buffer), count > 0 {
             try hash.update(buffer.prefix(count))

@@ -10,7 +10,8 @@ struct PEM {
     init(_ content: SecretBytes, named name: String) throws {
         var open: (label: String, body: String)?
         for entry in try TextFile(content, named: name).entries {
-            let (line, upper) = (entry.text, entry.text.uppercased())
+            let line = entry.text
+            let upper = entry.text.uppercased()
             if upper.hasPrefix("-----BEGIN") {
                 open = (upper.dropFirst(10).trimmingCharacters(in: CharacterSet(charactersIn: "- ")), "")
             } else if let block = open, upper.hasPrefix("-----END") {

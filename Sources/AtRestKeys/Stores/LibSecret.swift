@@ -15,7 +15,8 @@ final class LibSecret {
         fileprivate let item: UnsafeMutableRawPointer?
 
         fileprivate init(_ item: UnsafeMutableRawPointer?, of library: LibSecret) {
-            (self.item, self.library) = (item, library)
+            self.item = item
+            self.library = library
         }
 
         deinit { library.free(item, with: "g_object_unref") }
@@ -58,7 +59,8 @@ final class LibSecret {
         func delete() throws { try library.perform("secret_item_delete_sync", on: item) }
     }
 
-    private static let (openSession, searchAll): (Int32, Int32) = (2, 2)
+    private static let openSession: Int32 = 2
+    private static let searchAll: Int32 = 2
 
     private static let peer: String = "org.freedesktop.secrets"
     private static let serviceInterface: String = "org.freedesktop.Secret.Service"
@@ -174,9 +176,8 @@ final class LibSecret {
             "g_dbus_connection_call_sync",
             (@convention(c) (Pointer, Text, Text, Text, Text, Pointer, Pointer, Int32, Int32, Pointer, ErrorSlot) ->
                 Pointer).self)
-        let (connection, path) = (
-            object("g_dbus_proxy_get_connection", of: service), "/" + peer.replacingOccurrences(of: ".", with: "/")
-        )
+        let connection = object("g_dbus_proxy_get_connection", of: service)
+        let path = "/" + peer.replacingOccurrences(of: ".", with: "/")
         let values = try checking { parse(nil, arguments, nil, nil, $0) }
         defer { free(values, with: "g_variant_unref") }
         let answer = try checking { call(connection, peer, path, interface, method, values, nil, 0, -1, nil, $0) }

@@ -158,7 +158,7 @@ public struct SecretService: SecretStore {
         if isLocked { throw Self.locked }
     }
 
-    private static let locked: AtRestError = AtRestError(
+    private static let locked = AtRestError(
         .keyUnavailable, "the keyring is locked", hint: "unlock it, and try again")
 }
 #endif

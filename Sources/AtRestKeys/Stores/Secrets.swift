@@ -6,7 +6,9 @@ import Foundation
 ///     let secrets = Secrets(in: SecretService(), sealedBy: TPM())
 ///     try secrets.set(token, named: "account.token")
 public struct Secrets: Sendable {
-    private static let (version, underDevice, underOwner): (UInt8, UInt8, UInt8) = (1, 1, 2)
+    private static let version: UInt8 = 1
+    private static let underDevice: UInt8 = 1
+    private static let underOwner: UInt8 = 2
 
     private let store: any SecretStore
     private let device: (any KeyDevice)?
@@ -31,18 +33,19 @@ public struct Secrets: Sendable {
         in store: any SecretStore, sealedBy device: (any KeyDevice)?, prefix: String,
         ownerKeys: (any VersionedKeySource)?, limits: Limits
     ) {
-        (self.store, self.device, self.prefix, self.ownerKeys, self.limits) = (
-            CheckedStore(store), device, prefix, ownerKeys, limits
-        )
+        self.store = CheckedStore(store)
+        self.device = device
+        self.prefix = prefix
+        self.ownerKeys = ownerKeys
+        self.limits = limits
     }
 
     /// The secret of that name. Nil only when the store is readable and has no such secret.
     public func secret(named name: String) throws -> SecretBytes? {
         let item = try itemName(name)
         guard let stored = try store.secret(named: item)?.buffer else { return nil }
-        let (context, damaged) = (
-            header + Data(item.utf8), AtRestError(.damaged, "the secret \(quoted(name)) is damaged, or is another's")
-        )
+        let context = header + Data(item.utf8)
+        let damaged = AtRestError(.damaged, "the secret \(quoted(name)) is damaged, or is another's")
         // How it is sealed is for the caller to say, or plaintext could be planted in its place.
         guard Data(stored.prefix(2)) == header else {
             throw AtRestError(

@@ -2,7 +2,7 @@ import Foundation
 
 /// The plaintext of AES blocks, at any offset and from many threads.
 struct BlockFile: RandomAccessBytes {
-    private static let blockSize: Int64 = Int64(BlockKey.blockSize)
+    private static let blockSize = Int64(BlockKey.blockSize)
     private static let largestFetch: Int = 256 << 10
 
     private let source: any RandomAccessBytes
@@ -13,7 +13,10 @@ struct BlockFile: RandomAccessBytes {
 
     /// Nil when the padding shows that the key is wrong.
     init?(_ source: any RandomAccessBytes, blocks: Range<Int64>, key: BlockKey, of input: LegacyInput) throws {
-        (self.source, self.blocks, self.key, length) = (source, blocks, key, blocks.upperBound - blocks.lowerBound)
+        self.source = source
+        self.blocks = blocks
+        self.key = key
+        length = blocks.upperBound - blocks.lowerBound
         try key.check(size: length, of: input.name)
         guard key.isPadded else { return }
         let last = try bytes(at: length - Self.blockSize, count: BlockKey.blockSize, job: input.job)
@@ -22,15 +25,17 @@ struct BlockFile: RandomAccessBytes {
     }
 
     func read(into buffer: ByteBuffer, at offset: Int64, job: Job) throws {
-        let (cipher, range) = (try Crypto.CBC(key: key.key), aligned(offset..<offset + Int64(buffer.count)))
-        let (lead, size) = (BlockKey.blockSize, min(range.count, Self.largestFetch))
-        let (window, plaintext) = (ByteBuffer(count: lead + size), ByteBuffer(count: size))
+        let cipher = try Crypto.CBC(key: key.key)
+        let range = aligned(offset..<offset + Int64(buffer.count))
+        let lead = BlockKey.blockSize
+        let size = min(range.count, Self.largestFetch)
+        let window = ByteBuffer(count: lead + size)
+        let plaintext = ByteBuffer(count: size)
         for start in stride(from: range.lowerBound, to: range.upperBound, by: Self.largestFetch) {
             try job.checkCancellation()
             // The block in front comes in the same request.
-            let (count, known) = (
-                min(size, Int(range.upperBound - start)), start == 0 ? key.start.withBuffer(window.fill(from:)) : 0
-            )
+            let count = min(size, Int(range.upperBound - start))
+            let known = start == 0 ? key.start.withBuffer(window.fill(from:)) : 0
             try source.read(
                 into: window[known..<lead + count], at: blocks.lowerBound + start - Int64(lead - known), job: job)
             try key.decrypt(
@@ -43,7 +48,8 @@ struct BlockFile: RandomAccessBytes {
     /// Streams a range that lies inside `length`, on several threads, and finishes the output.
     func copy(_ wanted: Range<Int64>, to output: any ByteSink, job: Job) throws {
         let range = aligned(wanted)
-        let (start, size) = (blocks.lowerBound + range.lowerBound, range.upperBound - range.lowerBound)
+        let start = blocks.lowerBound + range.lowerBound
+        let size = range.upperBound - range.lowerBound
         let preceding =
             range.lowerBound == 0
             ? key.start : Data(try source.bytes(at: start - Self.blockSize, count: BlockKey.blockSize, job: job))

@@ -17,7 +17,10 @@ struct BlockKey: Sendable, Equatable {
             throw AtRestError(.invalidArgument, "an AES key has 16, 24 or 32 bytes, and this one has \(key.count)")
         }
         try iv.map(Self.check(iv:))
-        (self.key, self.iv, self.isPadded, self.label) = (key, iv, isPadded, label)
+        self.key = key
+        self.iv = iv
+        self.isPadded = isPadded
+        self.label = label
     }
 
     static func check(iv: Data) throws {
@@ -79,11 +82,14 @@ struct BlockKey: Sendable, Equatable {
     /// In CBC. It does not finish the output.
     func encrypt(_ input: any ByteStream, to output: (ByteBuffer) throws -> Void, job: Job) throws {
         guard let iv else { throw AtRestError(.invalidArgument, "ECB is only read, and never written") }
-        let (cipher, preceding) = (try Crypto.CBC(key: key), ByteBuffer(copying: iv))
-        let (source, target) = (ByteBuffer(count: Self.batchSize), ByteBuffer(count: Self.batchSize))
+        let cipher = try Crypto.CBC(key: key)
+        let preceding = ByteBuffer(copying: iv)
+        let source = ByteBuffer(count: Self.batchSize)
+        let target = ByteBuffer(count: Self.batchSize)
         while true {
             let count = try input.fill(source)
-            let (isLast, spare) = (count < source.count, Self.blockSize - count % Self.blockSize)
+            let isLast = count < source.count
+            let spare = Self.blockSize - count % Self.blockSize
             let size = isLast && isPadded ? count + spare : count
             guard size.isMultiple(of: Self.blockSize) else {
                 throw AtRestError(.invalidArgument, "without padding, the length must be a multiple of 16")

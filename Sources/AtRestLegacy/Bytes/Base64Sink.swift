@@ -3,7 +3,7 @@ import Foundation
 /// Writes one line of base64.
 final class Base64Sink: ByteSink {
     private let base: any ByteSink
-    private var pending: Data = Data()
+    private var pending = Data()
 
     init(_ base: any ByteSink) {
         self.base = base

@@ -14,7 +14,10 @@ final class LegacyInput {
     let size: Int64?
 
     init(_ input: ByteInput, decodingIf isText: (ByteBuffer) -> Bool, limits: Limits, job: Job) throws {
-        (name, self.limits, self.job, opened) = (input.name, limits, job, try input.open(job: job))
+        name = input.name
+        self.limits = limits
+        self.job = job
+        opened = try input.open(job: job)
         let raw = LookaheadStream(opened.stream)
         let isBase64 = try isText(raw.peek(Base64Stream.sampleSize))
         stream = isBase64 ? LookaheadStream(try Base64Stream(raw, named: name)) : raw

@@ -11,16 +11,19 @@ final class PinnedBytes: RandomAccessBytes {
     /// For GMAC, which is several times as quick as a hash.
     private let key: SecretBytes
     /// Of each chunk that has been read. The first pass is in order.
-    private let tags: Locked<Data> = Locked(Data())
+    private let tags = Locked(Data())
 
     var length: Int64 { source.length }
 
     init(_ source: any RandomAccessBytes, named name: String) throws {
-        (self.source, self.name, key) = (source, name, try .random())
+        self.source = source
+        self.name = name
+        key = try .random()
     }
 
     func read(into buffer: ByteBuffer, at offset: Int64, job: Job) throws {
-        let (cipher, size) = (try Crypto.Cipher(.aesGCM, key: key), Int64(Self.chunkSize))
+        let cipher = try Crypto.Cipher(.aesGCM, key: key)
+        let size = Int64(Self.chunkSize)
         var done = 0
         while done < buffer.count {
             let (number, skipped) = (offset + Int64(done)).quotientAndRemainder(dividingBy: size)

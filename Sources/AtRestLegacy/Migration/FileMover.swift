@@ -10,17 +10,20 @@ final class FileMover {
     }
 
     /// Small files share a commit. They are open meanwhile, and a phone has few descriptors.
-    private static let (mostFiles, mostBytes): (Int, Int64) = (32, 4 << 20)
+    private static let mostFiles: Int = 32
+    private static let mostBytes: Int64 = 4 << 20
 
     private let vault: Vault
     private let removes: Bool
     private let restoresDeleted: Bool
     private let job: Job
-    private var report: LegacyReport = LegacyReport()
+    private var report = LegacyReport()
     private var waiting: [OriginalFile] = []
 
     init(_ migration: LegacyMigration, restoresDeleted: Bool, job: Job) throws {
-        (vault, removes, self.restoresDeleted) = (migration.vault, migration.removesOriginals, restoresDeleted)
+        vault = migration.vault
+        removes = migration.removesOriginals
+        self.restoresDeleted = restoresDeleted
         self.job = try vault.supervising(job)
     }
 
@@ -49,7 +52,8 @@ final class FileMover {
     /// Nil when there is nothing to write.
     private func open(_ source: Source, into report: inout LegacyReport) throws -> OriginalFile? {
         let name = try vault.newName(source.name)
-        let (earlier, present) = (try vault.importRecord(for: name), try vault.files.info(named: name))
+        let earlier = try vault.importRecord(for: name)
+        let present = try vault.files.info(named: name)
         guard let original = try OriginalFile(source, named: name, toRemove: removes, job: Job(parent: job)) else {
             let wasMigrated =
                 try earlier?.origin == OriginalFile.origin(of: source.path) && (present != nil || !restoresDeleted)
@@ -131,7 +135,9 @@ final class FileMover {
 
     /// One pass over a file, which stands for `share` of its size in the whole run's progress.
     private func part(of original: OriginalFile, share: Double) -> Job {
-        let (job, size, counted) = (job, Double(original.size) * share, Locked(0))
+        let job = job
+        let size = Double(original.size) * share
+        let counted = Locked(0)
         return Job(
             progress: { progress in
                 let reached = Int(size * (progress.fractionCompleted ?? 0))

@@ -15,7 +15,8 @@ public struct LegacyMigration: Sendable {
     /// With `removingOriginals`, each goes only while the vault durably holds the same content, which has been
     /// read back. A format that is not authenticated then needs ``LegacyFormat/checking(_:)``.
     public init(into vault: Vault, removingOriginals: Bool = false) {
-        (self.vault, removesOriginals) = (vault, removingOriginals)
+        self.vault = vault
+        removesOriginals = removingOriginals
     }
 
     /// Makes sure that the vault has this file under `name`, even if an earlier copy was deleted there.
@@ -106,6 +107,8 @@ public struct LegacyFile: Sendable {
 
     /// A file in an old format, and the `name` that it is to have in the vault.
     public init(at url: URL, format: LegacyFormat, named name: String) {
-        (self.url, self.format, self.name) = (url, format, name)
+        self.url = url
+        self.format = format
+        self.name = name
     }
 }

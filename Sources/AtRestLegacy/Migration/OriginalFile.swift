@@ -39,7 +39,9 @@ struct OriginalFile {
             throw AtRestError(
                 .invalidArgument, "\(file.name) cannot be removed: only a regular file can, by its own path")
         }
-        (self.name, self.file, path) = (name, file, source.path)
+        self.name = name
+        self.file = file
+        path = source.path
         plaintext = try source.format.plaintext(of: .opened(file), job: job)
         // Both ends, since a wrong IV shows only at the start. It spares a rerun from reading everything again.
         var stamp = Data("\(plaintext.length) \(file.status.modified.timeIntervalSince1970) ".utf8)

@@ -13,9 +13,8 @@ extension LegacyFormat {
         passphrase: Passphrase, salt: Data, iv: Data, digest: LegacyDigest = .sha256, iterations: Int = 10_000,
         keyBits: Int = 256
     ) throws -> LegacyFormat {
-        let (derivation, size) = (
-            try KeyDerivation(digest: digest, iterations: iterations), try KeyDerivation.keySize(bits: keyBits)
-        )
+        let derivation = try KeyDerivation(digest: digest, iterations: iterations)
+        let size = try KeyDerivation.keySize(bits: keyBits)
         try BlockKey.check(iv: iv)
         // A column has many values under one salt.
         let derived = Locked<[[BlockKey]]?>(nil)

@@ -5,9 +5,9 @@ public struct LegacyMode: Hashable, Sendable {
     let name: String
 
     /// What `kCCOptionECBMode` gives, and by accident `kCCOptionPKCS7Padding + kCCModeCBC`.
-    public static let ecb: LegacyMode = LegacyMode(name: "ECB")
+    public static let ecb = LegacyMode(name: "ECB")
     /// What `kCCOptionPKCS7Padding` alone gives.
-    public static let cbc: LegacyMode = LegacyMode(name: "CBC")
+    public static let cbc = LegacyMode(name: "CBC")
 }
 
 extension LegacyFormat {
@@ -52,7 +52,8 @@ private struct DefaultsDictionary: Recipe {
             }
             return data
         }
-        let (salt, iv) = (try data(Self.names.salt), mode == .ecb ? Data() : try data(Self.names.iv))
+        let salt = try data(Self.names.salt)
+        let iv = mode == .ecb ? Data() : try data(Self.names.iv)
         guard mode == .ecb || iv.count == BlockKey.blockSize else {
             throw AtRestError(.damaged, "the IV in \(input.name) has \(iv.count) bytes, not 16")
         }
@@ -72,10 +73,12 @@ private struct DefaultsDictionary: Recipe {
         let plaintext = try input.inMemory(limit: limit, as: "a dictionary's value", raise: "propertyListBytes")
         let salt = try Crypto.randomData(count: 8)
         let key = try Self.key(from: passphrase.bytes, salt: salt)
-        var (iv, ciphertext) = (Data(), Data())
+        var iv = Data()
+        var ciphertext = Data()
         // Again in the rare case that ECB would fit too, so that no reader has to ask.
         repeat {
-            (iv, ciphertext) = (try Crypto.randomData(count: BlockKey.blockSize), Data())
+            iv = try Crypto.randomData(count: BlockKey.blockSize)
+            ciphertext = Data()
             try BlockKey(key: key, iv: iv).encrypt(
                 RangeStream(plaintext, job: input.job), to: { ciphertext.append($0) }, job: input.job)
         } while try BlockFile(

@@ -5,13 +5,13 @@ public struct LegacyDigest: Hashable, Sendable {
     let algorithm: HashAlgorithm
 
     /// MD5.
-    public static let md5: LegacyDigest = LegacyDigest(algorithm: .md5)
+    public static let md5 = LegacyDigest(algorithm: .md5)
     /// SHA-1.
-    public static let sha1: LegacyDigest = LegacyDigest(algorithm: .sha1)
+    public static let sha1 = LegacyDigest(algorithm: .sha1)
     /// SHA-256.
-    public static let sha256: LegacyDigest = LegacyDigest(algorithm: .sha256)
+    public static let sha256 = LegacyDigest(algorithm: .sha256)
     /// SHA-512.
-    public static let sha512: LegacyDigest = LegacyDigest(algorithm: .sha512)
+    public static let sha512 = LegacyDigest(algorithm: .sha512)
 }
 
 /// How a passphrase became a key.
@@ -22,7 +22,8 @@ struct KeyDerivation: Sendable {
 
     init(digest: LegacyDigest, iterations: Int?) throws {
         guard iterations ?? 1 > 0 else { throw AtRestError(.invalidArgument, "the iteration count must be at least 1") }
-        (self.digest, self.iterations) = (digest, iterations)
+        self.digest = digest
+        self.iterations = iterations
     }
 
     static func keySize(bits: Int) throws -> Int {

@@ -5,11 +5,11 @@ public struct CStringOverflow: Hashable, Sendable {
     fileprivate let name: String
 
     /// Nothing but zeros.
-    public static let allZeros: CStringOverflow = CStringOverflow(name: "allZeros")
+    public static let allZeros = CStringOverflow(name: "allZeros")
     /// The characters that fit, with the first byte made zero.
-    public static let firstByteZeroed: CStringOverflow = CStringOverflow(name: "firstByteZeroed")
+    public static let firstByteZeroed = CStringOverflow(name: "firstByteZeroed")
     /// The first bytes as they are. So too for an IV of up to 32 bytes in a buffer of 33.
-    public static let truncated: CStringOverflow = CStringOverflow(name: "truncated")
+    public static let truncated = CStringOverflow(name: "truncated")
 
     /// What the string may have become, with a label where that is in doubt.
     fileprivate static func buffers(for text: String, size: Int, as overflow: CStringOverflow?, role: String) -> [(
@@ -95,10 +95,8 @@ extension LegacyFormat {
         var all: [BlockKey] = []
         for (key, keyLabel) in keys {
             for (iv, ivLabel) in ivs {
-                let (iv, label) = (
-                    mode == .ecb ? nil : iv.insecureExport(),
-                    [keyLabel, ivLabel].compactMap { $0 }.joined(separator: " with ")
-                )
+                let iv = mode == .ecb ? nil : iv.insecureExport()
+                let label = [keyLabel, ivLabel].compactMap { $0 }.joined(separator: " with ")
                 if !all.contains(where: { $0.key == key && $0.iv == iv }) {
                     all.append(try BlockKey(key: key, iv: iv, label: label))
                 }
@@ -112,7 +110,9 @@ extension LegacyFormat {
 
     /// What is left when all that is not UTF-8 has been discarded.
     private static func validText(in bytes: SecretBytes) -> String {
-        var (text, decoder, iterator) = (String.UnicodeScalarView(), UTF8(), [UInt8](bytes.buffer).makeIterator())
+        var text = String.UnicodeScalarView()
+        var decoder = UTF8()
+        var iterator = [UInt8](bytes.buffer).makeIterator()
         while true {
             switch decoder.decode(&iterator) {
             case .scalarValue(let scalar): text.append(scalar)

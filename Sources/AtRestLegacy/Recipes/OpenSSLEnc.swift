@@ -38,7 +38,7 @@ extension LegacyFormat {
 }
 
 private struct OpenSSLEnc: BlockRecipe {
-    private static let magic: Data = Data("Salted__".utf8)
+    private static let magic = Data("Salted__".utf8)
 
     let passphrase: Passphrase
     let derivation: KeyDerivation

@@ -45,10 +45,8 @@ struct RNCryptor: Recipe {
         for (key, hmacKey) in try keys(for: header) {
             let key = try BlockKey(key: key, iv: header.suffix(BlockKey.blockSize))
             try key.check(size: blocks.upperBound - blocks.lowerBound, of: input.name)
-            let (stream, piece) = (
-                RangeStream(source, range: 0..<blocks.upperBound, job: input.job),
-                ByteBuffer(count: Int(min(source.length, 256 << 10)))
-            )
+            let stream = RangeStream(source, range: 0..<blocks.upperBound, job: input.job)
+            let piece = ByteBuffer(count: Int(min(source.length, 256 << 10)))
             let mac = try SecretBytes(count: Self.macSize) { mac in
                 try Crypto.MAC(.sha256, key: hmacKey).authenticate(
                     pieces: {

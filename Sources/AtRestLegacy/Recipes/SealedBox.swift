@@ -5,9 +5,9 @@ public struct SealedBoxCipher: Hashable, Sendable {
     fileprivate let algorithm: AEADAlgorithm
 
     /// `AES.GCM`, with a key of 16, 24 or 32 bytes.
-    public static let aesGCM: SealedBoxCipher = SealedBoxCipher(algorithm: .aesGCM)
+    public static let aesGCM = SealedBoxCipher(algorithm: .aesGCM)
     /// `ChaChaPoly`, with a key of 32 bytes.
-    public static let chaCha20Poly1305: SealedBoxCipher = SealedBoxCipher(algorithm: .chaCha20Poly1305)
+    public static let chaCha20Poly1305 = SealedBoxCipher(algorithm: .chaCha20Poly1305)
 }
 
 extension LegacyFormat {

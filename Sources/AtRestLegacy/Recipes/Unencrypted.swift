@@ -1,6 +1,6 @@
 extension LegacyFormat {
     /// Data in the clear, so that it can be migrated in the same way.
-    public static let unencrypted: LegacyFormat = LegacyFormat(Unencrypted())
+    public static let unencrypted = LegacyFormat(Unencrypted())
 }
 
 struct Unencrypted: Recipe {

@@ -5,7 +5,7 @@ import Foundation
 enum AgeFormat {
     static let fileKeySize: Int = 16
     static let nonceSize: Int = 16
-    static let layout: SegmentLayout = SegmentLayout(
+    static let layout = SegmentLayout(
         capacity: 64 << 10, firstShortfall: 0, allowsEmptyLast: false, segmentLimit: .max)
 
     static func begin(limits: Limits, wrap: (SecretBytes) throws -> [AgeStanza]) throws -> (Data, SegmentScheme) {

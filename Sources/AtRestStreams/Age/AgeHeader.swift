@@ -113,7 +113,7 @@ struct AgeHeader {
 private struct HeaderLines {
     let input: LookaheadStream
     let limit: Int
-    var consumed: Data = Data()
+    var consumed = Data()
     var number: Int = 0
 
     mutating func next() throws -> String {

@@ -4,7 +4,8 @@ import Foundation
 
 /// The public half of an ``AgeIdentity`` or of a device key. Anyone may know it, and encrypt to it.
 public struct AgeRecipient: Hashable, Sendable, CustomStringConvertible {
-    private static let (prefix, tagPrefix): (String, String) = ("age", "age1tag")
+    private static let prefix: String = "age"
+    private static let tagPrefix: String = "age1tag"
 
     /// 32 bytes of X25519, or a compressed P-256 point.
     let publicKey: Data

@@ -6,12 +6,12 @@ final class ArmorReader: ByteStream {
     private enum Place { case beforeBegin, inBody, afterShortLine, done }
 
     private static let linesPerBlock: Int = 1024
-    private static let byteOrderMark: Data = Data([0xEF, 0xBB, 0xBF])
+    private static let byteOrderMark = Data([0xEF, 0xBB, 0xBF])
 
     private let input: LookaheadStream
-    private let text: ByteBuffer = ByteBuffer(count: linesPerBlock * AgeArmor.lineLength)
+    private let text = ByteBuffer(count: linesPerBlock * AgeArmor.lineLength)
     private var place: Place = .beforeBegin
-    private var decoded: Data = Data()
+    private var decoded = Data()
 
     init(_ input: LookaheadStream) {
         self.input = input
@@ -41,7 +41,8 @@ final class ArmorReader: ByteStream {
     private func readFullLines() throws -> Bool {
         let length = AgeArmor.lineLength
         let window = try input.peek(Self.linesPerBlock * (length + 1))
-        var (offset, count) = (0, 0)
+        var offset = 0
+        var count = 0
         while offset + length + 2 <= window.count, window[offset + length - 1] != UInt8(ascii: "=") {
             let lineFeed = offset + length + (window[offset + length] == 0x0D ? 1 : 0)
             guard window[lineFeed] == 0x0A, window[offset] != UInt8(ascii: "-") else { break }

@@ -3,8 +3,8 @@ import Foundation
 
 /// age's text form: the whole file as strict PEM.
 enum AgeArmor {
-    static let begin: Data = Data("-----BEGIN AGE ENCRYPTED FILE-----".utf8)
-    static let end: Data = Data("-----END AGE ENCRYPTED FILE-----".utf8)
+    static let begin = Data("-----BEGIN AGE ENCRYPTED FILE-----".utf8)
+    static let end = Data("-----END AGE ENCRYPTED FILE-----".utf8)
     static let lineLength: Int = 64
     static let bytesPerLine: Int = 48
 
@@ -14,7 +14,7 @@ enum AgeArmor {
 final class ArmorWriter: ByteSink {
     private let output: any ByteSink
     /// Less than a line, between writes.
-    private var pending: Data = Data()
+    private var pending = Data()
 
     init(_ output: any ByteSink) throws {
         self.output = output

@@ -25,10 +25,12 @@ enum Bech32 {
     /// Cuts a run of bits into groups of another width, filling the last one with zeros.
     private static func regroup(_ values: some Sequence<UInt8>, from width: Int, to newWidth: Int) -> [UInt8] {
         var result: [UInt8] = []
-        var (bits, count) = (0, 0)
+        var bits = 0
+        var count = 0
         let mask = 1 << newWidth - 1
         for value in values {
-            (bits, count) = ((bits << width | Int(value)) & 0xFFFF, count + width)
+            bits = (bits << width | Int(value)) & 0xFFFF
+            count += width
             while count >= newWidth {
                 count -= newWidth
                 result.append(UInt8(bits >> count & mask))

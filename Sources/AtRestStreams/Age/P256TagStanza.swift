@@ -7,7 +7,7 @@ import Foundation
 enum P256TagStanza {
     static let type: String = "p256tag"
 
-    private static let info: Data = Data("age-encryption.org/p256tag".utf8)
+    private static let info = Data("age-encryption.org/p256tag".utf8)
     private static let kem: Data = Data("KEM".utf8) + [0, 0x10]
     private static let suite: Data = Data("HPKE".utf8) + [0, 0x10, 0, 1, 0, 3]
 
@@ -51,9 +51,8 @@ enum P256TagStanza {
             try extract(suite, salt: none, "psk_id_hash", none),
             try extract(suite, salt: none, "info_hash", SecretBytes(info)),
         ]
-        let (context, secret) = (
-            Data([0]) + SecretBytes(joining: hashes).insecureExport(), try extract(suite, salt: shared, "secret", none)
-        )
+        let context = Data([0]) + SecretBytes(joining: hashes).insecureExport()
+        let secret = try extract(suite, salt: shared, "secret", none)
         return (
             try Crypto.Cipher(.chaCha20Poly1305, key: expand(suite, secret, "key", context, count: 32)),
             try expand(suite, secret, "base_nonce", context, count: UInt8(AEADAlgorithm.nonceSize)).buffer

@@ -26,7 +26,9 @@ final class SegmentCodec {
     }
 
     func seal(_ batch: SegmentBatch, into output: ByteBuffer) throws -> ByteBuffer {
-        var (index, rest, written) = (batch.firstIndex, batch.bytes, 0)
+        var index = batch.firstIndex
+        var rest = batch.bytes
+        var written = 0
         repeat {
             let plaintext = rest.prefix(layout.plaintextSize(from: index))
             rest = rest.dropFirst(plaintext.count)
@@ -40,7 +42,9 @@ final class SegmentCodec {
     }
 
     func open(_ batch: SegmentBatch, into output: ByteBuffer) throws -> Pipeline.Product {
-        var (index, rest, written) = (batch.firstIndex, batch.bytes, 0)
+        var index = batch.firstIndex
+        var rest = batch.bytes
+        var written = 0
         repeat {
             let sealed = rest.prefix(layout.sealedSize(from: index))
             rest = rest.dropFirst(sealed.count)

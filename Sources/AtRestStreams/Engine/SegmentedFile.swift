@@ -26,7 +26,7 @@ final class SegmentedFile: RandomAccessBytes {
     private let source: any RandomAccessBytes
     private let headerSize: Int64
     private let segmentCount: Int64
-    private let idle: Locked<[Window]> = Locked([])
+    private let idle = Locked<[Window]>([])
 
     init(scheme: SegmentScheme, source: any RandomAccessBytes, headerSize: Int64, job: Job) throws {
         self.scheme = scheme
@@ -87,7 +87,8 @@ final class SegmentedFile: RandomAccessBytes {
         let range = sealedRange(of: segments)
         window.plaintext = .empty
         if window.sealed.count < range.count {
-            (window.sealed, window.storage) = (ByteBuffer(count: range.count), ByteBuffer(count: range.count))
+            window.sealed = ByteBuffer(count: range.count)
+            window.storage = ByteBuffer(count: range.count)
         }
         let sealed = window.sealed.prefix(range.count)
         if !sealed.isEmpty { try source.read(into: sealed, at: range.lowerBound, job: job) }
@@ -95,7 +96,8 @@ final class SegmentedFile: RandomAccessBytes {
             firstIndex: segments.lowerBound, bytes: sealed, endsStream: segments.upperBound == segmentCount)
         let result = try window.codec.open(batch, into: window.storage)
         if let failure = result.failure { throw failure }
-        (window.start, window.plaintext) = (scheme.layout.plaintextOffset(of: segments.lowerBound), result.bytes)
+        window.start = scheme.layout.plaintextOffset(of: segments.lowerBound)
+        window.plaintext = result.bytes
     }
 
     private func withWindow(preferring offset: Int64, _ body: (Window) throws -> Void) throws {

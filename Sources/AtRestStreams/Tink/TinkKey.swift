@@ -27,7 +27,10 @@ package struct TinkKey: Sendable {
     /// AES-256 with SHA-256. Segments of 64 KiB stream as fast as Tink's 1 MiB, and make a small read 16 times cheaper.
     package init(material: SecretBytes) {
         self.material = material
-        (derivedKeySize, hashNumber, hash, segmentSize) = (32, 3, .sha256, 64 << 10)
+        derivedKeySize = 32
+        hashNumber = 3
+        hash = .sha256
+        segmentSize = 64 << 10
     }
 
     /// Reads an `AesGcmHkdfStreamingKey` message. `name` says where it came from.
@@ -46,7 +49,8 @@ package struct TinkKey: Sendable {
         func unusable(_ cause: String) -> AtRestError { AtRestError(.invalidArgument, "\(name) \(cause)") }
         guard let message = try? ProtobufMessage(serialized), let parameters = try? ProtobufMessage(message.blob(2))
         else { throw unusable("is malformed") }
-        let (segmentSize, keySize) = (parameters.number(1), parameters.number(2))
+        let segmentSize = parameters.number(1)
+        let keySize = parameters.number(2)
         guard message.number(1) == 0 else { throw unusable("has the unknown version \(message.number(1))") }
         guard keySize == 16 || keySize == 32 else { throw unusable("derives keys of \(keySize) bytes, not 16 or 32") }
         guard message.blob(3).count >= keySize else { throw unusable("is shorter than the keys that it derives") }
@@ -60,7 +64,8 @@ package struct TinkKey: Sendable {
                 "\(name) has segments of \(segmentSize) bytes, over the limit of \(limit)", raise: "tinkSegmentBytes")
         }
         material = SecretBytes(message.blob(3))
-        (derivedKeySize, hashNumber) = (Int(keySize), parameters.number(3))
+        derivedKeySize = Int(keySize)
+        hashNumber = parameters.number(3)
         self.hash = hash
         self.segmentSize = Int(segmentSize)
     }

@@ -6,9 +6,9 @@ public struct TinkKeyset: Sendable, CustomStringConvertible {
     /// A form in which Tink writes a keyset.
     public struct Encoding: Hashable, Sendable {
         /// Tink's JSON form.
-        public static let json: Encoding = Encoding(isText: true)
+        public static let json = Encoding(isText: true)
         /// Protocol buffers.
-        public static let binary: Encoding = Encoding(isText: false)
+        public static let binary = Encoding(isText: false)
 
         private let isText: Bool
     }

@@ -25,7 +25,8 @@ import Testing
     func open(_ file: String = "store", options: [String: Any] = [NSPersistentHistoryTrackingKey: true]) throws
         -> SealingContext
     {
-        let (model, entity) = (NSManagedObjectModel(), NSEntityDescription())
+        let model = NSManagedObjectModel()
+        let entity = NSEntityDescription()
         let types: [String: NSAttributeType] = [
             "uuid": .UUIDAttributeType, "plain": .stringAttributeType, "name": .binaryDataAttributeType,
             "nameExact": .integer32AttributeType, "namePrefix": .integer32AttributeType,
@@ -34,16 +35,16 @@ import Testing
         entity.name = "User"
         entity.properties = types.map { key, type in
             let attribute = NSAttributeDescription()
-            (attribute.name, attribute.attributeType, attribute.isOptional) = (key, type, true)
+            attribute.name = key
+            attribute.attributeType = type
+            attribute.isOptional = true
             // As Xcode's model editor does.
             if type == .integer64AttributeType { attribute.defaultValue = Int64(0) }
             return attribute
         }
         model.entities = [entity]
-        let (coordinator, context) = (
-            NSPersistentStoreCoordinator(managedObjectModel: model),
-            SealingContext(concurrencyType: .mainQueueConcurrencyType)
-        )
+        let coordinator = NSPersistentStoreCoordinator(managedObjectModel: model)
+        let context = SealingContext(concurrencyType: .mainQueueConcurrencyType)
         _ = try coordinator.addPersistentStore(
             type: .sqlite, at: fixture.scratch[file], options: options)
         context.persistentStoreCoordinator = coordinator
@@ -61,7 +62,8 @@ import Testing
 
     func request(_ predicate: NSPredicate? = nil) throws -> NSFetchRequest<NSManagedObject> {
         let request = NSFetchRequest<NSManagedObject>(entityName: "User")
-        (request.predicate, request.sortDescriptors) = (predicate, try name.sortDescriptors())
+        request.predicate = predicate
+        request.sortDescriptors = try name.sortDescriptors()
         return request
     }
 
@@ -71,7 +73,8 @@ import Testing
 
     @Test func theOrderHoldsThroughSavedAndUnsavedChanges() throws {
         let context = try open()
-        var (generator, twin) = (SeededGenerator(state: 8), [(object: NSManagedObject, value: String?)]())
+        var generator = SeededGenerator(state: 8)
+        var twin = [(object: NSManagedObject, value: String?)]()
         for round in 0..<120 {
             // The second half crowds one spot, so that ranks have to move.
             let value =
@@ -93,11 +96,12 @@ import Testing
         for text in ["Annika", "Anne", "Annette", "Anna", "Bo"] { try name.set(text, on: insert(into: context)) }
         try context.save()
         // All four share its token.
-        let (query, limited) = (try field.query(prefix: "ANNE"), try request())
-        (limited.fetchLimit, limited.fetchOffset) = (1, 1)
-        #expect(
-            try name.fetch(limited, matching: query, in: context).map(name.value) == ["Annette"]
-                && name.count(matching: query, in: context) == 2)
+        let query = try field.query(prefix: "ANNE")
+        let limited = try request()
+        limited.fetchLimit = 1
+        limited.fetchOffset = 1
+        #expect(try name.fetch(limited, matching: query, in: context).map(name.value) == ["Annette"])
+        #expect(try name.count(matching: query, in: context) == 2)
         #expect(try names(in: context, name.predicate(matching: query, in: context)) == ["Anne", "Annette"])
         #expect(try names(in: context, name.predicate(from: "Annf", through: "C", in: context)) == ["Annika", "Bo"])
         #expect(try names(in: context, name.predicate(from: "C", in: context)) == [])
@@ -105,7 +109,8 @@ import Testing
 
     @Test func whatIsWrongThrows() throws {
         let context = try open()
-        let (first, second) = (insert(into: context), insert(into: context))
+        let first = insert(into: context)
+        let second = insert(into: context)
         let unique = EncryptedAttribute(
             try vault.field(String.self, "User.name", options: FieldOptions(isUnique: true)), entity: "User",
             attribute: "name")
@@ -121,18 +126,21 @@ import Testing
     }
 
     @Test func aContextSealsAtSaveUnderEachPolicy() throws {
-        let (context, heard) = (try open(), Locked(0))
-        let (user, tooLong) = (insert(into: context), String(repeating: "x", count: 21))
+        let context = try open()
+        let heard = Locked(0)
+        let user = insert(into: context)
+        let tooLong = String(repeating: "x", count: 21)
         let report: SaveFailurePolicy.Reporter = { _, _ in heard.withValue { $0 += 1 } }
         context.stage("Ann", for: name, of: user)
         try context.save()
         context.stage(tooLong, for: name, of: user)
-        #expect(
-            try context.hasChanges && name.value(of: user) == tooLong
-                && failure(of: context.save)?.code == .limitExceeded)
+        #expect(context.hasChanges)
+        #expect(try name.value(of: user) == tooLong)
+        #expect(failure(of: context.save)?.code == .limitExceeded)
         context.failurePolicy = .keepStoredValue(reporting: report)
         try context.save()
-        #expect(try names(in: open()) == ["Ann"] && !context.hasChanges)
+        #expect(try names(in: open()) == ["Ann"])
+        #expect(!context.hasChanges)
         context.failurePolicy = .storeNil(reporting: report)
         context.stage("Bo", for: name, of: user)
         vault.lock()
@@ -142,7 +150,9 @@ import Testing
         #expect(try names(in: open()) == ["Bo"])
         context.stage(tooLong, for: name, of: user)
         try context.save()
-        #expect(try names(in: open()) == [nil] && user.value(forKey: "nameRank") == nil && heard.withValue { $0 } == 2)
+        #expect(try names(in: open()) == [nil])
+        #expect(user.value(forKey: "nameRank") == nil)
+        #expect(heard.withValue { $0 } == 2)
     }
 
     @Test func aDefaultRankIsNoValueAndAChildContextCannotPlaceOne() throws {
@@ -172,7 +182,8 @@ import Testing
     #endif
 
     @Test func aLegacyAttributeIsImportedAndItsHashCleared() throws {
-        let (old, values) = (OldApp(), [nil] + (0..<510).map { "name \(1000 + $0)" })
+        let old = OldApp()
+        let values = [nil] + (0..<510).map { "name \(1000 + $0)" }
         let context = try open()
         for value in values {
             let object = insert(into: context)
@@ -218,9 +229,8 @@ import Testing
         try vault.rotate()
         try migrate(Array(steps.prefix(2)))
         let reader = try open()
-        #expect(
-            try names(in: reader) == values.sorted { $0 ?? "" < $1 ?? "" }
-                && name.count(matching: field.query(equalTo: "canary 1007"), in: reader) == 1)
+        #expect(try names(in: reader) == values.sorted { $0 ?? "" < $1 ?? "" })
+        #expect(try name.count(matching: field.query(equalTo: "canary 1007"), in: reader) == 1)
         close(reader)
         #if STAND_INS
         #expect(!StandInFile.at(fixture.scratch["store"]).leftovers.values.joined().contains { $0 is String })
@@ -231,9 +241,8 @@ import Testing
         expectRefusal(.invalidArgument, naming: "step 2") { try migrate([steps[0], steps[2]]) }
         try migrate(steps)
         let context = try open()
-        #expect(
-            try Set(context.fetch(request()).map { $0.value(forKey: "plain") as? String }) == Set(values)
-                && Set(names(in: context)) == [nil])
+        #expect(try Set(context.fetch(request()).map { $0.value(forKey: "plain") as? String }) == Set(values))
+        #expect(try Set(names(in: context)) == [nil])
     }
 
     #if STAND_INS
@@ -256,8 +265,11 @@ import Testing
             var given: [AttributeMigrationStep] = []
             override func steps() -> [AttributeMigrationStep] { given }
         }
-        let (source, destination, policy) = (try open("old"), try open("new"), Policy())
-        let (manager, mapping) = (NSMigrationManager(standInFor: destination), NSEntityMapping())
+        let source = try open("old")
+        let destination = try open("new")
+        let policy = Policy()
+        let manager = NSMigrationManager(standInFor: destination)
+        let mapping = NSEntityMapping()
         policy.given = [.encrypt("plain", into: name)]
         for value in ["Cy", nil, "Ann"] {
             let object = insert(into: source)
@@ -265,9 +277,8 @@ import Testing
             try policy.createDestinationInstances(forSource: object, in: mapping, manager: manager)
         }
         try policy.endInstanceCreation(forMapping: mapping, manager: manager)
-        #expect(
-            try names(in: destination) == [nil, "Ann", "Cy"]
-                && destination.fetch(request()).allSatisfy { $0.value(forKey: "plain") == nil })
+        #expect(try names(in: destination) == [nil, "Ann", "Cy"])
+        #expect(try destination.fetch(request()).allSatisfy { $0.value(forKey: "plain") == nil })
     }
 
     @Test func aTransformerCanOnlyReport() throws {
@@ -279,11 +290,12 @@ import Testing
         ) { _, _ in heard.withValue { $0 += 1 } }
         let transformer = try #require(ValueTransformer.standIn(forName: NSValueTransformerName("T")))
         let sealed = transformer.transformedValue("text")
-        #expect(
-            sealed is Data && transformer.reverseTransformedValue(sealed) as? String == "text"
-                && transformer.transformedValue(1) == nil)
+        #expect(sealed is Data)
+        #expect(transformer.reverseTransformedValue(sealed) as? String == "text")
+        #expect(transformer.transformedValue(1) == nil)
         vault.lock()
-        #expect(transformer.reverseTransformedValue(sealed) == nil && heard.withValue { $0 } == 2)
+        #expect(transformer.reverseTransformedValue(sealed) == nil)
+        #expect(heard.withValue { $0 } == 2)
     }
     #endif
 }

@@ -9,7 +9,8 @@ import Testing
     ]
     for (status, code) in codes {
         let error = KeychainError.explain(NSError(domain: "NSOSStatusErrorDomain", code: Int(status)))
-        #expect(error.code == code && (error.underlyingError as? KeychainError)?.status == status)
+        #expect(error.code == code)
+        #expect((error.underlyingError as? KeychainError)?.status == status)
     }
 }
 
@@ -40,7 +41,8 @@ struct PhonesOfTheirOwn: SuiteTrait, TestScoping {
     }
 
     @Test func anAppsOwnItemsAreMigrated() throws {
-        let (device, vault) = (phone(), try fixture.create())
+        let device = phone()
+        let vault = try fixture.create()
         device.accessGroups = ["a", "b"]
         for (account, group, syncs) in [
             ("token", "a", false), ("token", "a", true), ("twice", "a", false), ("twice", "b", false),
@@ -59,10 +61,10 @@ struct PhonesOfTheirOwn: SuiteTrait, TestScoping {
         #expect(failure { try migrate(LegacyItems(service: "app")) }?.code == .keyUnavailable)
         device.state = .unlocked
         let report = try migrate(LegacyItems(service: "app"))
-        #expect(report.migrated == ["old.token"] && report.failures["old.twice"]?.hint == "name the access group")
-        #expect(
-            try migrate(LegacyItems(service: "app", accessGroup: "b")).migrated == ["old.twice"]
-                && device.items.count == 2)
+        #expect(report.migrated == ["old.token"])
+        #expect(report.failures["old.twice"]?.hint == "name the access group")
+        #expect(try migrate(LegacyItems(service: "app", accessGroup: "b")).migrated == ["old.twice"])
+        #expect(device.items.count == 2)
         #expect(
             try ["old.token", "old.twice"].map { try vault.preferences.value(for: VaultPreferenceKey<String>($0)) } == [
                 "a false", "b false",
@@ -81,17 +83,22 @@ struct PhonesOfTheirOwn: SuiteTrait, TestScoping {
     func lockingAndRestoring(access: Keychain.Access, opensWhileLocked: Bool, survivesRestore: Bool) throws {
         let phone = phone()
         phone.state = .restarted
-        #expect(try open(.secretStore(Keychain(access))) == .keyUnavailable && fixture.scratch.names() == [])
+        #expect(open(.secretStore(Keychain(access))) == .keyUnavailable)
+        #expect(try fixture.scratch.names() == [])
         phone.state = .unlocked
-        #expect(open(.secretStore(Keychain(access))) == nil && open(.platformStore) == nil)
-        let (items, tree) = (phone.items.map(\.data), try fixture.tree())
+        #expect(open(.secretStore(Keychain(access))) == nil)
+        #expect(open(.platformStore) == nil)
+        let items = phone.items.map(\.data)
+        let tree = try fixture.tree()
         phone.state = .locked
         #expect(open(.secretStore(Keychain(access))) == (opensWhileLocked ? nil : .keyUnavailable))
         phone.state = .restarted
-        #expect(open(.platformStore) == .keyUnavailable && phone.items.map(\.data) == items)
+        #expect(open(.platformStore) == .keyUnavailable)
+        #expect(phone.items.map(\.data) == items)
         phone.state = .unlocked
         phone.replace()
-        #expect(try open(.platformStore) == (survivesRestore ? nil : .keyMissing) && fixture.tree() == tree)
+        #expect(open(.platformStore) == (survivesRestore ? nil : .keyMissing))
+        #expect(try fixture.tree() == tree)
     }
 
     @Test func aNameHasOneItemWhateverItsAccess() throws {
@@ -103,34 +110,37 @@ struct PhonesOfTheirOwn: SuiteTrait, TestScoping {
                 let secret = try SecretBytes.random()
                 #expect(failure { try second.addSecret(secret, named: "n") }?.code == .alreadyExists)
                 try second.setSecret(secret, named: "n")
-                #expect(
-                    try first.secret(named: "n") == secret && second.withoutPrompts().names(withPrefix: "") == ["n"])
+                #expect(try first.secret(named: "n") == secret)
+                #expect(try second.withoutPrompts().names(withPrefix: "") == ["n"])
             }
             for _ in 0..<2 { try stores[0].deleteSecret(named: "n") }
-            #expect(try first.secret(named: "n") == nil && phone.items.isEmpty)
+            #expect(try first.secret(named: "n") == nil)
+            #expect(phone.items.isEmpty)
         }
         let grouped = Protector.secretStore(Keychain(accessGroup: "group.notes"))
         #expect((failure { try fixture.create(grouped) }?.underlyingError as? KeychainError)?.status == -34018)
         phone.accessGroups = ["group.notes"]
-        #expect(open(grouped) == nil && phone.items.map(\.key[0]) == ["group.notes"])
+        #expect(open(grouped) == nil)
+        #expect(phone.items.map(\.key[0]) == ["group.notes"])
     }
 
     @Test(arguments: [false, true])
     func eachUnlockPromptsOnce(inEnclave: Bool) throws {
-        let (phone, prompt) = (phone(), KeyPrompt.userPresence(reason: "Open"))
+        let phone = phone()
+        let prompt = KeyPrompt.userPresence(reason: "Open")
         let protector: Protector =
             inEnclave ? .device(SecureEnclaveKeys(prompting: prompt)) : .secretStore(Keychain(.prompting(prompt)))
         let vault = try Vault.create(at: fixture.url, using: [protector])
         vault.lock()
         try vault.unlock(using: [protector])
         try vault.rotate()
-        #expect(
-            phone.prompts == 2
-                && failure { try Vault.openLightly(at: fixture.url, using: [protector]) }?.code == .keyUnavailable)
+        #expect(phone.prompts == 2)
+        #expect(failure { try Vault.openLightly(at: fixture.url, using: [protector]) }?.code == .keyUnavailable)
         phone.answer = -128
         #expect(open(protector) == .cancelled)
         try Vault.destroy(at: fixture.url, deletingKeysFrom: [Keychain()])
-        #expect(phone.prompts == 3 && phone.items.isEmpty)
+        #expect(phone.prompts == 3)
+        #expect(phone.items.isEmpty)
     }
 
     @Test(arguments: [-25300, -25293])
@@ -143,22 +153,27 @@ struct PhonesOfTheirOwn: SuiteTrait, TestScoping {
         _ = try Vault.create(at: fixture.url, using: [face, pin])
         phone.answer = -25293
         #expect(open(face) == .keyUnavailable)
-        (phone.answer, phone.enrollment, phone.statusOfEndedItem) = (0, Data([2]), status)
+        phone.answer = 0
+        phone.enrollment = Data([2])
+        phone.statusOfEndedItem = status
         #expect(open(face) == .biometricsChanged)
         let vault = try Vault.open(at: fixture.url, using: [pin])
         try vault.replaceProtector(id: vault.protectors()[0].id, with: face)
         #expect(open(face) == nil)
         phone.replace()
-        #expect(open(face) == .keyMissing && open(pin) == .keyMissing)
+        #expect(open(face) == .keyMissing)
+        #expect(open(pin) == .keyMissing)
     }
 
     @Test func enclaveKeysByLabelAndNoneWithoutAnEnclave() throws {
         let phone = phone()
         let keys = DeviceKeys(on: SecureEnclaveKeys(), in: Keychain())
         _ = (try keys.create(labeled: "s", for: .signing), try keys.create(labeled: "a", for: .agreement))
-        let (signing, agreeing) = (try #require(try keys.find(labeled: "s")), try #require(try keys.find(labeled: "a")))
+        let signing = try #require(try keys.find(labeled: "s"))
+        let agreeing = try #require(try keys.find(labeled: "a"))
         #expect(try signing.publicKey.isValidSignature(signing.signature(for: .ramp(9)), for: .ramp(9)))
-        #expect(try agreeing.open(agreeing.publicKey.seal(.ramp(9))) == .ramp(9) && keys.labels() == ["a", "s"])
+        #expect(try agreeing.open(agreeing.publicKey.seal(.ramp(9))) == .ramp(9))
+        #expect(try keys.labels() == ["a", "s"])
         phone.hasEnclave = false
         #expect(open(.device(SecureEnclaveKeys())) == .unsupported)
     }
@@ -171,14 +186,13 @@ struct PhonesOfTheirOwn: SuiteTrait, TestScoping {
                 : Crypto.P256.agree(scalar, peer: input).insecureExport()
         }
         #expect(try publicKey.isValidSignature(DeviceKey(secKey, for: .signing).signature(for: Data()), for: Data()))
-        #expect(
-            try DeviceKey(secKey, for: .agreement).open(publicKey.seal(.ramp(9))) == .ramp(9)
-                && DeviceKey(secKey, for: .signing).device.isHardware)
+        #expect(try DeviceKey(secKey, for: .agreement).open(publicKey.seal(.ramp(9))) == .ramp(9))
+        #expect(try DeviceKey(secKey, for: .signing).device.isHardware)
         let locked = try DeviceKey(
             SecKey(standInFor: publicKey.x963) { _, _ in throw NSError(domain: "NSOSStatusErrorDomain", code: -25308) },
             for: .signing)
-        #expect(
-            failure { try locked.signature(for: Data()) }?.code == .keyUnavailable && "\(locked)".contains("software"))
+        #expect(failure { try locked.signature(for: Data()) }?.code == .keyUnavailable)
+        #expect("\(locked)".contains("software"))
     }
 
     @Test func filesAreSyncedInFullAndProtected() throws {
@@ -192,11 +206,14 @@ struct PhonesOfTheirOwn: SuiteTrait, TestScoping {
                 FileProtectionType.completeUntilFirstUserAuthentication.rawValue
             ]
         )
-        (files.fullSyncs, files.pools) = (0, 0)
+        files.fullSyncs = 0
+        files.pools = 0
         try vault.files.write(Data(count: 1 << 20), named: "f")
-        #expect(files.fullSyncs == 2 && files.pools >= 4)
+        #expect(files.fullSyncs == 2)
+        #expect(files.pools >= 4)
         try vault.setFileProtection(.complete)
-        #expect(files.protection.values.count { $0 == .complete } == 4 && files.protection["inbox"] == nil)
+        #expect(files.protection.values.count { $0 == .complete } == 4)
+        #expect(files.protection["inbox"] == nil)
         for code: Int32 in [23, 7178] { #expect(SQLiteError.failure(code).code == .keyUnavailable) }
         let denying = FaultyFileSystem { call, _ in if call == "open read" { throw POSIXError(.EPERM) } }
         #expect(failure { try denying.run { try vault.files.read(named: "f") } }?.code == .keyUnavailable)

@@ -14,7 +14,8 @@ private final class Source: ByteRangeSource {
     private let body: @Sendable (Int64, Int) throws -> Data
 
     init(length: Int64, _ body: @escaping @Sendable (Int64, Int) throws -> Data) {
-        (self.length, self.body) = (length, body)
+        self.length = length
+        self.body = body
     }
 
     convenience init(_ data: Data) { self.init(length: Int64(data.count)) { data.dropFirst(Int($0)).prefix($1) } }
@@ -131,8 +132,10 @@ private final class Source: ByteRangeSource {
         for offset in [nil, Int64(0)] {
             let request = try finished(loader.standInRequest(information: true, offset: offset, length: 2))
             let information = try #require(request.contentInformationRequest)
-            #expect(information.contentType == "public.mpeg-4" && information.contentLength == 600_016)
-            #expect(information.isByteRangeAccessSupported && information.isEntireLengthAvailableOnDemand)
+            #expect(information.contentType == "public.mpeg-4")
+            #expect(information.contentLength == 600_016)
+            #expect(information.isByteRangeAccessSupported)
+            #expect(information.isEntireLengthAvailableOnDemand)
             #expect(request.received == film.prefix(offset == nil ? 0 : 2))
         }
         let requests = [
@@ -158,7 +161,9 @@ private final class Source: ByteRangeSource {
         mayGoOn.signal()
         Thread.sleep(forTimeInterval: 0.2)
         withExtendedLifetime(loader) {
-            #expect(slow.received.isEmpty && !slow.isFinished && source.reads.withValue { $0 } <= 2)
+            #expect(slow.received.isEmpty)
+            #expect(!slow.isFinished)
+            #expect(source.reads.withValue { $0 } <= 2)
         }
     }
 
@@ -172,7 +177,8 @@ private final class Source: ByteRangeSource {
         let provider = try vault.files.dataProvider(named: "holiday", onFailure: report)
         vault.lock()
         let refused = try finished(loader.standInRequest(offset: 0, length: 9))
-        #expect((refused.standInError as? AtRestError)?.code == .keyUnavailable && refused.received.isEmpty)
+        #expect((refused.standInError as? AtRestError)?.code == .keyUnavailable)
+        #expect(refused.received.isEmpty)
         #expect(provider.standInRead(at: 0, count: 9).isEmpty)
         #expect(try finished(loader.standInRequest(offset: -1)).standInError != nil)
         #expect(codes.withValue { $0 } == [.keyUnavailable, .keyUnavailable, .invalidArgument])

@@ -27,7 +27,8 @@ import Testing
 
     @Test func followsChangesFromHereAndElsewhere() async throws {
         let observer = observeCount()
-        #expect(observer.state.text == "loading" && observer.binding == nil)
+        #expect(observer.state.text == "loading")
+        #expect(observer.binding == nil)
         try await eventually { observer.state.text == "7" }
         try vault.preferences.set(8, for: count)
         try await eventually { observer.state.text == "8" }
@@ -141,12 +142,14 @@ import Testing
         try await eventually { screen.count.text == "7" && screen.token.text == "nil" }
         #expect(host.invalidations == 2)
         screen.$count.binding?.wrappedValue = 8
-        #expect(host.invalidations == 3 && host.show(Screen(vault)).count.text == "8")
+        #expect(host.invalidations == 3)
+        #expect(host.show(Screen(vault)).count.text == "8")
         try await eventually { try vault.preferences.value(for: count) == 8 }
         vault.lock()
         screen.$token.set("abc")
         try await eventually { screen.count.text == "locked" && screen.token.text == "locked" }
-        #expect(screen.$count.binding == nil && screen.$token.writeError?.code == .keyUnavailable)
+        #expect(screen.$count.binding == nil)
+        #expect(screen.$token.writeError?.code == .keyUnavailable)
     }
 
     @Test func anotherVaultOrKeyNeverShowsTheOldValue() async throws {

@@ -81,38 +81,38 @@ import Testing
             }
         }
         let report = try Audit(canaries: ["typed-in-canary"]).run(at: folder.url)
-        #expect(
-            try report.fileCount == folder.names().count
-                && min(5000, report.fileCount / 2) == report.findings.count { $0.rule == .canary })
+        #expect(try report.fileCount == folder.names().count)
+        #expect(min(5000, report.fileCount / 2) == report.findings.count { $0.rule == .canary })
     }
 
     @Test func anUnreadableFileIsListed() throws {
         try scratch.write("a", "password=hunter22x".data)
         let system = FaultyFileSystem { call, _ in if call == "open read" { throw POSIXError(.EACCES) } }
         let report = try system.run { try Audit().run(at: scratch.url) }
-        #expect(report.skipped.map(\.reason) == ["it cannot be read: permission denied"] && report.fileCount == 0)
+        #expect(report.skipped.map(\.reason) == ["it cannot be read: permission denied"])
+        #expect(report.fileCount == 0)
     }
 
     @Test func itOnlyReadsAndShowsProgress() async throws {
         let fixture = try VaultFixture()
         try fixture.create().preferences.set("typed-in-canary", for: token)
-        let (audit, system, last) = (
-            try Audit(canaries: ["typed-in-canary"]), FaultyFileSystem(), Locked<JobProgress?>(nil)
-        )
+        let audit = try Audit(canaries: ["typed-in-canary"])
+        let system = FaultyFileSystem()
+        let last = Locked<JobProgress?>(nil)
         #expect(
             try system.run { try audit.run(at: fixture.url) { progress in last.withValue { $0 = progress } } }.isClean)
         #expect(Set(system.calls).isSubset(of: ["status", "list", "open read", "position", "read", "close"]))
         #expect(
             try last.withValue { $0?.completedUnitCount } == Int64(fixture.tree().values.reduce(0) { $0 + $1.count }))
         try fixture.scratch.write("vault/stray", "typed-in-canary".data)
-        #expect(
-            try await audit.run(at: fixture.url).findings.map(\.path) == ["stray"]
-                && !"\(audit) \(String(reflecting: audit))".contains("116"))
+        #expect(try await audit.run(at: fixture.url).findings.map(\.path) == ["stray"])
+        #expect(!"\(audit) \(String(reflecting: audit))".contains("116"))
     }
 
     @Test func aFloodIsCappedAndSaysSo() throws {
         let report = try Audit().run(
             at: scratch.write("log", (0..<1100).map { "password=hunter\($0)x\n" }.joined().data))
-        #expect(report.findings.count == 1000 && report.skipped.count == 1)
+        #expect(report.findings.count == 1000)
+        #expect(report.skipped.count == 1)
     }
 }

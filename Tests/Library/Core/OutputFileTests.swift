@@ -42,7 +42,8 @@ import Testing
             let error = failure { try system.run { try encrypt() } }
             #expect(try scratch.names() == ["in", "out"], "\(call)")
             if ["read", "write", "sync", "link", "rename", "sync folder"].contains(call) {
-                #expect(error?.code == .io && (error?.underlyingError as? POSIXError)?.code == code, "\(call)")
+                #expect(error?.code == .io, "\(call)")
+                #expect((error?.underlyingError as? POSIXError)?.code == code, "\(call)")
             }
             if let error { #expect(error.mayHaveTakenEffect == (failing > rename), "\(call)") }
             if error != nil, failing <= rename {

@@ -38,9 +38,11 @@ import Testing
     func aead(_ algorithm: AEADAlgorithm) throws {
         for vector in algorithm == .aesGCM ? vectors.aesGcm : vectors.chacha20Poly1305 {
             let cipher = try Crypto.Cipher(algorithm, key: SecretBytes(hex(vector.key)))
-            let (nonce, aad) = (ByteBuffer(copying: try hex(vector.nonce)), ByteBuffer(copying: try hex(vector.aad)))
+            let nonce = ByteBuffer(copying: try hex(vector.nonce))
+            let aad = ByteBuffer(copying: try hex(vector.aad))
             let plaintext = ByteBuffer(copying: try hex(vector.plaintext))
-            let (sealed, opened) = (ByteBuffer(count: plaintext.count + 16), ByteBuffer(count: plaintext.count))
+            let sealed = ByteBuffer(count: plaintext.count + 16)
+            let opened = ByteBuffer(count: plaintext.count)
             try cipher.seal(plaintext, nonce: nonce, authenticating: aad, into: sealed)
             #expect(Data(sealed).hexDigits == vector.ciphertext + vector.tag)
             #expect(try cipher.open(sealed, nonce: nonce, authenticating: aad, into: opened))
@@ -55,13 +57,14 @@ import Testing
     @Test func cbc() throws {
         for vector in vectors.aesCbc {
             let cipher = try Crypto.CBC(key: SecretBytes(hex(vector.key)))
-            let (iv, plaintext) = (
-                ByteBuffer(copying: try hex(vector.iv)), ByteBuffer(copying: try hex(vector.plaintext))
-            )
-            let (encrypted, decrypted) = (ByteBuffer(count: plaintext.count), ByteBuffer(count: plaintext.count))
+            let iv = ByteBuffer(copying: try hex(vector.iv))
+            let plaintext = ByteBuffer(copying: try hex(vector.plaintext))
+            let encrypted = ByteBuffer(count: plaintext.count)
+            let decrypted = ByteBuffer(count: plaintext.count)
             try cipher.encrypt(plaintext, iv: iv, into: encrypted)
             try cipher.decrypt(encrypted, iv: iv, into: decrypted)
-            #expect(Data(encrypted).hexDigits == vector.ciphertext && Data(decrypted).hexDigits == vector.plaintext)
+            #expect(Data(encrypted).hexDigits == vector.ciphertext)
+            #expect(Data(decrypted).hexDigits == vector.plaintext)
         }
     }
 
@@ -104,7 +107,8 @@ import Testing
     #if !APPLE
     @Test func ourScryptAgreesWithLibcrypto() throws {
         for (logN, r, p) in [(1, 1, 1), (4, 8, 1), (6, 3, 2), (9, 2, 3)] {
-            let (passphrase, salt) = (SecretBytes(Data.ramp(logN - 1)), Data.ramp(r - 1))
+            let passphrase = SecretBytes(Data.ramp(logN - 1))
+            let salt = Data.ramp(r - 1)
             #expect(
                 try Scrypt.derive(passphrase: passphrase, salt: salt, logN: logN, r: r, p: p, count: 70)
                     == Crypto.scrypt(passphrase: passphrase, salt: salt, logN: logN, r: r, p: p, count: 70))

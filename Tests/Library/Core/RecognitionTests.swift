@@ -36,7 +36,8 @@ import Testing
     @Test func bytesWithNoSignatureAreUnknownAndMayLookRandom() throws {
         for seed in 0..<50 as Range<UInt64> {
             let file = try FileInspection(of: .data(.random(1026, seed: seed)))
-            #expect(file.type == .unknown && file.looksRandom)
+            #expect(file.type == .unknown)
+            #expect(file.looksRandom)
         }
         #expect(try !FileInspection(of: .data(Data(count: 1026))).looksRandom)
         #expect(try !FileInspection(of: .data(.random(20, seed: 1))).looksRandom)
@@ -54,7 +55,9 @@ import Testing
     @Test func anAgeFileDescribesItself() throws {
         let file = try Encryptor(passphrase: Passphrase("p"), workFactor: 3).encrypt(.ramp(70_000))
         let age = try #require(FileInspection(of: .data(file)).age)
-        #expect(age.recipientTypes == ["scrypt"] && age.scryptWorkFactor == 3 && age.plaintextLength == 70_000)
+        #expect(age.recipientTypes == ["scrypt"])
+        #expect(age.scryptWorkFactor == 3)
+        #expect(age.plaintextLength == 70_000)
         #expect(try FileInspection(of: .data(file.prefix(60))).problem?.code == .damaged)
     }
 }

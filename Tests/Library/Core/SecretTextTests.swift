@@ -20,7 +20,8 @@ import Testing
     @Test(arguments: unusable)
     func unusablePassphraseFiles(file: Data, cause: String) throws {
         let error = try #require(failure { try Passphrase.load(from: .data(file)) })
-        #expect(error.code == .invalidArgument && error.description.contains(cause))
+        #expect(error.code == .invalidArgument)
+        #expect(error.description.contains(cause))
         #expect(!error.description.contains("hunter"))
     }
 

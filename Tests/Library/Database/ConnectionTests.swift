@@ -19,17 +19,21 @@ import Testing
     func count() throws -> Int? { try database.read { try $0.first(Int.self, "SELECT count(*) FROM t") } }
 
     @Test func valuesComeBackAsTheyWent() throws {
-        let (date, id) = (Date(timeIntervalSince1970: 1.5), UUID())
+        let date = Date(timeIntervalSince1970: 1.5)
+        let id = UUID()
         let arguments: [(any SQLValueConvertible)?] = [
             nil, Int64.min, 0.1, "a\0'); --語", "", Data([0]), Data(), true, date, id,
         ]
         let row = try #require(
             database.read { try $0.rows("SELECT ?, ?, ?, ?, ?, ?, ?, ?, ? AS day, ?", arguments).next() })
         #expect(row.values == arguments.map { $0?.sqlValue ?? .null })
-        #expect(try row.value(at: 0, as: Int?.self) == nil && row.value("DAY") == date && row.value(at: 9) == id)
+        #expect(try row.value(at: 0, as: Int?.self) == nil)
+        #expect(try row.value("DAY") == date)
+        #expect(try row.value(at: 9) == id)
         for error in [failure { try row.value(at: 3, as: Int.self) }, failure { try row.value(at: 1, as: Int32.self) }]
         {
-            #expect(error?.code == .invalidArgument && error?.message.contains("語") == false)
+            #expect(error?.code == .invalidArgument)
+            #expect(error?.message.contains("語") == false)
         }
         #expect(failure { try row.value(at: 10, as: Int.self) }?.code == .invalidArgument)
     }
@@ -79,7 +83,8 @@ import Testing
                 try $0.execute("DELETE FROM t")
             }
         }
-        #expect(try error?.code == .invalidArgument && count() == 3)
+        #expect(error?.code == .invalidArgument)
+        #expect(try count() == 3)
     }
 
     @Test func misuseIsAnErrorAndNotAHangOrATrap() throws {

@@ -49,7 +49,8 @@ import Testing
             try source.convert(to: result)
             #expect(try scratch.names().filter { $0.hasPrefix("db") || $0.hasPrefix(".") } == ["db"])
             #expect(try scratch.read("db").range(of: "needle".data) == nil)
-            #expect(try BareConnection(result).run(Self.probe) == expected && result.verify().isIntact)
+            #expect(try BareConnection(result).run(Self.probe) == expected)
+            #expect(try result.verify().isIntact)
         }
         try steps[3].convert(to: plain)
         #expect(try BareConnection(scratch["db"].path).run(Self.probe) == expected)
@@ -119,10 +120,8 @@ import Testing
     func theComparisonNoticesAnyDifference(change: String) throws {
         try makePlain("\(fill(200)) CREATE TABLE r(x); INSERT INTO r VALUES (1)")
         try scratch.snapshot(as: "copy")
-        let (original, copy) = (
-            try Connection(path: scratch["db"].path, keys: nil, options: DatabaseOptions()),
-            try Connection(path: scratch["copy"].path, keys: nil, options: DatabaseOptions())
-        )
+        let original = try Connection(path: scratch["db"].path, keys: nil, options: DatabaseOptions())
+        let copy = try Connection(path: scratch["copy"].path, keys: nil, options: DatabaseOptions())
         try Comparison(original: original, copy: copy).run { _ in }
         try copy.execute(change)
         #expect(failure { try Comparison(original: original, copy: copy).run { _ in } }?.code == .damaged)
@@ -164,6 +163,8 @@ import Testing
             seen.withValue { $0.append(report.fractionCompleted ?? -1) }
         }
         let fractions = seen.withValue { $0 }
-        #expect(fractions == fractions.sorted() && fractions.last == 1 && fractions.contains { $0 > 0 && $0 < 0.5 })
+        #expect(fractions == fractions.sorted())
+        #expect(fractions.last == 1)
+        #expect(fractions.contains { $0 > 0 && $0 < 0.5 })
     }
 }

@@ -15,7 +15,8 @@ import Testing
         let database = try scratch.database().openOrCreate()
         try database.run("CREATE VIRTUAL TABLE f USING fts5(body)")
         let error = try #require(failure { try database.read { try $0.first(String?.self, sql, ["hunter2"]) } })
-        #expect(error.message.hasSuffix("a quoted value") && !error.message.contains("hunter2"), "\(error)")
+        #expect(error.message.hasSuffix("a quoted value"), "\(error)")
+        #expect(!error.message.contains("hunter2"), "\(error)")
     }
 
     @Test func aLaterFormatIsNotTakenForDamage() throws {
@@ -32,7 +33,8 @@ import Testing
 
     @Test(arguments: bothFormats)
     func aFrameThatChangesAfterItsCommitIsDamage(_ format: DatabaseFormat) throws {
-        let (file, count) = (try scratch.database(format: format), "SELECT sum(length(body)) FROM t")
+        let file = try scratch.database(format: format)
+        let count = "SELECT sum(length(body)) FROM t"
         let writer = try file.openOrCreate()
         try writer.run("PRAGMA journal_mode = WAL; \(fill(1))")
         let wal = try FileHandle(forWritingTo: scratch["db-wal"])

@@ -17,7 +17,8 @@ import Testing
         try BareConnection(file).run("PRAGMA journal_mode = WAL; \(fill(100))")
         #expect(try file.open().values(count) == [[.integer(100)]])
         #expect(failure { try scratch.database(key: otherKey).uri() }?.code == .wrongKey)
-        let (plain, nameless) = (try BareConnection(scratch["plain"].path), try BareConnection(""))
+        let plain = try BareConnection(scratch["plain"].path)
+        let nameless = try BareConnection("")
         try file.prepare(nameless.handle)
         #expect(failure { try file.prepare(plain.handle) }?.code == .notEncrypted)
 
@@ -57,7 +58,8 @@ import Testing
         }
         #expect(try scratch.contents().values.allSatisfy { $0.range(of: "00000000".data) == nil })
         let error = failure { try scratch.database().open().run("ATTACH '\(scratch["typo"].path)' AS x") }
-        #expect(try error?.code == .notFound && !scratch.names().contains("typo"))
+        #expect(error?.code == .notFound)
+        #expect(try !scratch.names().contains("typo"))
     }
 
     @Test(arguments: [DatabaseFormat.sqlCipher(), .sqlCipher(.version3)])
@@ -68,7 +70,8 @@ import Testing
     }
 
     @Test func theBackupAPI() throws {
-        let (source, target) = (try scratch.database(), try scratch.database("b", key: otherKey, format: .sqlCipher()))
+        let source = try scratch.database()
+        let target = try scratch.database("b", key: otherKey, format: .sqlCipher())
         try source.openOrCreate().run(fill(100))
         try target.openOrCreate().close()
         try BareConnection(source).backUp(to: BareConnection(target))
@@ -78,6 +81,7 @@ import Testing
         let plain = try BareConnection(":memory:")
         try plain.run(fill(500))
         #expect(throws: BareConnection.Failure.self) { try plain.backUp(to: BareConnection(target)) }
-        #expect(try target.open().values(count) == [[.integer(100)]] && target.verify().isIntact)
+        #expect(try target.open().values(count) == [[.integer(100)]])
+        #expect(try target.verify().isIntact)
     }
 }

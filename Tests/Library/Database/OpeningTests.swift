@@ -54,7 +54,8 @@ import Testing
         try scratch.database().openOrCreate().run("PRAGMA journal_mode = WAL")
         #expect(try scratch.read("db").prefix(24) == "SQLite format 3\0".data + [16, 0, 2, 2, 80, 64, 32, 32])
         let file = try FileInspection(of: .file(scratch["db"]), named: "notes.sqlite")
-        #expect(file.type == .encryptedDatabase && file.contradictedType == nil)
+        #expect(file.type == .encryptedDatabase)
+        #expect(file.contradictedType == nil)
     }
 
     @Test(arguments: ["a?b=c&vfs=unix", "50% #1", "メモ帳.db", ":memory:", "file:x", "%41", "it's"])
@@ -96,7 +97,8 @@ import Testing
     func keysChangeUnderOpenConnections(mode: String) throws {
         let source = Rotating()
         let file = try scratch.database(key: .versioned(source))
-        let (writer, reader) = (try file.openOrCreate(), try file.open())
+        let writer = try file.openOrCreate()
+        let reader = try file.open()
         try writer.run("PRAGMA journal_mode = \(mode); \(fill(100))")
         #expect(try reader.values("SELECT count(*) FROM t") == [[.integer(100)]])
         source.state.withValue { $0.current = 2 }
@@ -127,7 +129,9 @@ import Testing
         let settings = try SQLCipherSettings(pragmas: [
             "KDF_ITER = '9';", "cipher_compatibility=3", "cipher_use_hmac=OFF",
         ])
-        #expect(settings.kdfIterations == 9 && settings.pageSize == 1024 && !settings.usesHMAC)
+        #expect(settings.kdfIterations == 9)
+        #expect(settings.pageSize == 1024)
+        #expect(!settings.usesHMAC)
         for pragma in [
             "cipher_page_size=512", "cipher_page_size=5000", "kdf_iter=0", "kdf_iter=99999999999", "cipher_salt=ab",
             "cipher_plaintext_header_size=24", "cipher_compatibility=5", "cipher_hmac_algorithm=MD5", "cipher=x",

@@ -42,7 +42,8 @@ import Testing
 
     @Test(arguments: bothFormats)
     func swappedZeroedForeignAndMissingPages(_ format: DatabaseFormat) throws {
-        let (bytes, foreign) = (try make(format), try make(format, name: "twin"))
+        let bytes = try make(format)
+        let foreign = try make(format, name: "twin")
         let last = Int64(bytes.count / 4096)
         func page(_ number: Int, of data: Data) -> Data { data.subdata(in: (number - 1) * 4096..<number * 4096) }
         func with(_ pages: [Int: Data]) -> Data { Data((1...Int(last)).flatMap { pages[$0] ?? page($0, of: bytes) }) }
@@ -92,7 +93,8 @@ import Testing
     func freePagesThatSQLiteSkipsAreSealedToo(_ format: DatabaseFormat) throws {
         _ = try make(format, "PRAGMA secure_delete = OFF; BEGIN; \(fill(2000)) DELETE FROM t; COMMIT")
         let report = try scratch.database().verify()
-        #expect(report.isIntact && report.pageCount > 100)
+        #expect(report.isIntact)
+        #expect(report.pageCount > 100)
     }
 
     @Test(arguments: bothFormats, ["DELETE", "WAL"])

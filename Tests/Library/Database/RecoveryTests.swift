@@ -48,7 +48,8 @@ import Testing
     @Test(arguments: bothFormats)
     func aChangedJournalIsDamageAndAnUnfinishedRecordIsItsEnd(_ format: DatabaseFormat) throws {
         try crash(format, mode: "DELETE")
-        let (main, journal) = (try scratch.read("crashed"), try scratch.read("crashed-journal"))
+        let main = try scratch.read("crashed")
+        let journal = try scratch.read("crashed-journal")
         try scratch.write("crashed-journal", journal.flipping(bit: 8 * (512 + 4 + 50)))
         #expect(failure { try scratch.database("crashed").open() }?.message.contains("in its journal") == true)
 
@@ -89,7 +90,8 @@ import Testing
     @Test func rolledBackFramesNeverLandOnAnotherWritersCommit() throws {
         let file = try scratch.database()
         try file.openOrCreate().run("PRAGMA journal_mode = WAL; \(fill(200))")
-        let (first, second) = (try BareConnection(file), try BareConnection(file))
+        let first = try BareConnection(file)
+        let second = try BareConnection(file)
         try first.run("PRAGMA cache_size = 5; BEGIN; \(fill(200)) ROLLBACK")
         try second.run(fill(100))
         #expect(try first.run(count) == ["300|90000"])
@@ -114,7 +116,8 @@ import Testing
             }
             #expect(error == nil || error?.code == .io, "\(failing): \(String(describing: error))")
             let state = try scratch.database().open().values(count)
-            let (old, new) = ([[SQLValue.integer(100), .integer(30000)]], [[SQLValue.integer(150), .integer(45100)]])
+            let old = [[SQLValue.integer(100), .integer(30000)]]
+            let new = [[SQLValue.integer(150), .integer(45100)]]
             #expect(state == new || (error != nil && state == old), "\(failing)")
             #expect(try scratch.database().verify().isIntact)
             if failing >= system.calls.count { break }
@@ -128,6 +131,7 @@ import Testing
         try database.run("CREATE TABLE t(x); INSERT INTO t VALUES (1)")
         try scratch.write("db-journal", Data(count: 512) + Data(repeating: 1, count: 40_000))
         try database.run("BEGIN; UPDATE t SET x = 2; ROLLBACK")
-        #expect(try database.values("SELECT x FROM t") == [[.integer(1)]] && file.lastError == nil)
+        #expect(try database.values("SELECT x FROM t") == [[.integer(1)]])
+        #expect(file.lastError == nil)
     }
 }

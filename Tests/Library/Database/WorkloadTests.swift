@@ -66,7 +66,8 @@ import Testing
             canRollBack: mode != "OFF")
         let file = try scratch.database(format: format)
         try file.openOrCreate().close()
-        let (ours, plain) = (try BareConnection(file), try BareConnection(":memory:"))
+        let ours = try BareConnection(file)
+        let plain = try BareConnection(":memory:")
         // Each combination of the first two comes up within six seeds.
         let settings = """
             PRAGMA auto_vacuum = \(seed % 3); VACUUM; PRAGMA secure_delete = \(seed % 2);

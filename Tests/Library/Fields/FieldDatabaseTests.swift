@@ -55,9 +55,8 @@ import Testing
         )
         let database = try open()
         for _ in 0..<250 {
-            let (id, value) = (
-                Int.random(in: 0..<60, using: &generator), Int.random(in: 0..<8, using: &generator) == 0 ? nil : word()
-            )
+            let id = Int.random(in: 0..<60, using: &generator)
+            let value = Int.random(in: 0..<8, using: &generator) == 0 ? nil : word()
             switch Int.random(in: 0..<20, using: &generator) {
             case 0: try sql("DELETE FROM t WHERE id = \(id); DELETE FROM twin WHERE id = \(id)")
             case 1: try sql("UPDATE t SET name = NULL WHERE id = \(id); UPDATE twin SET name = NULL WHERE id = \(id)")
@@ -87,7 +86,8 @@ import Testing
                 func twin(_ rest: String, _ arguments: String?...) throws -> [SQLRow] {
                     try transaction.withSQL { Array(try $0.rows("SELECT * FROM twin \(rest)", arguments)) }
                 }
-                let (text, other) = (word(), word())
+                let text = word()
+                let other = word()
                 #expect(try transaction.list(in: "t", orderBy: "name") == twin("ORDER BY name, id"))
                 #expect(
                     try transaction.list(
@@ -138,8 +138,8 @@ import Testing
             try sql("INSERT INTO t VALUES (1, 'Åke', CAST(x'ff00' AS TEXT)), (2, 'Zoe', 1.5), (3, NULL, x'')")
             try open().migrate(Array(steps.prefix(version)))
             try open().migrate(steps)
-            #expect(
-                try names(open()) == [nil, "Zoe", "Åke"] && sql("SELECT count(*) FROM pragma_table_info('t')") == ["5"])
+            #expect(try names(open()) == [nil, "Zoe", "Åke"])
+            #expect(try sql("SELECT count(*) FROM pragma_table_info('t')") == ["5"])
             #expect(
                 try sql("SELECT typeof(city), hex(city) FROM t ORDER BY id") == ["text|FF00", "real|312E35", "blob|"])
         }
@@ -212,8 +212,8 @@ import Testing
         #expect(failure { try names(database, in: "p") }?.code == .damaged)
         try database.apply(.encrypt(table: "p", column: "name", as: name(search: [], order: nil)))
         try database.apply(.reindex(vault.field(String.self, "name", options: FieldOptions(padding: 64))))
-        #expect(
-            try names(database, in: "p") == ["Di", "Eleonora"] && sql("SELECT DISTINCT length(name) FROM p") == ["102"])
+        #expect(try names(database, in: "p") == ["Di", "Eleonora"])
+        #expect(try sql("SELECT DISTINCT length(name) FROM p") == ["102"])
     }
 
     @Test func aPutThatSQLiteWouldBendIsRefused() throws {
@@ -264,7 +264,8 @@ import Testing
         try sql("CREATE TABLE t(id INTEGER PRIMARY KEY, " + rest)
         let before = try fixture.scratch.read("db")
         let error = failure { try open().apply(.encrypt(table: "t", column: "name", as: name())) }
-        #expect(error?.code == .invalidArgument && error?.message.contains(cause) == true, "\(error?.message ?? "")")
+        #expect(error?.code == .invalidArgument, "\(error?.message ?? "")")
+        #expect(error?.message.contains(cause) == true, "\(error?.message ?? "")")
         #expect(try fixture.scratch.read("db") == before)
     }
 
@@ -281,9 +282,8 @@ import Testing
         try sql("DELETE FROM t WHERE code ISNULL")
         try encrypt("code")
         try open().write { try $0.put(["code": "A", "name": "Cy"], in: "t") }
-        #expect(
-            try failure { try open().write { try $0.put(["name": "Di"], in: "t") } }?.code == .invalidArgument
-                && names(open()) == ["Cy"])
+        #expect(failure { try open().write { try $0.put(["name": "Di"], in: "t") } }?.code == .invalidArgument)
+        #expect(try names(open()) == ["Cy"])
     }
 
     @Test func otherTriggersSeeOnlyTheAppsOwnWrites() throws {
@@ -296,8 +296,9 @@ import Testing
             try transaction.put([:], in: "t")
             try transaction.put(["id": 2, "name": 42], in: "t")
         }
-        #expect(
-            try sql("SELECT * FROM log") == ["2"] && names(database).first == "42" && names(database).last == "none")
+        #expect(try sql("SELECT * FROM log") == ["2"])
+        #expect(try names(database).first == "42")
+        #expect(try names(database).last == "none")
     }
 
     @Test func uniquenessHoldsAcrossKeyVersionsAndAFailedPutChangesNothing() throws {

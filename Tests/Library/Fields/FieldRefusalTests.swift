@@ -23,7 +23,8 @@ import Testing
     func open() throws -> FieldDatabase { try vault.fieldDatabase(at: fixture.scratch["db"]) }
 
     @Test func aRefusedStepChangesNothing() throws {
-        let (database, other) = (try open(), try vault.field(String?.self, "other"))
+        let database = try open()
+        let other = try vault.field(String?.self, "other")
         try database.apply(.encrypt(table: "t", column: "name", as: name))
         let before = try fixture.scratch.read("db")
         let unbound = try vault.field(String?.self, "name", options: FieldOptions(bindsRow: false))
@@ -43,9 +44,8 @@ import Testing
     }
 
     @Test func anEditedListOfStepsSkipsNothingSilently() throws {
-        let (database, unique) = (
-            try open(), try vault.field(String?.self, "name", options: FieldOptions(isUnique: true))
-        )
+        let database = try open()
+        let unique = try vault.field(String?.self, "name", options: FieldOptions(isUnique: true))
         let first = FieldMigrationStep.encrypt(table: "t", column: "name", as: name)
         let second = FieldMigrationStep.encrypt(table: "t", column: "other", as: try vault.field(String?.self, "other"))
         let changed = FieldMigrationStep.encrypt(table: "t", column: "name", as: unique)
@@ -67,7 +67,8 @@ import Testing
     @Test func aMigrationIsNotDoneWhileTheWALHoldsPlaintext() throws {
         let reader = try BareConnection(fixture.scratch["db"].path)
         try reader.run("PRAGMA journal_mode = WAL; UPDATE t SET name = 'canary'; BEGIN; SELECT * FROM t")
-        let (database, steps) = (try open(), [FieldMigrationStep.encrypt(table: "t", column: "name", as: name)])
+        let database = try open()
+        let steps = [FieldMigrationStep.encrypt(table: "t", column: "name", as: name)]
         expectRefusal(.busy, naming: "old ones in the WAL") { try database.migrate(steps) }
         try reader.run("COMMIT")
         try database.migrate(steps)

@@ -47,11 +47,13 @@ import Testing
         try roundTrip(Address?.none, Address())
         let sealed = try vault.field(String.self, "f").seal("secret", row: 1).ciphertext
         let error = failure { try vault.field(Int.self, "f").open(sealed, row: 1) }
-        #expect(error?.code == .invalidArgument && error?.description.contains("secret") == false)
+        #expect(error?.code == .invalidArgument)
+        #expect(error?.description.contains("secret") == false)
     }
 
     @Test func changedAndMovedValuesAreDamagedAndOtherVaultsWrong() throws {
-        let (field, row) = (try vault.field(String.self, "User.name"), UUID())
+        let field = try vault.field(String.self, "User.name")
+        let row = UUID()
         try vault.rotate()
         let sealed = try #require(try field.seal("Ann", row: row).ciphertext)
         for copy in sealed.damagedCopies {
@@ -89,17 +91,14 @@ import Testing
         let old = try field.seal("Annika", row: 1)
         try fixture.open().rotate()
         let new = try field.reseal(old.ciphertext, row: 1)
-        #expect(
-            try field.query(equalTo: "ANNIKA").exactTokens == [new.exactToken, old.exactToken].compactMap { $0 }
-                && new.exactToken != old.exactToken)
-        #expect(
-            try field.query(prefix: "anni").prefixTokens == [new.prefixToken, old.prefixToken].compactMap { $0 }
-                && field.query(prefix: "an").prefixTokens == nil)
+        #expect(try field.query(equalTo: "ANNIKA").exactTokens == [new.exactToken, old.exactToken].compactMap { $0 })
+        #expect(new.exactToken != old.exactToken)
+        #expect(try field.query(prefix: "anni").prefixTokens == [new.prefixToken, old.prefixToken].compactMap { $0 })
+        #expect(try field.query(prefix: "an").prefixTokens == nil)
         #expect(try vault.field(String.self, "g", search: .exact).seal("Annika", row: 1).exactToken != new.exactToken)
         vault.lock()
-        #expect(
-            failure { try field.open(old.ciphertext, row: 1) }?.code == .keyUnavailable
-                && failure { try field.seal("", row: 1) }?.code == .keyUnavailable)
+        #expect(failure { try field.open(old.ciphertext, row: 1) }?.code == .keyUnavailable)
+        #expect(failure { try field.seal("", row: 1) }?.code == .keyUnavailable)
         try vault.unlock(using: fixture.key)
         #expect(try field.open(old.ciphertext, row: 1) == "Annika")
     }
@@ -120,7 +119,8 @@ import Testing
     }
 
     @Test func failurePolicies() throws {
-        let (field, heard) = (try vault.field(Address?.self, "f"), Locked(0))
+        let field = try vault.field(Address?.self, "f")
+        let heard = Locked(0)
         let report: SaveFailurePolicy.Reporter = { _, _ in heard.withValue { $0 += 1 } }
         func outcomes(hasStoredValue: Bool) -> [String] {
             [SaveFailurePolicy.throwError, .keepStoredValue(reporting: report), .storeNil(reporting: report)].map {
@@ -133,7 +133,8 @@ import Testing
                 } catch { return "threw" }
             }
         }
-        #expect(outcomes(hasStoredValue: true) == ["threw", "kept", "nil"] && heard.withValue { $0 } == 2)
+        #expect(outcomes(hasStoredValue: true) == ["threw", "kept", "nil"])
+        #expect(heard.withValue { $0 } == 2)
         vault.lock()
         for policy in [SaveFailurePolicy.throwError, .keepStoredValue(reporting: report), .storeNil(reporting: report)]
         {
@@ -141,7 +142,10 @@ import Testing
                 let outcome = Result {
                     try policy.apply(toField: "f", hasStoredValue: hasStoredValue) { try field.seal(Address(), row: 1) }
                 }
-                if case .success(let sealed) = outcome { #expect(sealed == nil && hasStoredValue) }
+                if case .success(let sealed) = outcome {
+                    #expect(sealed == nil)
+                    #expect(hasStoredValue)
+                }
             }
         }
         #expect(heard.withValue { $0 } == 3)
@@ -150,7 +154,8 @@ import Testing
     /// A store of an app's own, in memory.
     final class Ranks: RankStore {
         var rows: [Int64: (Data, Int)] = [:]
-        var (decryptions, moves) = (0, 0)
+        var decryptions = 0
+        var moves = 0
 
         func ranks(in range: ClosedRange<Int64>, descending: Bool, limit: Int) -> [Int64] {
             Array(rows.keys.filter(range.contains).sorted(by: descending ? (>) : (<)).prefix(limit))
@@ -171,7 +176,8 @@ import Testing
     func ranked<Value: Codable>(_ values: [Value], sortKeys: [String]? = nil, order: FieldOrder = .standard) throws -> (
         Field<Value>, Ranks
     ) {
-        let (field, store) = (try vault.field(Value.self, "f", order: order), Ranks())
+        let field = try vault.field(Value.self, "f", order: order)
+        let store = Ranks()
         let sealed = try values.indices.map { try field.seal(values[$0], row: $0, sortKey: sortKeys?[$0]).ciphertext }
         for (row, ciphertext) in sealed.enumerated() {
             let rank = try #require(try field.rank(for: ciphertext, row: row, in: store))
@@ -186,15 +192,16 @@ import Testing
         let values = [0, 1000] + Array(1...200) + (500...700).reversed() + Array(repeating: 300, count: 50)
         let (field, store) = try ranked(values)
         #expect(store.order == values.indices.sorted { (values[$0], $0) < (values[$1], $1) })
-        #expect(store.moves > 0 && store.moves < 15 * values.count && store.decryptions < 4 * values.count)
+        #expect(store.moves > 0)
+        #expect(store.moves < 15 * values.count)
+        #expect(store.decryptions < 4 * values.count)
         let count = { (range: ClosedRange<Int64>?) in
             range.map { store.ranks(in: $0, descending: false, limit: .max).count }
         }
-        #expect(
-            try count(field.ranks(from: 200, through: 300, in: store)) == 51
-                && count(field.ranks(from: 701, in: store)) == 1)
-        #expect(
-            try field.ranks(from: 301, through: 499, in: store) == nil && field.ranks(through: -1, in: store) == nil)
+        #expect(try count(field.ranks(from: 200, through: 300, in: store)) == 51)
+        #expect(try count(field.ranks(from: 701, in: store)) == 1)
+        #expect(try field.ranks(from: 301, through: 499, in: store) == nil)
+        #expect(try field.ranks(through: -1, in: store) == nil)
     }
 
     @Test(arguments: [("ko", "김기민a"), ("sv", "aåAz"), ("cs", "chč-"), ("vi", "aăấá")])
@@ -214,9 +221,8 @@ import Testing
 
     @Test func orders() throws {
         let words = ["Öl", "zebra", "Apple", "ozon", "apple", "Émile"]
-        #expect(
-            try ranked(words).1.order == [2, 4, 5, 0, 3, 1]
-                && ranked(words, order: .locale("sv")).1.order == [4, 2, 5, 3, 1, 0])
+        #expect(try ranked(words).1.order == [2, 4, 5, 0, 3, 1])
+        #expect(try ranked(words, order: .locale("sv")).1.order == [4, 2, 5, 3, 1, 0])
         #expect(
             try ranked(["渡辺", "阿部", "佐藤"], sortKeys: ["ワタナベ", "あべ", "さとう"], order: .locale("ja")).1.order == [1, 2, 0])
         #expect(try ranked([Int.max, -3, .max - 1, 10, 2, .min]).1.order == [5, 1, 4, 3, 2, 0])

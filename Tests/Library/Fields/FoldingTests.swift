@@ -48,9 +48,8 @@ import Testing
             text = sys.stdin.buffer.read().decode()
             sys.stdout.buffer.write(u.normalize("NFKC", u.normalize("NFKD", text).casefold()).encode())
             """
-        let (expected, folder) = (
-            try python(script, input: texts.joined(separator: "\n").data).split(separator: 0x0A), TextFolder(.standard)
-        )
+        let expected = try python(script, input: texts.joined(separator: "\n").data).split(separator: 0x0A)
+        let folder = TextFolder(.standard)
         #expect(expected.count == texts.count)
         #expect(
             zip(texts, expected).filter { fold($0, with: folder) != Array($1) }.prefix(5).map {

@@ -22,7 +22,8 @@ import Testing
 
     @Test(arguments: [false, true])
     func namedSecrets(isSealed: Bool) throws {
-        let (store, namespace) = (SecretService(), UUID().uuidString.lowercased())
+        let store = SecretService()
+        let namespace = UUID().uuidString.lowercased()
         let secrets = Secrets(in: store, sealedBy: isSealed ? TPM() : nil, namespace: namespace)
         for value in [Data([0, 0xFF, 0]), Data(), "a login".data] {
             for name in ["a", "太郎 'b'"] { try secrets.set(SecretBytes(value), named: name) }
@@ -30,9 +31,9 @@ import Testing
         }
         let items = try store.names(withPrefix: "atrest.secret." + namespace).sorted()
         let stored = try #require(try store.secret(named: items[0]))
-        #expect(
-            try secrets.names() == ["a", "太郎 'b'"] && items.count == 2
-                && (stored.insecureExport().range(of: "login".data) == nil) == isSealed)
+        #expect(try secrets.names() == ["a", "太郎 'b'"])
+        #expect(items.count == 2)
+        #expect((stored.insecureExport().range(of: "login".data) == nil) == isSealed)
         #expect(
             failure {
                 try Secrets(in: store, sealedBy: isSealed ? nil : TPM(), namespace: namespace).secret(named: "a")
@@ -52,7 +53,8 @@ import Testing
         let error = failure {
             try Vault.openOrCreate(at: fixture.url, using: [.secretStore(SecretService(libraryName: "libnothing.so"))])
         }
-        #expect(try error?.hint?.contains("install libsecret") == true && fixture.scratch.names() == ["accounts"])
+        #expect(error?.hint?.contains("install libsecret") == true)
+        #expect(try fixture.scratch.names() == ["accounts"])
     }
 
     @Test func openingTakesTwoOperationsAndUsingNone() throws {
@@ -61,7 +63,8 @@ import Testing
         let vault = try open(.device(tpm))
         try vault.files.write(Data(), named: "f")
         try vault.rotate()
-        #expect(try vault.verify().isIntact && tpm.operations.withValue { $0 } == 2)
+        #expect(try vault.verify().isIntact)
+        #expect(tpm.operations.withValue { $0 } == 2)
     }
 
     /// Each is what someone without the hardware would need, to know the key that wraps the identity.
@@ -70,7 +73,8 @@ import Testing
         _ = try Vault.create(at: fixture.url, using: [.device(tpm)])
         var manifest = try #require(JSONValue(parsing: fixture.scratch.read("vault/vault.json")))
         var entry = try #require(manifest["protectors"]?.array?.first)
-        let (keys, theirs) = (try #require(entry["keys"]?.hexBytes), try SoftwareKeys().generate(for: .agreement))
+        let keys = try #require(entry["keys"]?.hexBytes)
+        let theirs = try SoftwareKeys().generate(for: .agreement)
         let der = P256Encoding.privateKeyInfo(theirs.handle, point: theirs.publicKey.x963).insecureExport()
         let software = theirs.publicKey.x963 + [0, 0, 0, UInt8(der.count)] + der
         let planted = [
@@ -92,19 +96,18 @@ import Testing
     @Test func aPINIsNotBypassedUnasked() throws {
         #expect(failure { try fixture.create(pin("1234")) }?.code == .invalidArgument)
         let vault = try Vault.create(at: fixture.url, using: [pin("1234"), .recoveryKey(fixture.identity)])
-        #expect(
-            failure { try open(.device(tpm)) }?.message.contains("needs its PIN") == true
-                && failure { try open(pin("1235")) }?.code == .wrongKey)
+        #expect(failure { try open(.device(tpm)) }?.message.contains("needs its PIN") == true)
+        #expect(failure { try open(pin("1235")) }?.code == .wrongKey)
         #expect(failure { try vault.addProtector(.device(tpm)) }?.code == .invalidArgument)
         try vault.replaceProtector(id: vault.protectors()[0].id, with: pin("é"))
         try vault.addProtector(Protector.device(tpm).bypassingPIN)
-        #expect(
-            try failure { try open(pin("1234")) }?.code == .wrongKey
-                && open(pin("e\u{301}")).protectors().map(\.needsPIN) == [false, true, false])
+        #expect(failure { try open(pin("1234")) }?.code == .wrongKey)
+        #expect(try open(pin("e\u{301}")).protectors().map(\.needsPIN) == [false, true, false])
     }
 
     @Test func triesAreCountedBeforeTheyAreMade() throws {
-        let (store, wait) = (SecretService(), Locked(0.0))
+        let store = SecretService()
+        let wait = Locked(0.0)
         let policy = PINPolicy(countingIn: store, limit: 4) { failures in
             .seconds(failures < 2 ? 0 : wait.withValue { $0 })
         }
@@ -113,25 +116,26 @@ import Testing
             return (error?.code, (error?.underlyingError as? PINPolicy.Attempts)?.remaining)
         }
         _ = try Vault.create(at: fixture.url, using: [pin("1234"), .recoveryKey(fixture.identity)])
-        #expect(refusal("0") == (.wrongKey, 3) && refusal("1234") == (nil, nil) && refusal("0") == (.wrongKey, 3))
+        #expect(refusal("0") == (.wrongKey, 3))
+        #expect(refusal("1234") == (nil, nil))
+        #expect(refusal("0") == (.wrongKey, 3))
         tpm.failure.withValue { $0 = AtRestError(.keyUnavailable, "it is busy") }
         #expect(refusal("0") == (.keyUnavailable, nil))
         tpm.failure.withValue { $0 = nil }
         wait.withValue { $0 = 3600 }
-        #expect(refusal("0") == (.wrongKey, 2) && refusal("1234") == (.keyUnavailable, 2))
+        #expect(refusal("0") == (.wrongKey, 2))
+        #expect(refusal("1234") == (.keyUnavailable, 2))
         wait.withValue { $0 = 0 }
         // However they race, two tries are left.
         let codes = try (0..<8).map { _ in Background { failure { try open(pin("0", policy)) }?.code } }.map {
             try $0.value()
         }
-        #expect(
-            (codes + [refusal("0").0, refusal("0").0]).count { $0 == .wrongKey } == 2
-                && refusal("1234") == (.lockedOut, 0))
+        #expect((codes + [refusal("0").0, refusal("0").0]).count { $0 == .wrongKey } == 2)
+        #expect(refusal("1234") == (.lockedOut, 0))
         let vault = try fixture.open()
         try vault.replaceProtector(id: vault.protectors()[0].id, with: pin("5678"))
-        #expect(
-            refusal("5678") == (nil, nil)
-                && [4, 5, 6, 7, .max].map(PINPolicy.growingDelay).map(\.components.seconds) == [0, 30, 60, 120, 3600])
+        #expect(refusal("5678") == (nil, nil))
+        #expect([4, 5, 6, 7, .max].map(PINPolicy.growingDelay).map(\.components.seconds) == [0, 30, 60, 120, 3600])
     }
 
     @Test func aRightPINCostsAnotherNoTry() throws {
@@ -172,9 +176,8 @@ import Testing
     }
 
     @Test(.needsProcesses) func eightThreadsLeakNoSlot() throws {
-        let (signing, agreeing) = (
-            try DeviceKey(generatingOn: TPM(), for: .signing), try DeviceKey(generatingOn: TPM(), for: .agreement)
-        )
+        let signing = try DeviceKey(generatingOn: TPM(), for: .signing)
+        let agreeing = try DeviceKey(generatingOn: TPM(), for: .agreement)
         let peer = try DeviceKey(generatingOn: SoftwareKeys(), for: .agreement)
         let expected = try peer.deriveKey(with: agreeing.publicKey)
         let threads = (0..<8).map { _ in

@@ -17,10 +17,10 @@ import Testing
         ),
     ])
     func applesECIES(form: ECIES, scalar: String, share: String, rest: String, plaintext: String) throws {
-        let (key, message) = (try softwareKey(scalar), try hex(share + rest))
-        #expect(
-            try key.open(message, as: form) == plaintext.data
-                && key.open(key.publicKey.seal(Data(), as: form), as: form) == Data())
+        let key = try softwareKey(scalar)
+        let message = try hex(share + rest)
+        #expect(try key.open(message, as: form) == plaintext.data)
+        #expect(try key.open(key.publicKey.seal(Data(), as: form), as: form) == Data())
         #expect(failure { try key.open(message, as: form == .zeroIV ? .variableIV : .zeroIV) }?.code == .wrongKey)
         for copy in message.damagedCopies {
             #expect([.damaged, .wrongKey].contains(failure { try key.open(copy, as: form) }?.code))
@@ -43,9 +43,8 @@ import Testing
     @Test func aSignatureIsGoodOnlyWhole() throws {
         let key = try DeviceKey(generatingOn: SoftwareKeys(), for: .signing)
         let signature = try key.signature(for: .ramp(200_000))
-        #expect(
-            try key.publicKey.isValidSignature(signature, for: .ramp(200_000))
-                && !key.publicKey.isValidSignature(signature, for: .ramp(5)))
+        #expect(try key.publicKey.isValidSignature(signature, for: .ramp(200_000)))
+        #expect(try !key.publicKey.isValidSignature(signature, for: .ramp(5)))
         let short = try key.signature(for: Data())
         for copy in short.damagedCopies + [short + [0]] {
             #expect((try? key.publicKey.isValidSignature(copy, for: Data())) != true)
@@ -54,13 +53,12 @@ import Testing
     }
 
     @Test func aKeyHasOneUsageAndSaysThatItIsSoftware() throws {
-        let (signing, agreeing) = (
-            try DeviceKey(generatingOn: SoftwareKeys(), for: .signing),
-            try DeviceKey(generatingOn: SoftwareKeys(), for: .agreement)
-        )
+        let signing = try DeviceKey(generatingOn: SoftwareKeys(), for: .signing)
+        let agreeing = try DeviceKey(generatingOn: SoftwareKeys(), for: .agreement)
         let file = try ByteOutput.collecting(capacity: 0, signing.insecureExport)
         let loaded = try DeviceKey.load(from: .data(file))
-        #expect(loaded.publicKey == signing.publicKey && "\(loaded)" == "DeviceKey(software, for signing)")
+        #expect(loaded.publicKey == signing.publicKey)
+        #expect("\(loaded)" == "DeviceKey(software, for signing)")
         let forged = String(decoding: file, as: UTF8.self).replacingOccurrences(of: "software", with: "tpm")
         #expect(try !DeviceKey.load(from: .data(forged.data)).device.isHardware)
         let refused: [() throws -> Any] = [
@@ -80,7 +78,8 @@ import Testing
     }
 
     @Test func aVaultsSecretsDieWithIt() throws {
-        let (fixture, store) = (try VaultFixture(), MemoryStore())
+        let fixture = try VaultFixture()
+        let store = MemoryStore()
         let vault = try fixture.create()
         try vault.secrets(in: store).set(SecretBytes("a login".data), named: "token")
         try vault.rotate()
@@ -96,15 +95,16 @@ import Testing
 }
 
 func checkLabels(_ keys: DeviceKeys) throws {
-    #expect(try keys.find(labeled: "../é") == nil && keys.labels() == [])
+    #expect(try keys.find(labeled: "../é") == nil)
+    #expect(try keys.labels() == [])
     let racing = try (0..<6).map { _ in
         Background { try keys.findOrCreate(labeled: "../e\u{301}", for: .signing).publicKey }
     }.map { try $0.value() }
     #expect(failure { try keys.create(labeled: "../é", for: .signing) }?.code == .alreadyExists)
     #expect(failure { try keys.findOrCreate(labeled: "../é", for: .agreement) }?.code == .invalidArgument)
     let key = try #require(try keys.find(labeled: "../é"))
-    #expect(
-        try Set(racing) == [key.publicKey] && key.publicKey.isValidSignature(key.signature(for: Data()), for: Data()))
+    #expect(Set(racing) == [key.publicKey])
+    #expect(try key.publicKey.isValidSignature(key.signature(for: Data()), for: Data()))
     _ = try keys.create(labeled: "B", for: .agreement)
     #expect(try keys.labels() == ["../é", "B"])
     for _ in 0..<2 { try keys.delete(labeled: "../é") }

@@ -23,10 +23,10 @@ import Testing
         func stored() throws -> Data { try TestData.read("fixtures/legacy/" + file) }
 
         func format() throws -> LegacyFormat {
-            let (passphrase, key) = (
-                try Passphrase(secret.passphrase ?? "-"), SecretBytes(try hex(secret.keyHex ?? ""))
-            )
-            let (salt, iv) = (try hex(params.saltHex ?? ""), try hex(params.ivHex ?? ""))
+            let passphrase = try Passphrase(secret.passphrase ?? "-")
+            let key = SecretBytes(try hex(secret.keyHex ?? ""))
+            let salt = try hex(params.saltHex ?? "")
+            let iv = try hex(params.ivHex ?? "")
             switch kind {
             case "openssl-enc":
                 let digests: [String?: LegacyDigest] = [
@@ -58,14 +58,14 @@ import Testing
 
     @Test(arguments: try fixtures { $0 != "search-hash" })
     func opens(_ fixture: Fixture) throws {
-        let (format, stored) = (try fixture.format(), try fixture.stored())
+        let format = try fixture.format()
+        let stored = try fixture.stored()
         #expect(try format.decrypt(stored) == fixture.expected)
         #expect(
             try ByteOutput.collecting(capacity: 0) { try format.decrypt(.data(stored), to: $0) } == fixture.expected)
         let reader = try format.reader(for: .data(stored))
-        #expect(
-            try reader.length == fixture.expected.count
-                && reader.read(at: 17, count: 30) == fixture.expected.dropFirst(17).prefix(30))
+        #expect(reader.length == fixture.expected.count)
+        #expect(try reader.read(at: 17, count: 30) == fixture.expected.dropFirst(17).prefix(30))
         #expect(reader.isAuthenticated == (fixture.kind.hasPrefix("rncryptor") || fixture.kind == "combined-box"))
     }
 
@@ -76,7 +76,8 @@ import Testing
             return #expect(try format.decrypt(fixture.stored()) == fixture.expected)
         }
         let error = try #require(failure { try format.decrypt(fixture.stored()) })
-        #expect(error.code == .invalidArgument && error.message.contains("ECB and CBC"))
+        #expect(error.code == .invalidArgument)
+        #expect(error.message.contains("ECB and CBC"))
         let isRight = ContentCheck { try $0.read(at: 0, count: 3) == fixture.expected.prefix(3) }
         #expect(try format.checking(isRight).decrypt(fixture.stored()) == fixture.expected)
     }

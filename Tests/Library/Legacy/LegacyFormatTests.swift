@@ -24,7 +24,8 @@ import Testing
         var generator = SeededGenerator(state: UInt64(size))
         for input in [stored, stored.base64EncodedData(options: .lineLength64Characters)] {
             let reader = try old.format.reader(for: .data(input))
-            #expect(reader.length == size && !reader.isAuthenticated)
+            #expect(reader.length == size)
+            #expect(!reader.isAuthenticated)
             for round in 0..<4 {
                 let (offset, count) =
                     round == 0
@@ -33,9 +34,8 @@ import Testing
                 let copied = try ByteOutput.collecting(capacity: 0) {
                     try old.format.decrypt(.data(input), to: $0, offset: Int64(offset), length: Int64(count))
                 }
-                #expect(
-                    try copied == plaintext.dropFirst(offset).prefix(count)
-                        && reader.read(at: Int64(offset), count: count) == copied)
+                #expect(copied == plaintext.dropFirst(offset).prefix(count))
+                #expect(try reader.read(at: Int64(offset), count: count) == copied)
             }
         }
     }
@@ -59,9 +59,8 @@ import Testing
                 failure { try old.format.decrypt(bare.insecureEncrypt(block.flipping(bit: (16 - count) * 8))) }?.code
                     == .wrongKey)
         }
-        #expect(
-            try bare.decrypt(Data()).isEmpty
-                && failure { try bare.insecureEncrypt(.ramp(17)) }?.code == .invalidArgument)
+        #expect(try bare.decrypt(Data()).isEmpty)
+        #expect(failure { try bare.insecureEncrypt(.ramp(17)) }?.code == .invalidArgument)
         for size in [0, 15, 33] {
             #expect(failure { try old.format.decrypt(.random(size, seed: 1)) }?.message.contains("truncated") == true)
         }
@@ -79,16 +78,16 @@ import Testing
         }
         func message(_ text: String) -> String { failure { try old.format.decrypt(text.data) }?.message ?? "it opened" }
         for place in line.indices.dropLast(2) {
-            let (column, before, after) = (
-                line.distance(from: line.startIndex, to: place) + 1, line[..<place], line[place...]
-            )
+            let column = line.distance(from: line.startIndex, to: place) + 1
+            let before = line[..<place]
+            let after = line[place...]
             #expect(message(before + " " + after.dropFirst()).hasSuffix("a space at line 1, column \(column)"))
             #expect(message("\r\n" + before + "*" + after).hasSuffix("a stray \"*\" at line 2, column \(column)"))
         }
-        #expect(
-            message(line + line).contains("text after the =") && message(String(line.dropLast(5))).contains("truncated")
-        )
-        #expect(message(line + "\u{A0}").contains("0xc2") && message(Data.ramp(32).hexDigits).contains("hex digits"))
+        #expect(message(line + line).contains("text after the ="))
+        #expect(message(String(line.dropLast(5))).contains("truncated"))
+        #expect(message(line + "\u{A0}").contains("0xc2"))
+        #expect(message(Data.ramp(32).hexDigits).contains("hex digits"))
         #expect(
             failure { try old.format.decrypt(line.data(using: .utf16)!) }?.hint
                 == "it must be saved as UTF-8")
@@ -128,9 +127,8 @@ import Testing
         let scratch = try Scratch()
         let reader = try format.reader(for: .file(scratch.write("file", stored)))
         try FileHandle(forWritingTo: scratch["file"]).write(contentsOf: stored.flipping(bit: 4_000_000))
-        #expect(
-            try reader.read(at: 0, count: 99) == .ramp(99)
-                && failure { try reader.read(at: 499_000, count: 2000) }?.code == .damaged)
+        #expect(try reader.read(at: 0, count: 99) == .ramp(99))
+        #expect(failure { try reader.read(at: 499_000, count: 2000) }?.code == .damaged)
     }
 
     @Test func rnCryptorVersion2CutsThePassword() throws {
@@ -143,7 +141,8 @@ import Testing
     }
 
     @Test(.needsProcesses) func theNSDataFamily() throws {
-        let (text, uuid) = ("a secret of more than one block".data, "E621E1F8-C36C-495A-93FC-0C247A3E6E5F")
+        let text = "a secret of more than one block".data
+        let uuid = "E621E1F8-C36C-495A-93FC-0C247A3E6E5F"
         func written(key: Data, iv: Data = Data()) throws -> Data {
             try openSSLEncrypt(
                 text, "-aes-256-cbc", "-K", (key + Data(count: 32)).prefix(32).hexDigits, "-iv",
@@ -178,9 +177,8 @@ import Testing
 
     @Test(.needsProcesses) func theAgreementRecipeTriesEachPair() throws {
         let keys = try (1...3).map { try softwareKey(Data.ramp(32, start: $0).hexDigits) }
-        let (pairs, bundle) = (
-            [(keys[0], keys[1]), (keys[0], keys[2]), (keys[1], keys[2])], "com.example.notes.application"
-        )
+        let pairs = [(keys[0], keys[1]), (keys[0], keys[2]), (keys[1], keys[2])]
+        let bundle = "com.example.notes.application"
         let agreed = try keys[2].deriveKey(with: keys[0].publicKey, sharedInfo: bundle.data, count: bundle.count)
             .insecureExport()
         let key = try python(
@@ -210,9 +208,8 @@ import Testing
                 let text = try ByteOutput.collecting(capacity: 0) {
                     try format.insecureEncrypt(.data(plaintext), to: $0, inBase64: true)
                 }
-                #expect(
-                    try format.decrypt(text) == plaintext
-                        && format.decrypt(#require(Data(base64Encoded: text))) == plaintext)
+                #expect(try format.decrypt(text) == plaintext)
+                #expect(try format.decrypt(#require(Data(base64Encoded: text))) == plaintext)
             }
         }
         for format in [

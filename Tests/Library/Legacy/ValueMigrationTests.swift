@@ -5,11 +5,13 @@ import Testing
 @Suite struct ValueMigrationTests {
     struct Stop: Error {}
 
-    let (old, fixture): (OldApp, VaultFixture)
+    let old: OldApp
+    let fixture: VaultFixture
     let vault: Vault
 
     init() throws {
-        (old, fixture) = (OldApp(), try VaultFixture())
+        old = OldApp()
+        fixture = try VaultFixture()
         vault = try fixture.create()
     }
 
@@ -54,7 +56,8 @@ import Testing
             let report = try migration.migrateDefaults(
                 ["text", "data", "taken", "number", "never"], from: defaults, format: old.format.checking(.utf8),
                 as: .text)
-            #expect(report.migrated == ["data", "text"] && report.missing == ["never"])
+            #expect(report.migrated == ["data", "text"])
+            #expect(report.missing == ["never"])
             #expect(report.failures.mapValues(\.code) == ["taken": .alreadyExists, "number": .invalidArgument])
             #expect(
                 try migration.migrateDefaults(
@@ -78,10 +81,10 @@ import Testing
         #expect(throws: Stop.self) {
             try database.migrate([step()]) { if $0.completedUnitCount > 20_000 { throw Stop() } }
         }
-        #expect(
-            try sql("SELECT count(*) FROM t WHERE typeof(name) = 'text'") == ["49"]
-                && sql("SELECT hash FROM t WHERE id = 5") == ["oldhash5"])
-        let (unaware, field) = (try open(), try vault.field(String?.self, "name", search: .exact))
+        #expect(try sql("SELECT count(*) FROM t WHERE typeof(name) = 'text'") == ["49"])
+        #expect(try sql("SELECT hash FROM t WHERE id = 5") == ["oldhash5"])
+        let unaware = try open()
+        let field = try vault.field(String?.self, "name", search: .exact)
         for other in [FieldMigrationStep.rotate, .encrypt(table: "t", column: "name", as: field), .decrypt(field)] {
             #expect(failure { try unaware.apply(other) }?.code == .invalidArgument)
         }
@@ -92,9 +95,8 @@ import Testing
                 try open().read { try $0.find(in: "t", where: "name", .exact, name).count }
             } == [20_047, 1, 1])
         let bytes = try fixture.scratch.read("db")
-        #expect(
-            try sql("SELECT count(position) FROM t") == ["0"]
-                && ["oldhash", sealed("Ann")].allSatisfy { bytes.range(of: $0.data) == nil })
+        #expect(try sql("SELECT count(position) FROM t") == ["0"])
+        #expect(try ["oldhash", sealed("Ann")].allSatisfy { bytes.range(of: $0.data) == nil })
     }
 
     @Test func aColumnIsUntouchedUnlessAllOfItOpens() throws {

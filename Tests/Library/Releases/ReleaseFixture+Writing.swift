@@ -48,7 +48,8 @@ extension ReleaseFixture {
     /// Each is as a kill leaves it: with one commit, and in the middle of a second transaction.
     private func writeDatabases() throws {
         for (name, file) in try databases() {
-            let (database, mode) = (try file.openOrCreate(), name.hasSuffix("WAL") ? "WAL" : "DELETE")
+            let database = try file.openOrCreate()
+            let mode = name.hasSuffix("WAL") ? "WAL" : "DELETE"
             let paths = [name, name + (mode == "WAL" ? "-wal" : "-journal")].map { self[$0] }
             let contents = try database.withoutTransaction { sql in
                 try sql.execute(

@@ -26,12 +26,12 @@ struct ReleaseFixture {
         }
     }
 
-    static let (short, long) = (Data.ramp(300), Data.ramp(66_000))
+    static let short = Data.ramp(300)
+    static let long = Data.ramp(66_000)
     static let names = ["Zoë", "ann", "Ångström", "太郎", "Annika"]
-    static let (date, uuid) = (
-        Date(timeIntervalSince1970: 1e9),
-        UUID(uuid: (0x00, 0x11, 0x22, 0x33, 0x44, 0x55, 0x66, 0x77, 0x88, 0x99, 0xAA, 0xBB, 0xCC, 0xDD, 0xEE, 0xFF))
-    )
+    static let date = Date(timeIntervalSince1970: 1e9)
+    static let uuid = UUID(
+        uuid: (0x00, 0x11, 0x22, 0x33, 0x44, 0x55, 0x66, 0x77, 0x88, 0x99, 0xAA, 0xBB, 0xCC, 0xDD, 0xEE, 0xFF))
 
     let root: URL
     let store = MemoryStore()

@@ -77,7 +77,8 @@ import Testing
         }
         #expect(try fixture.secrets.secret(named: "token") == SecretBytes(short))
         let report = try Audit().run(at: fixture["identity.txt"])
-        #expect(try !report.isClean && report.compared(with: .load(from: .file(fixture["baseline.json"]))).isClean)
+        #expect(!report.isClean)
+        #expect(try report.compared(with: .load(from: .file(fixture["baseline.json"]))).isClean)
     }
 
     private func checkContents(of vault: Vault) throws {
@@ -86,9 +87,8 @@ import Testing
         #expect(
             Dictionary(uniqueKeysWithValues: files)
                 == Dictionary(uniqueKeysWithValues: others + [("long", long), ("empty", Data())]))
-        #expect(
-            try vault.cache.list().map(\.name) == ["cached"]
-                && vault.files.info(named: "dropped")?.metadata == ["thread": "7"])
+        #expect(try vault.cache.list().map(\.name) == ["cached"])
+        #expect(try vault.files.info(named: "dropped")?.metadata == ["thread": "7"])
         #expect(try vault.database(named: "notes").read { try $0.all(Data.self, "SELECT x FROM t") } == [short])
         #expect(try vault.secrets(in: fixture.store).secret(named: "token") == SecretBytes(short))
 

@@ -32,7 +32,10 @@ import Testing
             reports.withValue { $0.append(report) }
         }
         let fractions = reports.withValue { $0.compactMap(\.fractionCompleted) }
-        #expect(fractions.count > 10 && fractions == fractions.sorted() && fractions.first == 0 && fractions.last == 1)
+        #expect(fractions.count > 10)
+        #expect(fractions == fractions.sorted())
+        #expect(fractions.first == 0)
+        #expect(fractions.last == 1)
         try await decryptor.decrypt(.file(scratch["f"]), to: .file(scratch["g"]))
         #expect(try scratch.read("g") == plaintext)
     }

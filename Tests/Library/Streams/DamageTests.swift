@@ -14,7 +14,8 @@ import Testing
         let variants = file.damagedCopies + [file + Data([0])]
         for (number, variant) in variants.enumerated() {
             let (bytes, error) = released { try decryptor.decrypt(.data(variant), to: $0) }
-            #expect(refusals.contains(error?.code) && plaintext.starts(with: bytes), "\(number)")
+            #expect(refusals.contains(error?.code), "\(number)")
+            #expect(plaintext.starts(with: bytes), "\(number)")
             let seeking = failure { try decryptor.reader(for: .data(variant)).read(at: 0, count: .max) }
             #expect(refusals.contains(seeking?.code), "\(number)")
         }

@@ -12,7 +12,8 @@ import Testing
 
     @Test func knownAnswer() throws {
         let identity = try AgeIdentity(privateKey: SecretBytes(Data(repeating: 0x42, count: 32)))
-        #expect(identity.insecureExport() == Self.secret && identity.recipient.description == Self.recipient)
+        #expect(identity.insecureExport() == Self.secret)
+        #expect(identity.recipient.description == Self.recipient)
     }
 
     @Test(arguments: ["%@", "\u{FEFF}%@\r\n", "# clé\r\r%@\r", "\n \t%@ \u{A0}\n\n", "%@ # laptop", "#\n\u{FEFF}%@"])
@@ -34,7 +35,9 @@ import Testing
     ])
     func aBadRecipientIsNamedByLineAndNotEchoed(text: String, cause: String) throws {
         let error = try #require(failure { try AgeRecipient.load(from: .data("\(Self.recipient)\n\n\(text)".data)) })
-        #expect(error.code == .invalidArgument && error.message.contains("line 3") && error.message.contains(cause))
+        #expect(error.code == .invalidArgument)
+        #expect(error.message.contains("line 3"))
+        #expect(error.message.contains(cause))
         #expect(!error.description.lowercased().contains(text.suffix(12).lowercased()))
     }
 
@@ -62,7 +65,8 @@ import Testing
     }
 
     @Test func aLockedOrUnsupportedIdentityFileDoesNotBlockAUsableOne() throws {
-        let (locked, plain) = (try AgeIdentity.generate(), try AgeIdentity(Self.secret))
+        let locked = try AgeIdentity.generate()
+        let plain = try AgeIdentity(Self.secret)
         let protected = try Encryptor(passphrase: Passphrase("p"), workFactor: 2).encrypt(locked.insecureExport().data)
         let asked = Locked(0)
         let decryptor = try Decryptor(
@@ -114,7 +118,8 @@ import Testing
     ])
     func unusableKeysets(file: Data, cause: String) throws {
         let error = try #require(failure { try TinkKeyset.load(from: .data(file)) })
-        #expect(error.code == .invalidArgument && error.description.contains(cause))
+        #expect(error.code == .invalidArgument)
+        #expect(error.description.contains(cause))
     }
 
     @Test func noChangeToAKeysetTrapsOrEchoesTheKey() throws {
@@ -123,7 +128,9 @@ import Testing
             let file = released { try keyset.insecureExport(to: $0, as: encoding) }.bytes
             for variant in file.damagedCopies {
                 let text = failure { try TinkKeyset.load(from: .data(variant)) }?.description ?? ""
-                #expect(!text.contains("BBB") && !text.contains("QkJC") && !text.contains("CQkJ"))
+                #expect(!text.contains("BBB"))
+                #expect(!text.contains("QkJC"))
+                #expect(!text.contains("CQkJ"))
             }
         }
     }

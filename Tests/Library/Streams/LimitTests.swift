@@ -11,7 +11,9 @@ import Testing
 
     @Test func recipients() throws {
         let identities = try (0..<1025).map { _ in try AgeIdentity.generate() }
-        let (recipients, first, limits) = (identities.map(\.recipient), [identities[0]], raised(\.ageRecipients))
+        let recipients = identities.map(\.recipient)
+        let first = [identities[0]]
+        let limits = raised(\.ageRecipients)
         #expect(failure { try Encryptor(recipients: recipients) }?.code == .limitExceeded)
         let atLimit = try Encryptor(recipients: recipients.dropLast()).encrypt("hi".data)
         #expect(try Decryptor(identities: first).decrypt(atLimit) == "hi".data)

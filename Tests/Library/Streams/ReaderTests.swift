@@ -30,7 +30,8 @@ import Testing
         let scratch = try Scratch()
         let reader = try decryptor.reader(for: .file(scratch.write("f", encryptor.encrypt(plaintext))))
         #expect(reader.length == plaintext.count)
-        let (group, matches) = (DispatchGroup(), Locked(0))
+        let group = DispatchGroup()
+        let matches = Locked(0)
         for seed in 0..<8 as Range<UInt64> {
             group.enter()
             Thread.detachNewThread {
@@ -64,7 +65,8 @@ import Testing
                     let copied = released {
                         try decryptor.decrypt(input, to: $0, offset: Int64(offset), length: Int64(count))
                     }
-                    #expect(copied.bytes == expected && copied.error == nil)
+                    #expect(copied.bytes == expected)
+                    #expect(copied.error == nil)
                     if let reader { #expect(try reader.read(at: Int64(offset), count: count) == expected) }
                 }
             }

@@ -49,7 +49,8 @@ import Testing
         for size in Array(0...150) + Array(48_900...49_000) {
             let text = String(decoding: try encryptor.encrypt(.ramp(size)), as: UTF8.self)
             let body = text.split(separator: "\n", omittingEmptySubsequences: false).dropFirst().dropLast(2)
-            #expect(body.dropLast().allSatisfy { $0.utf8.count == 64 } && body.last?.isEmpty == false)
+            #expect(body.dropLast().allSatisfy { $0.utf8.count == 64 })
+            #expect(body.last?.isEmpty == false)
             let fromWindows = "\u{FEFF}\r\n" + text.replacingOccurrences(of: "\n", with: "\r\n") + " \r\n"
             #expect(try decryptor.decrypt(text.data) == .ramp(size))
             #expect(try decryptor.decrypt(fromWindows.data) == .ramp(size))
@@ -80,17 +81,22 @@ import Testing
     }
 
     @Test func aPassphraseIsWrittenAsGivenAndReadInEitherForm() throws {
-        let (composed, decomposed, mixed) = ("\u{E9}\u{E9}", "e\u{301}e\u{301}", "\u{E9}e\u{301}")
+        let composed = "\u{E9}\u{E9}"
+        let decomposed = "e\u{301}e\u{301}"
+        let mixed = "\u{E9}e\u{301}"
         func opens(written: String, typed: String) throws -> Bool {
             let file = try Encryptor(passphrase: Passphrase(written), workFactor: 2).encrypt("hi".data)
             return failure { try Decryptor(passphrase: Passphrase(typed)).decrypt(file) } == nil
         }
-        #expect(try opens(written: composed, typed: decomposed) && opens(written: decomposed, typed: composed))
-        #expect(try opens(written: mixed, typed: mixed) && !opens(written: mixed, typed: composed))
+        #expect(try opens(written: composed, typed: decomposed))
+        #expect(try opens(written: decomposed, typed: composed))
+        #expect(try opens(written: mixed, typed: mixed))
+        #expect(try !opens(written: mixed, typed: composed))
     }
 
     @Test func associatedDataMustMatchAndMayBeLong() throws {
-        let (keyset, context) = (try TinkKeyset.generate(), Data.ramp(100_000))
+        let keyset = try TinkKeyset.generate()
+        let context = Data.ramp(100_000)
         let file = try Encryptor(keyset: keyset, associatedData: context).encrypt("hi".data)
         #expect(try Decryptor(keyset: keyset, associatedData: context).decrypt(file) == "hi".data)
         let other = Decryptor(keyset: keyset, associatedData: context.flipping(bit: 799_999))

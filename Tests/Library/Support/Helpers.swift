@@ -81,9 +81,8 @@ func expectRefusal<Result>(
     _ body: () throws -> Result
 ) {
     let error = failure(of: body)
-    #expect(
-        error?.code == code && error?.message.contains(cause) == true, "\(error as Any)", sourceLocation: sourceLocation
-    )
+    #expect(error?.code == code, "\(error as Any)", sourceLocation: sourceLocation)
+    #expect(error?.message.contains(cause) == true, "\(error as Any)", sourceLocation: sourceLocation)
 }
 
 func asyncFailure<Result>(of body: () async throws -> Result) async -> AtRestError? {

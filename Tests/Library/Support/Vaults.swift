@@ -39,7 +39,10 @@ struct VaultFixture {
     let scratch: Scratch
     let identity: AgeIdentity
 
-    init() throws { (scratch, identity) = (try Scratch(), try AgeIdentity.generate()) }
+    init() throws {
+        scratch = try Scratch()
+        identity = try AgeIdentity.generate()
+    }
 
     var url: URL { scratch["vault"] }
     var key: [Protector] { [.identity(identity)] }

@@ -38,7 +38,8 @@ import Testing
         }
         try Folders.make(fixture.scratch["accounts/empty"].path)
         try fixture.scratch.write("accounts/file", Data())
-        #expect(try directory.names() == names && fixture.scratch.names() == ["accounts"])
+        #expect(try directory.names() == names)
+        #expect(try fixture.scratch.names() == ["accounts"])
         #expect(try Set(Folders.names(in: directory.url.path).map { $0.lowercased() }).count == names.count + 2)
         #expect(
             try Vault.open(named: "e\u{301}", in: directory, using: fixture.key).preferences.value(for: token) == "é")
@@ -52,10 +53,12 @@ import Testing
         let vault = try fixture.create()
         try vault.files.write("hello".data, named: "f")
         try vault.preferences.set("abc", for: token)
-        let (reader, database) = (try vault.files.reader(named: "f"), try vault.database(named: "d"))
+        let reader = try vault.files.reader(named: "f")
+        let database = try vault.database(named: "d")
         try database.run("PRAGMA journal_mode = \(mode); \(fill(500))")
         let file = try vault.databaseFile(named: "d")
-        let (bare, inTransaction) = (try BareConnection(file), try BareConnection(file))
+        let bare = try BareConnection(file)
+        let inTransaction = try BareConnection(file)
         try inTransaction.run("BEGIN; SELECT * FROM t LIMIT 1")
         let uses: [() throws -> Void] = [
             { _ = try reader.read(at: 0, count: 5) }, { _ = try database.values("SELECT 1") },
@@ -73,9 +76,8 @@ import Testing
         }
         #expect(file.lastError?.code == code)
         guard !destroys else {
-            #expect(
-                try failure { try vault.unlock(using: fixture.key) }?.code == .notFound && fixture.scratch.names() == []
-            )
+            #expect(failure { try vault.unlock(using: fixture.key) }?.code == .notFound)
+            #expect(try fixture.scratch.names() == [])
             return
         }
         try vault.unlock(using: fixture.key)
@@ -86,25 +88,25 @@ import Testing
         let vault = try fixture.create()
         let writer = try vault.files.makeWriter(named: "unfinished")
         let error = failure { try vault.preferences.update(token) { _ in try Background { vault.lock() }.value() } }
-        #expect(error?.code == .keyUnavailable && failure { try writer.finish() }?.code == .keyUnavailable)
+        #expect(error?.code == .keyUnavailable)
+        #expect(failure { try writer.finish() }?.code == .keyUnavailable)
     }
 
     @Test func lockingStopsAReadThatIsUnderWay() throws {
-        let (vault, seen) = (try fixture.create(), Locked(0))
+        let vault = try fixture.create()
+        let seen = Locked(0)
         try vault.files.write(Data(count: 8 << 20), named: "f")
         let output = ByteOutput.pieces { piece in
             seen.withValue { $0 += piece.count }
             vault.lock()
         }
-        #expect(
-            failure { try vault.files.read(named: "f", to: output) }?.code == .keyUnavailable
-                && seen.withValue { $0 } < 1 << 20)
+        #expect(failure { try vault.files.read(named: "f", to: output) }?.code == .keyUnavailable)
+        #expect(seen.withValue { $0 } < 1 << 20)
     }
 
     @Test func aLightOpenPromptsCreatesAndSweepsNothing() throws {
-        #expect(
-            try failure { try Vault.openLightly(at: fixture.url, using: fixture.key) }?.code == .notFound
-                && fixture.tree() == [:])
+        #expect(failure { try Vault.openLightly(at: fixture.url, using: fixture.key) }?.code == .notFound)
+        #expect(try fixture.tree() == [:])
         let store = PromptingStore()
         do {
             let vault = try fixture.create(.secretStore(store), .passphrase(Passphrase("slow"), workFactor: 14))
@@ -121,9 +123,8 @@ import Testing
                 == .limitExceeded)
         do {
             let vault = try Vault.openLightly(at: fixture.url, using: fixture.key)
-            #expect(
-                try vault.cache.read(named: "a") == "1".data
-                    && failure { try vault.database(named: "new") }?.code == .notFound)
+            #expect(try vault.cache.read(named: "a") == "1".data)
+            #expect(failure { try vault.database(named: "new") }?.code == .notFound)
         }
         #expect(try fixture.tree() == before)
         _ = try fixture.open()
@@ -136,9 +137,9 @@ import Testing
         let url = try await vault.files.withInsecurePlaintextCopy(named: "docs/report.pdf") { url in
             await Task.yield()
             let report = try await Job.run { [fixture] _ in try fixture.open().verify() }
-            #expect(
-                try Data(contentsOf: url) == .ramp(99_000) && url.lastPathComponent == "report.pdf"
-                    && report.plaintext.count == 1)
+            #expect(try Data(contentsOf: url) == .ramp(99_000))
+            #expect(url.lastPathComponent == "report.pdf")
+            #expect(report.plaintext.count == 1)
             return url
         }
         #expect(try Files.status(of: url.path) == nil)

@@ -20,11 +20,13 @@ import Testing
         let store = try fixture.scratch.read("vault/store.db")
         _ = (try vault.cache.read(named: "t/b"), try vault.files.reader(named: "t/a"), try vault.verify())
         #expect(try fixture.scratch.read("vault/store.db") == store)
-        #expect(
-            try vault.cache.totalSize() == 400 && vault.files.totalSize() == 1400
-                && vault.cache.totalSize(prefix: "t/") == 300)
-        #expect(try vault.evictCache(toFit: 400) == [] && vault.evictCache(toFit: 299) == ["t/c", "u"])
-        #expect(try vault.evictCache(toFit: 0) == ["t/b", "t/a"] && vault.files.list().map(\.name) == ["kept"])
+        #expect(try vault.cache.totalSize() == 400)
+        #expect(try vault.files.totalSize() == 1400)
+        #expect(try vault.cache.totalSize(prefix: "t/") == 300)
+        #expect(try vault.evictCache(toFit: 400) == [])
+        #expect(try vault.evictCache(toFit: 299) == ["t/c", "u"])
+        #expect(try vault.evictCache(toFit: 0) == ["t/b", "t/a"])
+        #expect(try vault.files.list().map(\.name) == ["kept"])
         #expect(try Folders.names(in: fixture.scratch["vault/cache"].path) == [])
         #expect(failure { try vault.evictCache(toFit: -1) }?.code == .invalidArgument)
     }
@@ -37,10 +39,11 @@ import Testing
         #expect(failure { try vault.cache.delete(named: "kept") }?.code == .notFound)
         #expect(failure { try vault.cache.read(named: "kept") }?.code == .notFound)
         #expect(failure { try vault.cache.move(named: "kept", to: "x") }?.code == .notFound)
-        #expect(
-            try vault.cache.deleteAll(prefix: "t/") == 3 && vault.files.list().map(\.isCache) == [false, false, true])
+        #expect(try vault.cache.deleteAll(prefix: "t/") == 3)
+        #expect(try vault.files.list().map(\.isCache) == [false, false, true])
         try vault.files.write(Data(count: 5), named: "u")
-        #expect(try vault.evictCache(toFit: 0) == [] && vault.verify().leftovers == [])
+        #expect(try vault.evictCache(toFit: 0) == [])
+        #expect(try vault.verify().leftovers == [])
     }
 
     @Test(arguments: ["read", "list", "size", "evict", "move"])
@@ -58,24 +61,27 @@ import Testing
         try vault.preferences.set("a write", for: token)
         #expect(try vault.catalog.latest.files.record(named: "u")?.isCache != true)
         try vault.cache.write("again".data, named: "t/a")
-        #expect(try vault.cache.read(named: "t/a") == "again".data && vault.evictCache(toFit: 5) == [])
+        #expect(try vault.cache.read(named: "t/a") == "again".data)
+        #expect(try vault.evictCache(toFit: 5) == [])
     }
 
     @Test func aBackupLeavesTheCacheOutAndDamageIsStillDamage() throws {
         let vault = try filled()
         try vault.backup(to: fixture.scratch["copy"])
-        #expect(try fixture.open("copy").verify().isIntact && fixture.open("copy").files.list().count == 1)
+        #expect(try fixture.open("copy").verify().isIntact)
+        #expect(try fixture.open("copy").files.list().count == 1)
         let name = "vault/cache/" + (try #require(try vault.catalog.latest.files.record(named: "u")).id)
         try fixture.scratch.write(name, fixture.scratch.read(name).flipping(bit: 500))
-        #expect(
-            try failure { try vault.cache.read(named: "u") }?.code == .damaged && vault.verify().problems.count == 1)
+        #expect(failure { try vault.cache.read(named: "u") }?.code == .damaged)
+        #expect(try vault.verify().problems.count == 1)
     }
 
     /// At each step of a commit, with its locks held, a reader gets the last finished one at once.
     @Test func aReadDoesNotWaitForACommit() throws {
         let reader = try filled()
         try Files.remove(#require(try reader.files.store.file(named: "u")).path)
-        let (isArmed, seen) = (Locked(false), Locked<[Int]>([]))
+        let isArmed = Locked(false)
+        let seen = Locked<[Int]>([])
         let system = FaultyFileSystem { call, _ in
             guard call.hasPrefix("sqlite"), call != "sqlite read", isArmed.withValue({ $0 }) else { return }
             let look = Background { (try reader.files.read(named: "kept"), try reader.files.list().count).1 }
@@ -87,11 +93,14 @@ import Testing
             isArmed.withValue { $0 = true }
             try writer.files.write(Dictionary(uniqueKeysWithValues: (0..<60).map { ("\($0)", .data(Data())) }))
         }
-        #expect(try seen.withValue { $0.count > 20 && Set($0) == [4] } && reader.files.list().count == 64)
+        #expect(seen.withValue { $0.count > 20 && Set($0) == [4] })
+        #expect(try reader.files.list().count == 64)
     }
 
     @Test func aReadNeverGoesBackInTime() throws {
-        let (reader, writer, written) = (try fixture.create(), try fixture.open(), Locked(0))
+        let reader = try fixture.create()
+        let writer = try fixture.open()
+        let written = Locked(0)
         try writer.cache.write("0".data, named: "f")
         let writing = Background {
             for number in 1...100 {

@@ -36,7 +36,8 @@ import Testing
                 == ["mine", "first", "second"].map(\.data))
         #expect(try vault.files.list().map(\.isAuthenticated) == [false, false, true])
         #expect(try vault.files.info(named: names[0])?.metadata == ["from": "secret-host"])
-        #expect(try fixture.storedFiles().map(fixture.scratch.read).contains(stored) && inbox() == [])
+        #expect(try fixture.storedFiles().map(fixture.scratch.read).contains(stored))
+        #expect(try inbox() == [])
     }
 
     // APFS has no names that are not text.
@@ -50,7 +51,8 @@ import Testing
             fault == "recipient" ? try DropBox(at: fixture.url, recipient: AgeIdentity.generate().recipient) : dropBox
         try box.drop(.data(.ramp(100_000)), named: "bad")
         let item = try #require(try InboxItem.all(in: vault.folder).items.first)
-        let (envelope, data) = ("vault/inbox/" + item.name(of: .drop), "vault/inbox/" + item.name(of: .data))
+        let envelope = "vault/inbox/" + item.name(of: .drop)
+        let data = "vault/inbox/" + item.name(of: .data)
         switch fault {
         case "flipped", "rejected is a file":
             try fixture.scratch.write(data, fixture.scratch.read(data).flipping(bit: 700_000))
@@ -78,10 +80,14 @@ import Testing
         if fault == "rejected is a file" { try fixture.scratch.write("vault/inbox/rejected", Data()) }
         try dropBox.drop(.data("good".data), named: "good")
         let report = try vault.inbox.drain()
-        #expect(report.arrivals.map(\.name) == ["good"] && report.rejected.count == 1)
+        #expect(report.arrivals.map(\.name) == ["good"])
+        #expect(report.rejected.count == 1)
         if fault == "rejected is a file" { try vault.inbox.drain() }
-        #expect(try inbox() == ["rejected"] && vault.inbox.drain().rejected == [] && fixture.storedFiles().count == 1)
-        #expect(try vault.verify().isIntact && !vault.verify().leftovers.isEmpty)
+        #expect(try inbox() == ["rejected"])
+        #expect(try vault.inbox.drain().rejected == [])
+        #expect(try fixture.storedFiles().count == 1)
+        #expect(try vault.verify().isIntact)
+        #expect(try !vault.verify().leftovers.isEmpty)
         try vault.inbox.deleteRejected()
         #expect(try vault.verify().leftovers == [])
     }
@@ -91,7 +97,9 @@ import Testing
         try fixture.copy("vault/inbox", to: "saved")
         try vault.inbox.drain()
         try fixture.copy("saved", to: "vault/inbox")
-        #expect(try vault.inbox.drain().arrivals == [] && inbox() == [] && vault.files.read(named: "f") == "x".data)
+        #expect(try vault.inbox.drain().arrivals == [])
+        #expect(try inbox() == [])
+        #expect(try vault.files.read(named: "f") == "x".data)
     }
 
     @Test func aClaimIsARenameAndStaysInTheClearUntilTheDrain() throws {
@@ -105,13 +113,13 @@ import Testing
         try vault.backup(to: fixture.scratch["copy"])
         for vault in [vault, try fixture.open("copy")] {
             try vault.inbox.drain()
-            #expect(try vault.files.read(named: "f") == .ramp(300_000) && vault.verify().plaintext == [])
+            #expect(try vault.files.read(named: "f") == .ramp(300_000))
+            #expect(try vault.verify().plaintext == [])
         }
         #expect(try !fixture.tree().values.contains { $0.range(of: Data.ramp(64)) != nil })
         #expect(failure { try dropBox.claimFile(at: download, named: "f") }?.code == .notFound)
-        #expect(
-            try failure { try dropBox.claimFile(at: fixture.scratch.url, named: "f") }?.code == .invalidArgument
-                && inbox() == [])
+        #expect(failure { try dropBox.claimFile(at: fixture.scratch.url, named: "f") }?.code == .invalidArgument)
+        #expect(try inbox() == [])
     }
 
     @Test(arguments: [false, true])
@@ -131,7 +139,8 @@ import Testing
             }
         }
         try system.run { try dropBox.claimFile(at: download, named: "f", isEncrypted: isEncrypted) }
-        #expect(try vault.verify().plaintext == [] && Files.status(of: download.path) == nil)
+        #expect(try vault.verify().plaintext == [])
+        #expect(try Files.status(of: download.path) == nil)
         try vault.inbox.drain(keys: { _ in (keyset, Data()) })
         #expect(try vault.files.read(named: "f") == "x".data)
     }
@@ -142,7 +151,8 @@ import Testing
         try dropBox.claimFile(
             at: fixture.scratch.write("download", sealed), named: "f", metadata: ["episode": "12"],
             isEncrypted: true)
-        #expect(try vault.inbox.drain().waiting.map(\.name) == ["f"] && vault.verify().plaintext == [])
+        #expect(try vault.inbox.drain().waiting.map(\.name) == ["f"])
+        #expect(try vault.verify().plaintext == [])
         #expect(
             try vault.inbox.drain(keys: { _ in throw AtRestError(.damaged, "mine") }).postponed.map(\.message) == [
                 "mine"
@@ -150,19 +160,20 @@ import Testing
         #expect(try vault.inbox.drain(keys: { _ in (keyset, Data()) }).rejected.count == 1)
         try vault.inbox.restoreRejected()
         try vault.inbox.drain(keys: { (keyset, $0.metadata["episode", default: ""].data) })
-        #expect(
-            try vault.files.read(named: "f") == .ramp(99_000)
-                && fixture.storedFiles().map(fixture.scratch.read) == [sealed])
+        #expect(try vault.files.read(named: "f") == .ramp(99_000))
+        #expect(try fixture.storedFiles().map(fixture.scratch.read) == [sealed])
     }
 
     @Test func anUnfinishedDropIsLeftAloneForThreeDays() throws {
         try dropBox.drop(.data(Data()), named: "f")
         try Files.remove(fixture.scratch["vault/inbox/" + inbox()[0]].path)
-        #expect(try vault.inbox.drain().rejected == [] && vault.verify().leftovers.count == 1)
+        #expect(try vault.inbox.drain().rejected == [])
+        #expect(try vault.verify().leftovers.count == 1)
         try FileManager.default.setAttributes(
             [.modificationDate: Date(timeIntervalSinceNow: -4 * 86400)],
             ofItemAtPath: fixture.scratch["vault/inbox/" + inbox()[0]].path)
-        #expect(try vault.inbox.drain().rejected == [] && inbox() == [])
+        #expect(try vault.inbox.drain().rejected == [])
+        #expect(try inbox() == [])
     }
 
     @Test func theRecipientCanBeKeptInAStore() throws {
@@ -170,10 +181,12 @@ import Testing
         #expect(failure { try DropBox(at: fixture.url, recipientIn: store) }?.code == .keyMissing)
         for _ in 0..<2 { try vault.inbox.keepRecipient(in: store) }
         try DropBox(at: fixture.url, recipientIn: store).drop(.data(Data()), named: "f")
-        #expect(try vault.inbox.drain().arrivals.count == 1 && store.writes.withValue { $0 } == 1)
+        #expect(try vault.inbox.drain().arrivals.count == 1)
+        #expect(store.writes.withValue { $0 } == 1)
         try Vault.destroy(at: fixture.url, deletingKeysFrom: [store])
         #expect(failure { try dropBox.drop(.data(Data()), named: "f") }?.code == .notFound)
-        #expect(try store.items.withValue { $0.isEmpty } && fixture.scratch.names() == [])
+        #expect(store.items.withValue { $0.isEmpty })
+        #expect(try fixture.scratch.names() == [])
     }
 
     @Test func drainsThatRaceTakeEachItemOnce() throws {
@@ -186,9 +199,10 @@ import Testing
         #expect(reports.flatMap(\.arrivals).count == 30)
         #expect(reports.flatMap(\.rejected) == [])
         try vault.inbox.drain()
-        #expect(
-            try vault.files.list().count == 30 && vault.verify().isIntact && vault.verify().leftovers == []
-                && inbox() == [])
+        #expect(try vault.files.list().count == 30)
+        #expect(try vault.verify().isIntact)
+        #expect(try vault.verify().leftovers == [])
+        #expect(try inbox() == [])
     }
 
     /// An error at one call, or at all from that one on, which is what a kill looks like from the disk.
@@ -197,7 +211,8 @@ import Testing
         try fixture.copy("vault", to: "start")
         for failing in stride(from: 0, to: .max, by: isThorough ? 1 : 5) {
             try fixture.copy("start", to: "vault")
-            let (download, start) = (try fixture.scratch.write("download", "claimed".data), Locked(Int.max / 2))
+            let download = try fixture.scratch.write("download", "claimed".data)
+            let start = Locked(Int.max / 2)
             let system = FaultyFileSystem { _, number in
                 let number = number - start.withValue { $0 }
                 if isKill ? number >= failing : number == failing { throw POSIXError(.EIO) }
@@ -217,9 +232,10 @@ import Testing
             let vault = try fixture.open()
             #expect(try vault.inbox.drain().rejected == [], "\(failing)")
             let names = try Set(vault.files.list().map(\.name))
-            #expect(names.isSuperset(of: acknowledged) && names.isSubset(of: ["dropped", "claimed"]), "\(failing)")
-            #expect(
-                try names.allSatisfy { try vault.files.read(named: $0) == $0.data } && vault.verify().plaintext == [])
+            #expect(names.isSuperset(of: acknowledged), "\(failing)")
+            #expect(names.isSubset(of: ["dropped", "claimed"]), "\(failing)")
+            #expect(try names.allSatisfy { try vault.files.read(named: $0) == $0.data })
+            #expect(try vault.verify().plaintext == [])
             if failing > system.calls.count - start.withValue({ $0 }) { break }
         }
     }

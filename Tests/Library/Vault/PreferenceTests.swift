@@ -41,7 +41,8 @@ import Testing
         for error in [
             failure { try preferences.value(for: count) }, failure { try preferences.update(count) { $0 += 1 } },
         ] {
-            #expect(error?.code == .invalidArgument && error?.description.contains("hunter") == false)
+            #expect(error?.code == .invalidArgument)
+            #expect(error?.description.contains("hunter") == false)
         }
         try preferences.set(nil, for: count)
         #expect(try preferences.value(for: count) == 7)
@@ -92,18 +93,23 @@ import Testing
         try preferences.set(9, for: count)
         let result = try preferences.importDefaults(
             [token.name, "count", "none"], from: defaults, removingOriginals: true)
-        #expect(result.imported == [token.name] && result.conflicts == ["count"] && result.missing == ["none"])
-        #expect(try Set(defaults.values.keys) == ["count", "other"] && preferences.value(for: token) == "abc")
+        #expect(result.imported == [token.name])
+        #expect(result.conflicts == ["count"])
+        #expect(result.missing == ["none"])
+        #expect(Set(defaults.values.keys) == ["count", "other"])
+        #expect(try preferences.value(for: token) == "abc")
         // As if the removal had been lost, and the user had logged out since.
         defaults.values[token.name] = "abc"
         try preferences.set(nil, for: token)
         try preferences.importDefaults([token.name], from: defaults, removingOriginals: true)
-        #expect(try defaults.values[token.name] == nil && preferences.value(for: token) == nil)
+        #expect(defaults.values[token.name] == nil)
+        #expect(try preferences.value(for: token) == nil)
     }
 
     @Test func anImportNeverReplacesAnEarlierOne() throws {
         let defaults = try #require(MemoryDefaults(suiteName: "atrest-test"))
-        (defaults.values, defaults.registered) = ([token.name: "chosen"], [token.name: "default"])
+        defaults.values = [token.name: "chosen"]
+        defaults.registered = [token.name: "default"]
         for _ in 0..<2 {
             #expect(
                 try preferences.importDefaults([token.name], from: defaults, removingOriginals: true).imported == [
@@ -115,7 +121,8 @@ import Testing
             try preferences.importDefaults([token.name], from: defaults, removingOriginals: true).conflicts == [
                 token.name
             ])
-        #expect(try preferences.value(for: token) == "chosen" && defaults.values.count == 1)
+        #expect(try preferences.value(for: token) == "chosen")
+        #expect(defaults.values.count == 1)
     }
 
     @Test func aTinyListThatExpandsWithoutBoundIsRefused() throws {

@@ -26,7 +26,8 @@ import Testing
 
     /// Each operation on a vault is admitted, and an app does millions.
     @Test func admittingGetsNoDeeperWithUse() throws {
-        let (gate, depths) = (VaultLifecycle(allowsThreads: true), Locked<Set<Int>>([]))
+        let gate = VaultLifecycle(allowsThreads: true)
+        let depths = Locked<Set<Int>>([])
         gate.checkPresence { _ = depths.withValue { $0.insert(Thread.callStackReturnAddresses.count) } }
         for _ in 0..<5 { try gate.admit() }
         #expect(depths.withValue { $0.count } == 1)
@@ -34,7 +35,8 @@ import Testing
 
     @Test(.needsProcesses, arguments: ["DELETE", "TRUNCATE", "WAL"], [false, true])
     func aTransactionThatWaitsInTheAppsCodeLosesItsLocks(mode: String, writes: Bool) throws {
-        let (database, step) = (try database(mode), Locked(0))
+        let database = try database(mode)
+        let step = Locked(0)
         let body: @Sendable (SQLTransaction) throws -> Void = { transaction in
             if writes { try transaction.execute("PRAGMA cache_size = 5; " + fill(2000)) }
             let rows = try transaction.rows("SELECT * FROM t")
@@ -45,14 +47,17 @@ import Testing
         let work = Background { try writes ? database.write(body) : database.read(body) }
         try waitUntil { step.withValue { $0 == 1 } }
         #expect(try fixture.lockedNames().contains("d.db"))
-        #expect(vault.suspend() && vault.isSuspended)
+        #expect(vault.suspend())
+        #expect(vault.isSuspended)
         #expect(try fixture.lockedNames() == [])
         try fixture.open().database(named: "d").run(fill(1))
         vault.resume()
         step.withValue { $0 = 2 }
         let error = failure { try work.value() }
-        #expect(error?.code == .suspended && error?.isRetryable == true)
-        #expect(try count(database) == 11 && vault.verify().isIntact)
+        #expect(error?.code == .suspended)
+        #expect(error?.isRetryable == true)
+        #expect(try count(database) == 11)
+        #expect(try vault.verify().isIntact)
     }
 
     @Test(arguments: ["DELETE", "WAL"])
@@ -78,7 +83,8 @@ import Testing
     @Test(.needsProcesses) func everyCallIsRefusedUntilItIsResumed() throws {
         let database = try database("WAL")
         try vault.files.write("hello".data, named: "f")
-        let (reader, writer) = (try vault.files.reader(named: "f"), try vault.files.makeWriter(named: "w"))
+        let reader = try vault.files.reader(named: "f")
+        let writer = try vault.files.makeWriter(named: "w")
         let uses: [() throws -> Void] = [
             { _ = try count(database) }, { _ = try vault.preferences.value(for: token) },
             { _ = try vault.files.list() },
@@ -88,7 +94,8 @@ import Testing
             { try vault.evictCache(toFit: 0) }, { try vault.backup(to: fixture.scratch[UUID().uuidString]) },
         ]
         for use in uses { try use() }
-        #expect(vault.suspend() && vault.suspend())
+        #expect(vault.suspend())
+        #expect(vault.suspend())
         for use in uses { #expect(failure(of: use)?.code == .suspended) }
         // These hold no lock.
         #expect(try reader.read(at: 0, count: 5) == "hello".data)
@@ -109,12 +116,15 @@ import Testing
                 if progress.completedUnitCount > 0 { vault.suspend() }
             }
         }
-        #expect(try error?.code == .suspended && reached.withValue { $0 } < 1 << 20 && fixture.storedFiles() == [])
+        #expect(error?.code == .suspended)
+        #expect(reached.withValue { $0 } < 1 << 20)
+        #expect(try fixture.storedFiles() == [])
     }
 
     @Test(.needsProcesses) func itWaitsForOurOwnConnectionsInWALModeToClose() throws {
         try database("WAL").close()
-        let (file, isChecking) = (try vault.databaseFile(named: "d"), Locked(false))
+        let file = try vault.databaseFile(named: "d")
+        let isChecking = Locked(false)
         let check = Background {
             try file.verify { progress in
                 guard progress.completedUnitCount > 0, !isChecking.withValue({ exchange(&$0, with: true) }) else {
@@ -125,11 +135,13 @@ import Testing
         }
         try waitUntil { isChecking.withValue { $0 } }
         try waitUntil { vault.suspend() }
-        #expect(try fixture.lockedNames() == [] && failure { try check.value() }?.code == .suspended)
+        #expect(try fixture.lockedNames() == [])
+        #expect(failure { try check.value() }?.code == .suspended)
     }
 
     @Test func waitingForAnotherProcessEnds() throws {
-        let (other, folder) = (try fixture.open(), try OpenFile(fixture.url.path, .folder))
+        let other = try fixture.open()
+        let folder = try OpenFile(fixture.url.path, .folder)
         #expect(try folder.tryLock())
         try other.preferences.update(token) { [vault] _ in
             let waits = [Background { try vault.rotate() }, Background { try vault.preferences.set("x", for: token) }]
@@ -165,11 +177,13 @@ import Testing
             #expect(try Files.status(of: fixture.scratch["vault/databases/d.db-journal"].path) != nil)
         }
         if sqlite3_get_autocommit(bare.handle) == 0 { try bare.run("ROLLBACK") }
-        #expect(try bare.run("\(fill(1)) SELECT count(*) FROM t") == ["1011"] && vault.verify().isIntact)
+        #expect(try bare.run("\(fill(1)) SELECT count(*) FROM t") == ["1011"])
+        #expect(try vault.verify().isIntact)
     }
 
     @Test func aConnectionByURIInWALModeKeepsOnlyItsIdleLock() throws {
-        let (other, file) = (try fixture.open(), try vault.databaseFile(named: "d"))
+        let other = try fixture.open()
+        let file = try vault.databaseFile(named: "d")
         try database("WAL").close()
         let bare = try BareConnection(file)
         try bare.run("BEGIN; SELECT count(*) FROM t")
@@ -182,7 +196,9 @@ import Testing
             }())
         let isHeldUp = { try writer.withoutTransaction { try $0.first(Bool.self, "PRAGMA wal_checkpoint(TRUNCATE)") } }
         try writer.run(fill(1))
-        #expect(try isHeldUp() == true && vault.suspend() && isHeldUp() == false)
+        #expect(try isHeldUp() == true)
+        #expect(vault.suspend())
+        #expect(try isHeldUp() == false)
         try bare.run("COMMIT")
         #expect { try bare.run(fill(1)) } throws: { ($0 as? BareConnection.Failure)?.code == SQLITE_INTERRUPT }
         #expect(file.lastError?.code == .suspended)
@@ -197,7 +213,8 @@ import Testing
     /// What a call says is what happened, wherever the suspension falls.
     @Test(.needsProcesses, arguments: ["DELETE", "TRUNCATE", "WAL"])
     func atRandomNothingIsLostOrDoubled(mode: String) throws {
-        let (database, isOver) = (try database(mode), Locked(false))
+        let database = try database(mode)
+        let isOver = Locked(false)
         let counter = VaultPreferenceKey<Int>("n").withDefault(0)
         let file = try vault.databaseFile(named: "by-uri")
         try file.open().run(fill(10))
@@ -242,8 +259,11 @@ import Testing
         }
         isOver.withValue { $0 = true }
         let done = try workers.map { try $0.value() }
-        #expect(try count(database) == 10 + 3 * done[0] && vault.preferences.value(for: counter) == done[1])
-        #expect(try vault.files.list().count == done[2] && count(file.open()) == 10 + done[3])
-        #expect(try vault.verify().isIntact && done[0] > 0)
+        #expect(try count(database) == 10 + 3 * done[0])
+        #expect(try vault.preferences.value(for: counter) == done[1])
+        #expect(try vault.files.list().count == done[2])
+        #expect(try count(file.open()) == 10 + done[3])
+        #expect(try vault.verify().isIntact)
+        #expect(done[0] > 0)
     }
 }

@@ -34,7 +34,8 @@ import Testing
         let working = ["old", "new"].filter { text in
             failure { try Vault.open(at: fixture.url, using: [quickPassphrase(text)]) } == nil
         }
-        #expect(try vault.verify().isIntact && working.count == vault.protectors().count - 1)
+        #expect(try vault.verify().isIntact)
+        #expect(try working.count == vault.protectors().count - 1)
         return try vault.files.list().map { $0.name + (try vault.files.read(named: $0.name).hexDigits) }
             + [vault.preferences.value(for: token) ?? ""] + vault.databaseNames() + working
     }

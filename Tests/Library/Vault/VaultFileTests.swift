@@ -20,13 +20,15 @@ import Testing
             try files.importFile(at: fixture.scratch.write("in", content), named: "b")
             try files.withWriter(named: "c") { try $0.write(content) }
             for name in ["a", "b", "c"] {
-                #expect(try files.read(named: name) == content && files.info(named: name)?.size == Int64(size))
+                #expect(try files.read(named: name) == content)
+                #expect(try files.info(named: name)?.size == Int64(size))
                 #expect(
                     released { try files.read(named: name, to: $0, offset: 65000, length: 999) }.bytes
                         == content.dropFirst(65000).prefix(999))
             }
         }
-        #expect(try fixture.storedFiles().count == 3 && vault.verify().leftovers == [])
+        #expect(try fixture.storedFiles().count == 3)
+        #expect(try vault.verify().leftovers == [])
         #expect(failure { try files.read(named: "none") }?.code == .notFound)
     }
 
@@ -35,17 +37,19 @@ import Testing
         try vault.preferences.set("secret-value", for: VaultPreferenceKey("secret-key"))
         try vault.database(named: "d").run("CREATE TABLE t AS SELECT 'secret-row'")
         for (path, bytes) in try fixture.tree() {
-            #expect(!path.contains("secret") && bytes.range(of: "secret".data) == nil)
+            #expect(!path.contains("secret"))
+            #expect(bytes.range(of: "secret".data) == nil)
         }
         try FileManager.default.moveItem(at: fixture.url, to: fixture.scratch["moved"])
-        #expect(try fixture.open("moved").files.list().map(\.type) == [.pdf] && fixture.open("moved").verify().isIntact)
+        #expect(try fixture.open("moved").files.list().map(\.type) == [.pdf])
+        #expect(try fixture.open("moved").verify().isIntact)
     }
 
     @Test func listingMovingAndDeleting() throws {
         let names = ["a%", "a/1", "a/\u{10FFFF}", "a_", "b", "e\u{301}"]
         try files.write(Dictionary(uniqueKeysWithValues: names.map { ($0, .data($0.data)) }))
-        #expect(
-            try files.list(prefix: "a/").map(\.name) == ["a/1", "a/\u{10FFFF}"] && files.list(prefix: "a%").count == 1)
+        #expect(try files.list(prefix: "a/").map(\.name) == ["a/1", "a/\u{10FFFF}"])
+        #expect(try files.list(prefix: "a%").count == 1)
         #expect(try files.read(named: "\u{E9}") == "e\u{301}".data)
         #expect(failure { try files.move(named: "b", to: "a_") }?.code == .alreadyExists)
         #expect(failure { try files.move(named: "none", to: "a_", replacing: true) }?.code == .notFound)
@@ -54,7 +58,8 @@ import Testing
         try files.move(named: "b", to: "b")
         try files.move(named: "b", to: "a_", replacing: true)
         try files.delete(named: "a%")
-        #expect(try files.read(named: "a_") == "b".data && fixture.storedFiles().count == 4)
+        #expect(try files.read(named: "a_") == "b".data)
+        #expect(try fixture.storedFiles().count == 4)
         for (name, code) in [
             ("", AtRestError.Code.invalidArgument), ("a\0", .invalidArgument),
             (String(repeating: "語", count: 342), .limitExceeded),
@@ -67,11 +72,13 @@ import Testing
         var batch = Dictionary(uniqueKeysWithValues: (0..<100).map { ("\($0)", ByteInput.data(.ramp($0))) })
         batch["50"] = .file(fixture.scratch["missing"])
         #expect(failure { try files.write(batch) }?.code == .notFound)
-        #expect(try files.list() == [] && fixture.storedFiles() == [])
+        #expect(try files.list() == [])
+        #expect(try fixture.storedFiles() == [])
         batch["50"] = nil
         let system = FaultyFileSystem()
         try system.run { try files.write(batch) }
-        #expect(try files.list().count == 99 && files.read(named: "77") == .ramp(77))
+        #expect(try files.list().count == 99)
+        #expect(try files.read(named: "77") == .ramp(77))
         #expect(
             try #require(system.calls.lastIndex(of: "write")) < #require(system.calls.firstIndex(of: "sync volume")))
     }
@@ -98,15 +105,14 @@ import Testing
         for (name, file) in zip(["a", "b"], sent) {
             try files.adopt(.data(file), named: name, keyset: keyset, associatedData: "c".data)
         }
-        #expect(
-            try files.read(named: "b") == .ramp(9000, start: 1)
-                && Set(fixture.storedFiles().map(fixture.scratch.read)) == Set(sent))
+        #expect(try files.read(named: "b") == .ramp(9000, start: 1))
+        #expect(try Set(fixture.storedFiles().map(fixture.scratch.read)) == Set(sent))
 
-        let (paths, contents) = (try fixture.storedFiles(), try fixture.storedFiles().map(fixture.scratch.read))
+        let paths = try fixture.storedFiles()
+        let contents = try fixture.storedFiles().map(fixture.scratch.read)
         for (path, content) in zip(paths, contents.reversed()) { try fixture.scratch.write(path, content) }
-        #expect(
-            failure { try files.read(named: "a") }?.code == .damaged
-                && failure { try files.reader(named: "b") }?.code == .damaged)
+        #expect(failure { try files.read(named: "a") }?.code == .damaged)
+        #expect(failure { try files.reader(named: "b") }?.code == .damaged)
     }
 
     @Test(
@@ -152,7 +158,8 @@ import Testing
             at: fixture.scratch["out/link"], withDestinationURL: fixture.scratch.url)
         try fixture.scratch.write("out/taken", "old".data)
         #expect(try Set(files.exportFolder(to: fixture.scratch["out"]).failures.keys) == Set(refused))
-        #expect(try fixture.scratch.names() == ["out", "vault"] && fixture.scratch.read("out/taken") == "old".data)
+        #expect(try fixture.scratch.names() == ["out", "vault"])
+        #expect(try fixture.scratch.read("out/taken") == "old".data)
         #expect(try fixture.scratch.read("out/good/inner") == "new".data)
     }
 
@@ -169,7 +176,8 @@ import Testing
             try connection.run("INSERT INTO r DEFAULT VALUES; SELECT rowid FROM r; PRAGMA journal_mode") == [
                 "70", "71", mode.lowercased(),
             ])
-        #expect(try fixture.scratch.read(fixture.storedFiles()[0]) == stored && vault.verify().isIntact)
+        #expect(try fixture.scratch.read(fixture.storedFiles()[0]) == stored)
+        #expect(try vault.verify().isIntact)
         #expect(failure { try file.convert(to: file) }?.code == .invalidArgument)
     }
 
@@ -188,7 +196,8 @@ import Testing
 
     @Test func aBackupTakesTheCatalogAgainWhenAFileVanishes() throws {
         for name in ["a", "b", "c"] { try files.write("old".data, named: name) }
-        let (other, hasInterfered) = (try fixture.open(), Locked(false))
+        let other = try fixture.open()
+        let hasInterfered = Locked(false)
         try vault.backup(to: fixture.scratch["copy"]) { progress in
             guard progress.completedUnitCount > 0, !hasInterfered.withValue({ $0 }) else { return }
             hasInterfered.withValue { $0 = true }
@@ -197,6 +206,7 @@ import Testing
         }
         let copy = try fixture.open("copy")
         #expect(try ["a", "b", "c"].map(copy.files.read(named:)) == Array(repeating: "new".data, count: 3))
-        #expect(try copy.verify().isIntact && copy.verify().leftovers == [])
+        #expect(try copy.verify().isIntact)
+        #expect(try copy.verify().leftovers == [])
     }
 }

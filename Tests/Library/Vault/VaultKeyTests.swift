@@ -32,14 +32,16 @@ import Testing
     @Test(arguments: [true, false])
     func aStoreThatCannotBeReadIsNeverWritten(vaultExists: Bool) throws {
         if vaultExists { _ = try openOrCreate() }
-        let (before, writes) = (try fixture.tree(), store.writes.withValue { $0 })
+        let before = try fixture.tree()
+        let writes = store.writes.withValue { $0 }
         for error in [AtRestError(.keyUnavailable, "locked"), AtRestError(.notFound, "odd"), POSIXError(.EIO)]
             as [any Error]
         {
             store.readFailure.withValue { $0 = error }
             #expect(failure { try openOrCreate() }?.isRetryable == true)
         }
-        #expect(try fixture.tree() == before && store.writes.withValue { $0 } == writes)
+        #expect(try fixture.tree() == before)
+        #expect(store.writes.withValue { $0 } == writes)
         store.readFailure.withValue { $0 = nil }
         _ = try openOrCreate()
     }
@@ -48,7 +50,8 @@ import Testing
         try fixture.create(.secretStore(MemoryStore())).preferences.set("abc", for: token)
         let before = try fixture.tree()
         #expect(failure { try openOrCreate() }?.code == .keyMissing)
-        #expect(try fixture.tree() == before && store.writes.withValue { $0 } == 0)
+        #expect(try fixture.tree() == before)
+        #expect(store.writes.withValue { $0 } == 0)
         try open(.recoveryKey(fixture.identity)).addProtector(.secretStore(store))
         #expect(try openOrCreate().preferences.value(for: token) == "abc")
     }
@@ -64,7 +67,8 @@ import Testing
         try Folders.make(fixture.url.path)
         try fixture.scratch.write("vault/" + part.rawValue, Data())
         #expect(failure { try openOrCreate() } != nil)
-        #expect(try store.writes.withValue { $0 } == 0 && Folders.names(in: fixture.url.path) == [part.rawValue])
+        #expect(store.writes.withValue { $0 } == 0)
+        #expect(try Folders.names(in: fixture.url.path) == [part.rawValue])
     }
 
     @Test func sixFirstLaunchesMakeOneVault() async throws {
@@ -78,7 +82,8 @@ import Testing
             try await group.waitForAll()
         }
         #expect(try openOrCreate().files.list().count == 6)
-        #expect(try store.items.withValue { $0.count } == 1 && fixture.scratch.names() == ["vault"])
+        #expect(store.items.withValue { $0.count } == 1)
+        #expect(try fixture.scratch.names() == ["vault"])
     }
 
     @Test func aKeyringThatSomeoneElseMadeIsRefused() throws {
@@ -111,7 +116,8 @@ import Testing
     @Test func aRemovedProtectorReadsNothingNewEvenWithTheOldKeyring() throws {
         let removed = try AgeIdentity.generate()
         let vault = try fixture.create(.identity(removed))
-        let (other, formerHolder) = (try fixture.open(), try open(.identity(removed)))
+        let other = try fixture.open()
+        let formerHolder = try open(.identity(removed))
         let database = try other.database(named: "d")
         try database.run(fill(50))
         let oldKeyring = try fixture.scratch.read("vault/keyring.age")
@@ -151,7 +157,8 @@ import Testing
         let vault = try fixture.create()
         try vault.files.write("hello".data, named: "f")
         try vault.preferences.set("abc", for: token)
-        let (reader, database) = (try vault.files.reader(named: "f"), try vault.database(named: "d"))
+        let reader = try vault.files.reader(named: "f")
+        let database = try vault.database(named: "d")
         let uses: [() throws -> Void] = [
             { _ = try reader.read(at: 0, count: 5) }, { _ = try database.values("SELECT * FROM sqlite_master") },
             { _ = try vault.preferences.value(for: token) }, { _ = try vault.files.list() },
@@ -162,7 +169,8 @@ import Testing
         let writer = try vault.files.makeWriter(named: "unfinished")
         for _ in 0..<2 {
             vault.lock()
-            #expect(failure { try vault.unlock(using: [.identity(.generate())]) }?.code == .wrongKey && vault.isLocked)
+            #expect(failure { try vault.unlock(using: [.identity(.generate())]) }?.code == .wrongKey)
+            #expect(vault.isLocked)
             for use in uses { #expect(failure(of: use)?.code == .keyUnavailable) }
             try vault.unlock(using: fixture.key)
             for use in uses { try use() }
@@ -176,9 +184,8 @@ import Testing
                 fixture.scratch.read("vault/keyring.age"))
             var json = try #require(JSONValue(parsing: plaintext.prefix { $0 != 0x0A }))
             change(&json)
-            let (content, key) = (
-                try json.encoded(), try #require(json["protectors"]?.array?[0]["authenticationKey"]?.hexBytes)
-            )
+            let content = try json.encoded()
+            let key = try #require(json["protectors"]?.array?[0]["authenticationKey"]?.hexBytes)
             let mac = try content.withBuffer { try Crypto.hmac(.sha256, key: SecretBytes(key), message: $0) }
             let file = content + "\n[\"\(mac.insecureExport().hexDigits)\"]\n".data
             try fixture.scratch.write(
@@ -208,7 +215,8 @@ import Testing
         let vault = try openOrCreate()
         try fixture.scratch.write("vault/mine.txt", "kept".data)
         try Vault.destroy(at: fixture.url, deletingKeysFrom: [store])
-        #expect(try store.items.withValue { $0.isEmpty } && Set(fixture.tree().keys) == ["vault", "vault/mine.txt"])
+        #expect(store.items.withValue { $0.isEmpty })
+        #expect(try Set(fixture.tree().keys) == ["vault", "vault/mine.txt"])
         #expect(failure { try vault.preferences.set("x", for: token) } != nil)
         try Folders.make(fixture.scratch["vault/files/precious"].path)
         #expect(failure { try Vault.destroy(at: fixture.url, deletingKeysFrom: []) }?.code == .notFound)

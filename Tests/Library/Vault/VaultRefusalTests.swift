@@ -30,7 +30,8 @@ import Testing
     }
 
     @Test func aRecoveryKeyThatWouldOpenNothingIsRefused() throws {
-        let (store, real) = (MemoryStore(), Protector.recoveryKey(try .generate()))
+        let store = MemoryStore()
+        let real = Protector.recoveryKey(try .generate())
         func launch(_ recovery: Protector) throws {
             _ = try Vault.openOrCreate(at: fixture.url, using: [.secretStore(store), recovery])
         }

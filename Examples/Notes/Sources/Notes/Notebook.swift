@@ -8,7 +8,7 @@ struct Note: Decodable {
 
 /// All that the app stores: a token and attachments in a vault, and notes in a table with encrypted titles.
 struct Notebook {
-    static let token: VaultPreferenceKey<String> = VaultPreferenceKey("session.token")
+    static let token = VaultPreferenceKey<String>("session.token")
 
     let vault: Vault
     private let database: FieldDatabase

@@ -31,10 +31,8 @@ enum Version1 {
         try PropertyListEncoder().encode([Notebook.token.name: token]).write(
             to: container.appendingPathComponent("settings.plist"))
 
-        let (title, hash) = (
-            try format.insecureEncrypt(Data(note.title.utf8)),
-            try LegacySearchHash(salt: "pepper", stretchingCount: 100).hash(of: note.title)
-        )
+        let title = try format.insecureEncrypt(Data(note.title.utf8))
+        let hash = try LegacySearchHash(salt: "pepper", stretchingCount: 100).hash(of: note.title)
         // With no field, this writes an ordinary SQLite file, and saves the example a second SQLite wrapper.
         try Vault.temporary().fieldDatabase(at: container.appendingPathComponent("notes.sqlite"), creating: true).write
         {

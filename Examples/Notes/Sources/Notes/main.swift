@@ -8,9 +8,9 @@ func check(_ claim: String, _ isTrue: Bool) {
 }
 
 func tour(in container: URL) throws {
-    let (first, scan, token) = (
-        Note(id: 1, title: "Ålesund itinerary"), Data("%PDF-1.7 boarding pass".utf8), "tok-7Hq2x9Lm4"
-    )
+    let first = Note(id: 1, title: "Ålesund itinerary")
+    let scan = Data("%PDF-1.7 boarding pass".utf8)
+    let token = "tok-7Hq2x9Lm4"
     let audit = try Audit(canaries: [first.title, "boarding pass", token, "Zermatt packing"])
     try Version1.write(first, attachment: scan, token: token, in: container)
     check(

@@ -26,14 +26,17 @@ public struct PINPolicy: Sendable {
         countingIn store: some SecretStore, limit: Int? = nil,
         delay: @escaping @Sendable (_ failures: Int) -> Duration = growingDelay
     ) {
-        (self.store, self.limit, self.delay) = (CheckedStore(store), limit, delay)
+        self.store = CheckedStore(store)
+        self.limit = limit
+        self.delay = delay
     }
 
     /// Records a failure first, and takes it back when `attempt` succeeds, so that a kill never undoes one.
     ///
     /// Each try adds an item of its own, which a store does only once, so tries that race cannot share a number.
     func counting<Result>(under name: String, inVault vault: String, _ attempt: () throws -> Result) throws -> Result {
-        let (prefix, now) = (name + ".attempt.", Date())
+        let prefix = name + ".attempt."
+        let now = Date()
         let earlier = try store.names(withPrefix: prefix).compactMap {
             UInt32($0.dropFirst(prefix.count)).map(Int.init)
         }.sorted()

@@ -19,10 +19,13 @@ struct BTreePage {
     init?(_ page: ByteBuffer) {
         let start = page.has("SQLite format 3\0") ? 100 : 0
         guard page.count >= 480, [2, 5, 10, 13].contains(page[start]) else { return nil }
-        let (isLeaf, isTable) = (page[start] & 8 != 0, page[start] & 1 != 0)
-        let (pointers, count) = (start + (isLeaf ? 8 : 12), page.bigEndian16(at: start + 3))
+        let isLeaf = page[start] & 8 != 0
+        let isTable = page[start] & 1 != 0
+        let pointers = start + (isLeaf ? 8 : 12)
+        let count = page.bigEndian16(at: start + 3)
         guard pointers + 2 * count <= page.count else { return nil }
-        var (cells, used) = ([Cell](), [Range<Int>]())
+        var cells = [Cell]()
+        var used = [Range<Int>]()
         for index in 0..<count {
             let offset = page.bigEndian16(at: pointers + 2 * index)
             guard offset >= pointers + 2 * count, offset + 4 <= page.count,
@@ -31,20 +34,24 @@ struct BTreePage {
             cells.append(cell)
             used.append(offset..<end)
         }
-        var (unused, reached) = ([Range<Int>](), pointers + 2 * count)
+        var unused = [Range<Int>]()
+        var reached = pointers + 2 * count
         for range in used.sorted(by: { $0.lowerBound < $1.lowerBound }) + [page.count..<page.count] {
             guard range.lowerBound >= reached else { return nil }
             if range.lowerBound - reached >= 4 { unused.append(reached..<range.lowerBound) }
             reached = range.upperBound
         }
-        (self.cells, self.unused, rightChild) = (cells, unused, isLeaf ? nil : page.bigEndian32(at: start + 8))
+        self.cells = cells
+        self.unused = unused
+        rightChild = isLeaf ? nil : page.bigEndian32(at: start + 8)
     }
 
     /// The values of a payload. One that is cut short gives those that are there, the last perhaps in part.
     static func values(in payload: ByteBuffer, encoding: UInt32) -> [Value]? {
         var cursor = 0
         guard let size = payload.varint(at: &cursor), size >= cursor, size <= payload.count else { return nil }
-        var (values, body) = ([Value](), Int(size))
+        var values = [Value]()
+        var body = Int(size)
         while cursor < size {
             guard let type = payload.varint(at: &cursor), type >= 0, type < 1 << 32 else { return nil }
             let length = length(ofType: type)
@@ -78,9 +85,9 @@ struct BTreePage {
         }
         let rowID = isTable ? page.varint(at: &cursor) : nil
         guard first >= 0, first < 1 << 31, rowID != nil || !isTable else { return nil }
-        let (size, most, least) = (
-            Int(first), isTable ? page.count - 35 : (page.count - 12) * 64 / 255 - 23, (page.count - 12) * 32 / 255 - 23
-        )
+        let size = Int(first)
+        let most = isTable ? page.count - 35 : (page.count - 12) * 64 / 255 - 23
+        let least = (page.count - 12) * 32 / 255 - 23
         let even = least + (size - least) % (page.count - 4)
         let local = size <= most ? size : even <= most ? even : least
         let end = cursor + local + (local < size ? 4 : 0)

@@ -13,7 +13,8 @@ struct Carver {
     let encoding: UInt32
 
     func records(in bytes: ByteBuffer) -> [Record] {
-        var (records, offset) = ([Record](), 0)
+        var records = [Record]()
+        var offset = 0
         while offset + 8 <= bytes.count {
             let rest = bytes.borrowed.dropFirst(offset)
             guard rest.littleEndian(UInt32.self, at: 0) != 0,
@@ -80,7 +81,8 @@ struct Carver {
     private func types(
         in bytes: ByteBuffer, from cursor: inout Int, until isDone: (_ count: Int, _ cursor: Int) -> Bool
     ) -> [Int64]? {
-        var (types, total) = ([Int64](), 0)
+        var types = [Int64]()
+        var total = 0
         while !isDone(types.count, cursor) {
             guard types.count < 200, let type = bytes.varint(at: &cursor), type >= 0, type < 1 << 18, type != 10,
                 type != 11
@@ -94,7 +96,9 @@ struct Carver {
 
     /// Nil unless it has text, and all its text reads as such.
     private func values(of types: [Int64], in bytes: ByteBuffer, from start: Int) -> ([Value], end: Int)? {
-        var (values, cursor, textBytes) = ([Value](), start, 0)
+        var values = [Value]()
+        var cursor = start
+        var textBytes = 0
         for type in types {
             guard case let length = BTreePage.length(ofType: type), cursor + length <= bytes.count else { return nil }
             values.append(BTreePage.value(ofType: type, in: bytes[cursor..<cursor + length], encoding: encoding))

@@ -28,7 +28,7 @@ final class DatabaseReader {
 
     /// A larger row's pages are searched as bytes.
     private static let largestPayload: Int = 16 << 20
-    private static let schema: Tree = Tree(
+    private static let schema = Tree(
         table: "sqlite_master", columns: ["type", "name", "tbl_name", "rootpage", "sql"])
 
     private(set) var isCorrupt: Bool = false
@@ -48,7 +48,9 @@ final class DatabaseReader {
         _ images: PageImages, row: @escaping (Row, _ isCoreData: Bool) throws -> Void,
         bytes: @escaping (_ file: Int, Range<Int64>) throws -> Void
     ) {
-        (self.images, self.bytes, owners) = (images, bytes, Array(repeating: 0, count: images.pageCount + 1))
+        self.images = images
+        self.bytes = bytes
+        owners = Array(repeating: 0, count: images.pageCount + 1)
         self.row = row
     }
 
@@ -137,7 +139,8 @@ final class DatabaseReader {
 
     private func payload(of cell: BTreePage.Cell) throws -> ByteBuffer {
         guard cell.overflow != 0, cell.payloadSize <= Self.largestPayload else { return cell.local }
-        var (whole, next) = ([UInt8](cell.local), cell.overflow)
+        var whole = [UInt8](cell.local)
+        var next = cell.overflow
         while whole.count < cell.payloadSize, let image = unread(next) {
             let content = try images.read(image)
             self[owner: next] = -1
@@ -161,7 +164,8 @@ final class DatabaseReader {
                 owner != 0
                 && images.current(image.number).map { ($0.file, $0.offset) == (image.file, image.offset) } == true
             if !isLive || owner > 0 {
-                let (content, tree) = (try images.read(image), owner > 0 ? trees[owner - 1] : nil)
+                let content = try images.read(image)
+                let tree = owner > 0 ? trees[owner - 1] : nil
                 let page = BTreePage(content)
                 let records = (isLive ? [] : page?.cells ?? []).filter { $0.payloadSize > 0 }.map {
                     ($0.rowID, BTreePage.values(in: $0.local, encoding: encoding))
@@ -201,9 +205,8 @@ final class DatabaseReader {
     private func readUnused(_ range: Range<Int>, of content: ByteBuffer, in image: PageImages.Image, owner: Tree?)
         throws
     {
-        let (counts, base) = (
-            owner.map { [$0.columns.count] } ?? Set(tables.keys), image.offset + Int64(range.lowerBound)
-        )
+        let counts = owner.map { [$0.columns.count] } ?? Set(tables.keys)
+        let base = image.offset + Int64(range.lowerBound)
         var done = 0
         for record in owner?.table == Self.schema.table
             ? [] : Carver(columnCounts: counts, encoding: encoding).records(in: content[range])

@@ -26,7 +26,10 @@ struct PageImages {
             size.nonzeroBitCount == 1,
             size - Int(header[20]) >= 480
         else { return nil }
-        (self.files, pageSize, reserve, self.job) = (files, size, Int(header[20]), job)
+        self.files = files
+        pageSize = size
+        reserve = Int(header[20])
+        self.job = job
         for file in files.indices.dropFirst() {
             let start = try files[file].bytes(at: 0, count: 32, job: job)
             guard start.count == 32 else { continue }
@@ -55,7 +58,8 @@ struct PageImages {
     }
 
     private mutating func readWAL(_ file: Int, header: ByteBuffer) throws {
-        var (pending, isCurrent) = ([Image](), true)
+        var pending = [Image]()
+        var isCurrent = true
         for offset in stride(from: 32, through: files[file].length - Int64(pageSize + 24), by: pageSize + 24) {
             let frame = try files[file].bytes(at: offset, count: 24, job: job)
             logged.append(Image(file: file, offset: offset + 24, number: frame.bigEndian32(at: 0)))

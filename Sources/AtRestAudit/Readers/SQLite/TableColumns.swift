@@ -32,7 +32,9 @@ enum TableColumns {
     }
 
     private static func tokens(of sql: ByteBuffer) -> [Token] {
-        var (tokens, index, depth) = ([Token](), 0, 0)
+        var tokens = [Token]()
+        var index = 0
+        var depth = 0
         func find(_ closer: String, from start: Int) -> Int {
             closer.withBuffer { sql.dropFirst(start).firstIndex(of: $0) }.map { start + $0 } ?? sql.count
         }

@@ -1,7 +1,7 @@
 import AtRest
 
 extension Command {
-    static let database: Command = Command(
+    static let database = Command(
         name: "db",
         summary: "Work with encrypted SQLite databases, native or SQLCipher's.",
         forms: ["COMMAND DB KEY [OPTIONS]"],
@@ -19,7 +19,7 @@ extension Command {
         one. Close every program that uses a database which is to be replaced: one that is idle cannot always be seen.
         """
 
-    private static let encryptDatabase: Command = Command(
+    private static let encryptDatabase = Command(
         name: "encrypt",
         summary: "Encrypt a plain database, in place unless -o is given.",
         forms: ["PLAIN KEY [-o DB]"],
@@ -44,7 +44,7 @@ extension Command {
         try ProgressBar.showing { try DatabaseFile.plain(atPath: path).convert(to: result, progress: $0) }
     }
 
-    private static let decryptDatabase: Command = Command(
+    private static let decryptDatabase = Command(
         name: "decrypt",
         summary: "Write a plain copy of an encrypted database.",
         forms: ["DB KEY -o PLAIN"],
@@ -58,7 +58,7 @@ extension Command {
         try ProgressBar.showing { try file.convert(to: .plain(atPath: output), progress: $0) }
     }
 
-    private static let rekeyDatabase: Command = Command(
+    private static let rekeyDatabase = Command(
         name: "rekey",
         summary: "Give a database a new key, and perhaps a new format.",
         forms: ["DB KEY (--new-key-file F | --new-passphrase-file F) [--new-format native|sqlcipher]"],
@@ -78,7 +78,7 @@ extension Command {
         try ProgressBar.showing { try file.convert(to: result, progress: $0) }
     }
 
-    private static let checkDatabase: Command = Command(
+    private static let checkDatabase = Command(
         name: "check",
         summary: "Authenticate every page, then run SQLite's integrity check.",
         forms: ["DB KEY"],

@@ -9,7 +9,7 @@ struct DatabaseKeyOptions {
     let format: Option
     let pragma: Option
 
-    static let current: DatabaseKeyOptions = DatabaseKeyOptions(
+    static let current = DatabaseKeyOptions(
         keyFile: Option(
             name: "key-file", value: .keyFile("F"), help: "Read the key in hex: 64 digits, or SQLCipher's 96 or 160."),
         passphraseFile: .passphraseFile,
@@ -24,7 +24,7 @@ struct DatabaseKeyOptions {
             name: "pragma", value: .text("NAME=VALUE"), repeats: true,
             help: "One of SQLCipher's settings, such as cipher_page_size=8192. It implies that format."))
 
-    static let new: DatabaseKeyOptions = DatabaseKeyOptions(
+    static let new = DatabaseKeyOptions(
         keyFile: Option(name: "new-key-file", value: .keyFile("F"), help: "Read the new key in hex."),
         passphraseFile: Option(name: "new-passphrase-file", value: .keyFile("F"), help: "Read the new passphrase."),
         passphraseHexFile: Option(
@@ -79,7 +79,7 @@ struct DatabaseKeyOptions {
 }
 
 extension Option {
-    static let vault: Option = Option(name: "vault", value: .path("DIR"), help: "DB is a name in this vault.")
+    static let vault = Option(name: "vault", value: .path("DIR"), help: "DB is a name in this vault.")
     static let readOnly = Option(name: "read-only", help: "Refuse every write.")
     static let databaseKey: [Option] = DatabaseKeyOptions.current.all + [.vault, .identity, .pinFile]
 }

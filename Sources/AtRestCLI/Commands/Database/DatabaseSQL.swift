@@ -2,11 +2,11 @@ import AtRest
 import Foundation
 
 extension Option {
-    fileprivate static let create: Option = Option(name: "create", help: "Create the database if it is not there.")
+    fileprivate static let create = Option(name: "create", help: "Create the database if it is not there.")
 }
 
 extension Command {
-    static let databaseSQL: Command = Command(
+    static let databaseSQL = Command(
         name: "sql",
         summary: "Run SQL, and print rows as sqlite3 does.",
         forms: ["DB KEY [--create | --read-only] [--json] [SQL]"],

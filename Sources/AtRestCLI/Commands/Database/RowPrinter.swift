@@ -6,8 +6,8 @@ final class RowPrinter {
     private let asJSON: Bool
     private let isTerminal: Bool = Terminal.shows(nil)
     private let output: any ByteSink
-    private let encoder: JSONEncoder = JSONEncoder()
-    private var pending: Data = Data()
+    private let encoder = JSONEncoder()
+    private var pending = Data()
     private var rowCount: Int = 0
 
     init(asJSON: Bool) throws {

@@ -2,36 +2,36 @@ import AtRest
 import Foundation
 
 extension Option {
-    fileprivate static let fieldVault: Option = Option(
+    fileprivate static let fieldVault = Option(
         name: "vault", value: .path("DIR"), help: "The vault that has the fields' keys.")
-    fileprivate static let idColumn: Option = Option(
+    fileprivate static let idColumn = Option(
         name: "id-column", value: .text("C"), help: "Bind values to this unique column, not to the primary key.")
-    fileprivate static let search: Option = Option(
+    fileprivate static let search = Option(
         name: "search", value: .text("exact,prefix"), repeats: true,
         help: "Index these searches. That reveals which rows are equal, or start alike.")
-    fileprivate static let verbatim: Option = Option(name: "verbatim", help: "Searches must match byte for byte.")
-    fileprivate static let ignore: Option = Option(
+    fileprivate static let verbatim = Option(name: "verbatim", help: "Searches must match byte for byte.")
+    fileprivate static let ignore = Option(
         name: "ignore", value: .text("accents,kana,punctuation"), repeats: true,
         help: "Searches also ignore these. Punctuation is the style of quotes and dashes, and invisible marks.")
-    fileprivate static let sort: Option = Option(
+    fileprivate static let sort = Option(
         name: "sort", help: "Keep ranks, for quick sorting. That reveals the order.")
-    fileprivate static let locale: Option = Option(
+    fileprivate static let locale = Option(
         name: "locale", value: .text("ID"), help: "With --sort, order text as this language does.")
-    fileprivate static let unique: Option = Option(name: "unique", help: "Refuse two rows with the same value.")
-    fileprivate static let match: Option = Option(
+    fileprivate static let unique = Option(name: "unique", help: "Refuse two rows with the same value.")
+    fileprivate static let match = Option(
         name: "match", value: .choice(["exact", "prefix", "word", "contains"]), help: "How to match. By default, exact."
     )
-    fileprivate static let orderBy: Option = Option(
+    fileprivate static let orderBy = Option(
         name: "order-by", value: .text("COLUMN"), help: "Sort by this column. NULLs come first.")
-    fileprivate static let descending: Option = Option(name: "desc", help: "Reverse the order.")
-    fileprivate static let limit: Option = Option(
+    fileprivate static let descending = Option(name: "desc", help: "Reverse the order.")
+    fileprivate static let limit = Option(
         name: "limit", value: .text("N"), help: "Print at most this many rows.")
-    fileprivate static let skip: Option = Option(
+    fileprivate static let skip = Option(
         name: "offset", value: .text("N"), help: "Pass over this many rows first.")
 }
 
 extension Command {
-    static let fields: Command = Command(
+    static let fields = Command(
         name: "fields", summary: "Encrypt single columns of an ordinary SQLite file, and still search and sort them.",
         forms: ["COMMAND DB [OPTIONS] --vault DIR"],
         examples: [
@@ -70,8 +70,11 @@ extension Command {
     ) { arguments in
         try arguments.allowOne(of: [.verbatim], [.ignore])
         try arguments.require(.sort, for: .locale)
-        let (search, ignored) = (try arguments.words(of: .search), try arguments.words(of: .ignore))
-        let (table, column, database) = (arguments.operands[1], arguments.operands[2], try arguments.fieldDatabase())
+        let search = try arguments.words(of: .search)
+        let ignored = try arguments.words(of: .ignore)
+        let table = arguments.operands[1]
+        let column = arguments.operands[2]
+        let database = try arguments.fieldDatabase()
         let old = try database.read { try $0.spec(ofColumn: column, in: table) }
         var options = old?.options ?? FieldOptions()
         options.isUnique = arguments.has(.unique)
@@ -106,7 +109,8 @@ extension Command {
         example: "user name",
         operands: ["TABLE", "COLUMN"]
     ) { arguments in
-        let (column, database) = (arguments.operands[2], try arguments.fieldDatabase())
+        let column = arguments.operands[2]
+        let database = try arguments.fieldDatabase()
         if let lost = try database.read({ try $0.lostFieldName(lastIn: column, of: arguments.operands[1]) }) {
             return try database.apply(showingProgress: .decrypt(fieldName: lost))
         }
@@ -123,7 +127,8 @@ extension Command {
         details: #"Columns that an object leaves out keep their values. A blob is {"hex": "…"}."#,
         example: "user users.jsonl", operands: ["TABLE"], takesInput: true
     ) { arguments in
-        let (input, table) = (try arguments.input(at: 2), arguments.operands[1])
+        let input = try arguments.input(at: 2)
+        let table = arguments.operands[1]
         try arguments.fieldDatabase().write { transaction in
             _ = try transaction.list(in: table, limit: 0)
             try JSONLines.forEachRow(in: input) { try transaction.put($0, in: table) }
@@ -135,7 +140,8 @@ extension Command {
         example: "user name an --match prefix", options: [.match, .json], operands: ["TABLE", "COLUMN", "VALUE"]
     ) { arguments in
         let matches: [String: FieldMatch] = ["prefix": .prefix, "word": .word, "contains": .contains]
-        let (match, words) = (arguments[.match].flatMap { matches[$0] } ?? .exact, arguments.operands)
+        let match = arguments[.match].flatMap { matches[$0] } ?? .exact
+        let words = arguments.operands
         let rows = try arguments.fieldDatabase().read { try $0.find(in: words[1], where: words[2], match, words[3]) }
         let printer = try RowPrinter(asJSON: arguments.has(.json))
         try rows.forEach(printer.print)
@@ -148,9 +154,8 @@ extension Command {
         example: "user --order-by name --limit 20", options: [.orderBy, .descending, .limit, .skip, .json],
         operands: ["TABLE"]
     ) { arguments in
-        let (limit, offset) = (
-            try arguments.number(.limit).map(Int.init(clamping:)), Int(clamping: try arguments.number(.skip) ?? 0)
-        )
+        let limit = try arguments.number(.limit).map(Int.init(clamping:))
+        let offset = Int(clamping: try arguments.number(.skip) ?? 0)
         let printer = try RowPrinter(asJSON: arguments.has(.json))
         try arguments.fieldDatabase().read {
             try $0.forEachRow(

@@ -42,10 +42,13 @@ enum JSONLines {
 
     /// The parser would round one, such as a SIM card's number, to a double.
     private static func refuseLongIntegers(in line: Substring) throws {
-        var (isInString, isEscaped, word) = (false, false, [UInt8]())
+        var isInString = false
+        var isEscaped = false
+        var word = [UInt8]()
         for byte in line.utf8 {
             if isInString {
-                (isInString, isEscaped) = (isEscaped || byte != 0x22, !isEscaped && byte == 0x5C)
+                isInString = isEscaped || byte != 0x22
+                isEscaped = !isEscaped && byte == 0x5C
             } else if !" \t\",:[]{}".utf8.contains(byte) {
                 word.append(byte)
             } else {
@@ -56,7 +59,8 @@ enum JSONLines {
                     throw AtRestError(
                         .invalidArgument, "it has an integer that does not fit in 64 bits", hint: "put it in quotes")
                 }
-                (isInString, word) = (byte == 0x22, [])
+                isInString = byte == 0x22
+                word = []
             }
         }
     }

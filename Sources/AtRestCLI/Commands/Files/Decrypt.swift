@@ -1,7 +1,7 @@
 import AtRest
 
 extension Command {
-    static let decrypt: Command = Command(
+    static let decrypt = Command(
         name: "decrypt",
         summary: "Decrypt a file, or any range of it.",
         forms: [
@@ -21,8 +21,10 @@ extension Command {
         operands: [.input]
     ) { arguments in
         try arguments.allowOne(of: [.identity, .passphraseFile], [.keyset])
-        let (offset, length) = (try arguments.number(.offset) ?? 0, try arguments.number(.length))
-        let (input, output) = (try arguments.input(), try arguments.output())
+        let offset = try arguments.number(.offset) ?? 0
+        let length = try arguments.number(.length)
+        let input = try arguments.input()
+        let output = try arguments.output()
         let decryptor = try decryptor(for: arguments, input: input)
         try arguments.writePlaintext(to: output) {
             try decryptor.decrypt(input, to: $0, offset: offset, length: length, progress: $1)

@@ -1,19 +1,19 @@
 import AtRest
 
 extension Option {
-    static let recipient: Option = Option(
+    static let recipient = Option(
         name: "recipient", letter: "r", value: .text("RECIPIENT"), repeats: true,
         help: "Encrypt to this age recipient, age1….")
-    static let askPassphrase: Option = Option(name: "passphrase", letter: "p", help: "Ask for a new passphrase.")
-    fileprivate static let recipientsFile: Option = Option(
+    static let askPassphrase = Option(name: "passphrase", letter: "p", help: "Ask for a new passphrase.")
+    fileprivate static let recipientsFile = Option(
         name: "recipients-file", letter: "R", value: .keyFile("FILE"), repeats: true,
         help: "Encrypt to the recipients in this file, one a line.")
-    fileprivate static let armor: Option = Option(
+    fileprivate static let armor = Option(
         name: "armor", letter: "a", help: "Write text instead of binary. Reading a range of it reads it all.")
 }
 
 extension Command {
-    static let encrypt: Command = Command(
+    static let encrypt = Command(
         name: "encrypt",
         summary: "Encrypt a file of any size, in age's or Tink's format.",
         forms: [
@@ -38,7 +38,8 @@ extension Command {
         guard (recipientOptions + [.askPassphrase, .passphraseFile, .keyset]).contains(where: arguments.has) else {
             throw arguments.misuse("no key was given", hint: "use -r, -R, -i, -p, --passphrase-file or --keyset")
         }
-        let (input, output) = (try arguments.input(), try arguments.output())
+        let input = try arguments.input()
+        let output = try arguments.output()
         let isShown = Terminal.shows(arguments.outputPath)
         if isShown, !arguments.has(.armor) {
             throw TerminalText.refusal("the output is binary", or: arguments.has(.keyset) ? "" : ", use -a for text")

@@ -1,7 +1,7 @@
 import AtRest
 
 extension Command {
-    static let inspect: Command = Command(
+    static let inspect = Command(
         name: "inspect",
         summary: "Say what files are, by their content and with no key.",
         forms: ["[--json] FILE..."],
@@ -45,11 +45,17 @@ private struct Report: Encodable {
 
     init(_ file: FileInspection, path: String) {
         self.path = path
-        (format, description) = (file.type.name, file.type.description)
-        (size, looksRandom, problem) = (file.size, file.looksRandom, file.problem?.message)
-        (extensionDisagrees, extensionSuggests) = (file.contradictedType != nil, file.contradictedType?.name)
-        (armored, recipients) = (file.age?.isArmored, file.age?.recipientTypes)
-        (scryptWorkFactor, plaintextSize) = (file.age?.scryptWorkFactor, file.age?.plaintextLength)
+        format = file.type.name
+        description = file.type.description
+        size = file.size
+        looksRandom = file.looksRandom
+        problem = file.problem?.message
+        extensionDisagrees = file.contradictedType != nil
+        extensionSuggests = file.contradictedType?.name
+        armored = file.age?.isArmored
+        recipients = file.age?.recipientTypes
+        scryptWorkFactor = file.age?.scryptWorkFactor
+        plaintextSize = file.age?.plaintextLength
     }
 
     var line: String {

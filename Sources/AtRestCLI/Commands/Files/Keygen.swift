@@ -1,15 +1,15 @@
 import AtRest
 
 extension Option {
-    fileprivate static let type: Option = Option(
+    fileprivate static let type = Option(
         name: "type", value: .choice(["age", "tink", "raw"]),
         help: "An age identity (the default), a Tink JSON keyset, or 64 hex digits.")
-    fileprivate static let toRecipient: Option = Option(
+    fileprivate static let toRecipient = Option(
         name: "to-recipient", letter: "y", help: "Print the recipient of each identity in FILE.")
 }
 
 extension Command {
-    static let keygen: Command = Command(
+    static let keygen = Command(
         name: "keygen",
         summary: "Make a key, or print an identity's recipient.",
         forms: ["[--type age|tink|raw] [-o FILE]", "-y [--passphrase-file F] [FILE]"],
@@ -38,7 +38,8 @@ extension Command {
     }
 
     private static func printRecipients(_ arguments: Arguments) throws {
-        let (input, output) = (try arguments.input(), try arguments.output())
+        let input = try arguments.input()
+        let output = try arguments.output()
         let recipients = try AgeRecipient.load(fromIdentities: input) {
             try arguments.passphraseFromFile() ?? PassphrasePrompt.existing(for: input.name)
         }

@@ -2,28 +2,28 @@ import AtRestLegacy
 import Foundation
 
 extension Option {
-    fileprivate static let base64: Option = Option(name: "base64", letter: "a", help: "Write one line of base64.")
-    fileprivate static let destination: Option = Option(
+    fileprivate static let base64 = Option(name: "base64", letter: "a", help: "Write one line of base64.")
+    fileprivate static let destination = Option(
         name: "vault", value: .path("DIR"), help: "The vault to move it into.")
-    fileprivate static let name: Option = Option(name: "name", value: .text("NAME"), help: "Its name in the vault.")
-    fileprivate static let check: Option = Option(
+    fileprivate static let name = Option(name: "name", value: .text("NAME"), help: "Its name in the vault.")
+    fileprivate static let check = Option(
         name: "check", value: .choice(["signature", "utf8", "json"]),
         help: "Take a plaintext that is not of this kind for a wrong key.")
-    fileprivate static let removeOriginal: Option = Option(
+    fileprivate static let removeOriginal = Option(
         name: "remove", help: "Remove IN once the vault's copy is durable and has been read back.")
-    fileprivate static let vaultPassphraseFile: Option = Option(
+    fileprivate static let vaultPassphraseFile = Option(
         name: "vault-passphrase-file", value: .keyFile("F"), help: "Read the vault's passphrase from this file.")
 }
 
 extension Command {
-    static let legacy: Command = Command(
+    static let legacy = Command(
         name: "legacy",
         summary: "Open what other code has encrypted, and move it into a vault.",
         forms: ["COMMAND --format FORMAT [OPTIONS]"],
         examples: ["atrest legacy decrypt --format openssl --passphrase-file pass.txt --pbkdf2 -o notes.txt notes.enc"],
         subcommands: [decryptOld, encryptOld, migrate])
 
-    private static let decryptOld: Command = Command(
+    private static let decryptOld = Command(
         name: "decrypt",
         summary: "Decrypt an old format, or any range of it.",
         forms: ["--format FORMAT OPTIONS [--check KIND] [--offset N] [--length N] [-o OUT] [IN]"],
@@ -38,17 +38,18 @@ extension Command {
         options: FormatChoice.options + [.check, .offset, .length, .output],
         operands: [.input]
     ) { arguments in
-        let (choice, offset, length) = (
-            try FormatChoice.chosen(in: arguments), try arguments.number(.offset) ?? 0, try arguments.number(.length)
-        )
-        let (input, output) = (try arguments.input(), try arguments.output())
+        let choice = try FormatChoice.chosen(in: arguments)
+        let offset = try arguments.number(.offset) ?? 0
+        let length = try arguments.number(.length)
+        let input = try arguments.input()
+        let output = try arguments.output()
         let format = try arguments.checking(choice.make(arguments, false))
         try arguments.writePlaintext(to: output) {
             try format.decrypt(input, to: $0, offset: offset, length: length, progress: $1)
         }
     }
 
-    private static let encryptOld: Command = Command(
+    private static let encryptOld = Command(
         name: "encrypt",
         summary: "Write an old format, for as long as an old app must read it.",
         forms: ["--format FORMAT OPTIONS [-a] [-o OUT] [IN]"],
@@ -63,7 +64,8 @@ extension Command {
                 "\(choice.isWritable ? "ECB" : choice.name) is only read, and never written",
                 hint: "use `atrest encrypt`")
         }
-        let (input, output) = (try arguments.input(), try arguments.output())
+        let input = try arguments.input()
+        let output = try arguments.output()
         guard arguments.has(.base64) || !Terminal.shows(arguments.outputPath) else {
             throw arguments.misuse("binary output is not sent to a terminal", hint: "use -o or -a")
         }
@@ -75,7 +77,7 @@ extension Command {
         Console.note("atrest: warning: \(choice.name) \(flaw); write it only until the old app is gone")
     }
 
-    private static let migrate: Command = Command(
+    private static let migrate = Command(
         name: "migrate",
         summary: "Move a file in an old format into a vault.",
         forms: [
@@ -96,9 +98,9 @@ extension Command {
         ],
         operands: [Operand(name: "IN")]
     ) { arguments in
-        let (choice, path, removes) = (
-            try FormatChoice.chosen(in: arguments), arguments.operands[0], arguments.has(.removeOriginal)
-        )
+        let choice = try FormatChoice.chosen(in: arguments)
+        let path = arguments.operands[0]
+        let removes = arguments.has(.removeOriginal)
         guard let folder = arguments[.destination], let name = arguments[.name] else {
             throw arguments.misuse("--vault and --name are needed")
         }

@@ -2,33 +2,33 @@ import AtRestLegacy
 import Foundation
 
 extension Option {
-    static let legacyFormat: Option = Option(
+    static let legacyFormat = Option(
         name: "format", value: .choice(FormatChoice.all.map(\.name)), help: "How the data is stored.")
-    static let legacyMode: Option = Option(
+    static let legacyMode = Option(
         name: "mode", value: .choice(["ecb", "cbc"]), help: "Without it, both are tried, and CBC is written.")
 
-    fileprivate static let aesKey: Option = Option(
+    fileprivate static let aesKey = Option(
         name: "key-file", value: .keyFile("F"), help: "Read the key, in hex, from this file.")
-    fileprivate static let hmacKey: Option = Option(
+    fileprivate static let hmacKey = Option(
         name: "hmac-key-file", value: .keyFile("F"), help: "The same for RNCryptor's HMAC key.")
-    fileprivate static let digest: Option = Option(
+    fileprivate static let digest = Option(
         name: "md", value: .choice(["md5", "sha1", "sha256", "sha512"]),
         help: "The digest that made the key: sha256 by default, md5 for CryptoJS.")
-    fileprivate static let pbkdf2: Option = Option(name: "pbkdf2", help: "openssl was given -pbkdf2.")
-    fileprivate static let iterations: Option = Option(
+    fileprivate static let pbkdf2 = Option(name: "pbkdf2", help: "openssl was given -pbkdf2.")
+    fileprivate static let iterations = Option(
         name: "iter", value: .text("N"), help: "PBKDF2's iterations, 10000 by default. It implies --pbkdf2.")
-    fileprivate static let bits: Option = Option(
+    fileprivate static let bits = Option(
         name: "bits", value: .choice(["128", "192", "256"]), help: "The key's size, 256 by default.")
-    fileprivate static let noSalt: Option = Option(name: "nosalt", help: "openssl was given -nosalt.")
-    fileprivate static let salt: Option = Option(
+    fileprivate static let noSalt = Option(name: "nosalt", help: "openssl was given -nosalt.")
+    fileprivate static let salt = Option(
         name: "salt", value: .text("HEX"), help: "A salt that is not in the file.")
-    fileprivate static let saltLength: Option = Option(
+    fileprivate static let saltLength = Option(
         name: "saltlen", value: .text("N"), help: "The length of openssl's salt, 8 by default.")
-    fileprivate static let iv: Option = Option(name: "iv", value: .text("HEX"), help: "The IV, in 32 hex digits.")
-    fileprivate static let noPadding: Option = Option(name: "no-padding", help: "There is no PKCS #7 padding.")
-    fileprivate static let entry: Option = Option(
+    fileprivate static let iv = Option(name: "iv", value: .text("HEX"), help: "The IV, in 32 hex digits.")
+    fileprivate static let noPadding = Option(name: "no-padding", help: "There is no PKCS #7 padding.")
+    fileprivate static let entry = Option(
         name: "entry", value: .text("KEY"), help: "The dictionary is under this key of the property list.")
-    fileprivate static let cipher: Option = Option(
+    fileprivate static let cipher = Option(
         name: "cipher", value: .choice(["aes-gcm", "chacha20-poly1305"]), help: "The box's cipher, aes-gcm by default.")
 }
 
@@ -49,9 +49,8 @@ struct FormatChoice: Sendable {
             options: [.passphraseFile, .digest, .pbkdf2, .iterations, .bits, .noSalt, .salt, .saltLength],
             isWritable: false
         ) { given, _ in
-            let (iterations, salt) = (
-                try given.count(.iterations) ?? (given.has(.pbkdf2) ? 10_000 : nil), try given.openSSLSalt()
-            )
+            let iterations = try given.count(.iterations) ?? (given.has(.pbkdf2) ? 10_000 : nil)
+            let salt = try given.openSSLSalt()
             return try .openSSL(
                 passphrase: given.passphrase(isNew: false), digest: given.digest, pbkdf2Iterations: iterations,
                 keyBits: given.count(.bits) ?? 256, salt: salt)
@@ -64,9 +63,9 @@ struct FormatChoice: Sendable {
             name: "pbkdf2-cbc", form: "--passphrase-file F --salt HEX --iv HEX [--md DIGEST] [--iter N] [--bits N]",
             options: [.passphraseFile, .salt, .iv, .digest, .iterations, .bits]
         ) { given, isNew in
-            let (salt, iv, iterations) = (
-                try given.bytes(.salt), try given.bytes(.iv), try given.count(.iterations) ?? 10_000
-            )
+            let salt = try given.bytes(.salt)
+            let iv = try given.bytes(.iv)
+            let iterations = try given.count(.iterations) ?? 10_000
             return try .pbkdf2CBC(
                 passphrase: given.passphrase(isNew: isNew), salt: salt, iv: iv, digest: given.digest,
                 iterations: iterations,

@@ -1,10 +1,10 @@
 import AtRest
 
 extension Option {
-    static let device: Option = Option(
+    static let device = Option(
         name: "device", value: .choice(["keychain", "secure-enclave", "secret-service", "tpm"]), repeats: true,
         help: "The system's secret store, or its hardware.")
-    static let newPINFile: Option = Option(
+    static let newPINFile = Option(
         name: "new-pin-file", value: .keyFile("F"), help: "The hardware opens the vault only with the PIN in this file."
     )
 }
@@ -12,13 +12,15 @@ extension Option {
 extension Arguments {
     /// The kinds that `--device` names, each of which this system has.
     func devices() throws -> Set<String> {
-        let (named, known) = (Set(values(of: .device)), [Platform.store.kind, Platform.hardware.kind])
+        let named = Set(values(of: .device))
+        let known = [Platform.store.kind, Platform.hardware.kind]
         guard let other = named.subtracting(known).first else { return named }
         throw misuse("this system has no \(other)", hint: "use \(known.joined(separator: " or "))")
     }
 
     func deviceProtectors(pinOption: Option) throws -> [Protector] {
-        let (devices, hardware) = (try devices(), Platform.hardware)
+        let devices = try devices()
+        let hardware = Platform.hardware
         guard devices.contains(hardware.kind) || !has(pinOption) else {
             throw misuse(
                 "\(pinOption.spelling) needs --device \(hardware.kind)",

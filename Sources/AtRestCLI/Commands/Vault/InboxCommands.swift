@@ -1,7 +1,7 @@
 import AtRest
 
 extension Option {
-    fileprivate static let inboxRecipient: Option = Option(
+    fileprivate static let inboxRecipient = Option(
         name: "recipient", letter: "r", value: .text("RECIPIENT"), help: "What `atrest vault recipient` printed.")
 }
 
@@ -14,7 +14,7 @@ extension Command {
         example: "vault recipient notes"
     ) { try Console.print($0.vault().inbox.recipient().description) }
 
-    private static let drop: Command = Command(
+    private static let drop = Command(
         name: "drop", summary: "Put a file in the inbox. It needs no key.", forms: ["DIR NAME [IN] -r RECIPIENT"],
         examples: ["atrest vault drop notes scan.pdf scan.pdf -r $(cat inbox.txt)"], options: [.inboxRecipient],
         operands: [.folder, .name, .input]
@@ -22,7 +22,8 @@ extension Command {
         guard let text = arguments[.inboxRecipient] else {
             throw arguments.misuse("-r is missing", hint: "`atrest vault recipient` prints the recipient")
         }
-        let (input, recipient) = (try arguments.input(at: 2), try AgeRecipient(text))
+        let input = try arguments.input(at: 2)
+        let recipient = try AgeRecipient(text)
         let dropBox = try DropBox(at: .folder(arguments.operands[0]), recipient: recipient)
         try ProgressBar.showing { try dropBox.drop(input, named: arguments.operands[1], progress: $0) }
     }
@@ -35,7 +36,8 @@ extension Command {
             """,
         example: "vault drain notes", options: [.keyset, .context, .contextHex]
     ) { arguments in
-        let (keys, vault) = (try arguments.keyset(), try arguments.vault())
+        let keys = try arguments.keyset()
+        let vault = try arguments.vault()
         let report = try ProgressBar.showing { try vault.inbox.drain(keys: { _ in keys }, progress: $0) }
         for arrival in report.arrivals {
             try Console.print(arrival.name.escapingControls)

@@ -2,16 +2,16 @@ import AtRest
 import Foundation
 
 extension Option {
-    fileprivate static let valueIsJSON: Option = Option(
+    fileprivate static let valueIsJSON = Option(
         name: "json", help: "The value is any JSON value, not a string.")
-    fileprivate static let key: Option = Option(
+    fileprivate static let key = Option(
         name: "key", value: .text("KEY"), repeats: true, help: "Import this member. Without it, all are imported.")
-    fileprivate static let remove: Option = Option(
+    fileprivate static let remove = Option(
         name: "remove", help: "Remove them from the file once they are durable in the vault.")
 }
 
 extension Command {
-    static let preferences: Command = Command(
+    static let preferences = Command(
         name: "prefs",
         summary: "Work with a vault's preferences.",
         forms: ["COMMAND DIR [OPTIONS]"],
@@ -25,7 +25,8 @@ extension Command {
         example: "prefs set notes volume 0.5 --json", options: [.valueIsJSON],
         operands: [Operand(name: "KEY"), Operand(name: "VALUE", isRequired: false)]
     ) { arguments in
-        let (name, text) = (arguments.operands[1], try arguments.operand(2) ?? valueFromInput(arguments))
+        let name = arguments.operands[1]
+        let text = try arguments.operand(2) ?? valueFromInput(arguments)
         let preferences = try arguments.vault().preferences
         if arguments.has(.valueIsJSON) { return try preferences.setJSON(Data(text.utf8), named: name) }
         try preferences.set(text, for: VaultPreferenceKey(name))

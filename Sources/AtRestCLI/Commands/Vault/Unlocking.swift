@@ -1,11 +1,11 @@
 import AtRest
 
 extension Operand {
-    static let folder: Operand = Operand(name: "DIR")
+    static let folder = Operand(name: "DIR")
 }
 
 extension Option {
-    static let pinFile: Option = Option(
+    static let pinFile = Option(
         name: "pin-file", value: .keyFile("F"),
         help: "Read the PIN of a device protector from this file. Tries are not counted.")
     static let unlock: [Option] = [.identity, .passphraseFile, .pinFile]
@@ -48,10 +48,8 @@ extension Arguments {
     /// Tries what needs no typing, and then asks.
     private static func vaultWithoutOptions(at path: String, passphraseFrom option: Option) throws -> Vault {
         let listed = try Vault.protectors(at: .folder(path))
-        let (hasPIN, hasPassphrase) = (
-            listed.contains { $0.needsPIN && $0.kind == Platform.hardware.kind },
-            listed.contains { $0.kind == "passphrase" }
-        )
+        let hasPIN = listed.contains { $0.needsPIN && $0.kind == Platform.hardware.kind }
+        let hasPassphrase = listed.contains { $0.kind == "passphrase" }
         if listed.contains(where: { !$0.needsPIN && [Platform.store.kind, Platform.hardware.kind].contains($0.kind) }) {
             do {
                 return try Vault.open(at: .folder(path), using: [.platformStore, .device(Platform.hardware)])

@@ -1,16 +1,16 @@
 import AtRest
 
 extension Option {
-    fileprivate static let recoveryKeyOut: Option = Option(
+    fileprivate static let recoveryKeyOut = Option(
         name: "recovery-key-out", value: .path("FILE"), help: "Also make a recovery key, and write it to this new file."
     )
-    fileprivate static let newIdentity: Option = Option(
+    fileprivate static let newIdentity = Option(
         name: "new-identity", value: .keyFile("FILE"), help: "Add the existing identity in this file.")
-    static let yes: Option = Option(name: "yes", help: "Confirm that the data is to be lost.")
+    static let yes = Option(name: "yes", help: "Confirm that the data is to be lost.")
 }
 
 extension Command {
-    static let vault: Command = Command(
+    static let vault = Command(
         name: "vault",
         summary: "Keep files, preferences and databases in one encrypted folder.",
         forms: ["COMMAND DIR [OPTIONS]"],
@@ -23,7 +23,7 @@ extension Command {
             verify, rotate, backup, protectors, addProtector, removeProtector, changePassphrase, destroy,
         ])
 
-    private static let initVault: Command = Command(
+    private static let initVault = Command(
         name: "init",
         summary: "Make a vault, which any one of the given keys opens.",
         forms: [
@@ -115,7 +115,7 @@ extension Command {
         try ProgressBar.showing { try vault.backup(to: .folder(arguments.operands[1]), progress: $0) }
     }
 
-    private static let protectors: Command = Command(
+    private static let protectors = Command(
         name: "protectors", summary: "List the ways to open a vault. It needs no key.", forms: ["DIR [--json]"],
         examples: ["atrest vault protectors notes"], options: [.json], operands: [.folder]
     ) { arguments in
@@ -141,7 +141,8 @@ extension Command {
                 "no new protector was given",
                 hint: "use --new-identity, --new-passphrase-file, --new-passphrase or --device")
         }
-        let (identities, vault) = (try arguments.identities(from: .newIdentity), try arguments.vault())
+        let identities = try arguments.identities(from: .newIdentity)
+        let vault = try arguments.vault()
         let given = identities.map(Protector.identity) + devices
         for protector in try given.isEmpty ? [.passphrase(newPassphrase(arguments))] : given {
             try Console.print(vault.addProtector(protector.bypassingPIN).id)
@@ -168,7 +169,7 @@ extension Command {
         vault.warnAboutUnfinishedReencryption()
     }
 
-    private static let destroy: Command = Command(
+    private static let destroy = Command(
         name: "destroy", summary: "Delete a vault for good. It needs no key.", forms: ["DIR --yes [--device STORE]"],
         details:
             "Anything in DIR that is not part of the vault stays. With --device, its key is deleted from that store first, so no copy that relies on that key opens here either. Hardware keeps no key, so a copy of the vault still opens with it.",

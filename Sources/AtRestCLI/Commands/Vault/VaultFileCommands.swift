@@ -2,14 +2,14 @@ import AtRest
 import Foundation
 
 extension Operand {
-    static let name: Operand = Operand(name: "NAME")
-    fileprivate static let otherFolder: Operand = Operand(name: "FOLDER")
+    static let name = Operand(name: "NAME")
+    fileprivate static let otherFolder = Operand(name: "FOLDER")
 }
 
 extension Option {
-    fileprivate static let cache: Option = Option(
+    fileprivate static let cache = Option(
         name: "cache", help: "It can be downloaded again, so evict may drop it.")
-    fileprivate static let maxBytes: Option = Option(
+    fileprivate static let maxBytes = Option(
         name: "max-bytes", value: .text("N"), help: "The plaintext bytes that the cache may keep.")
 }
 
@@ -20,7 +20,8 @@ extension Command {
         "put", "Store a file, replacing any of that name.", form: "NAME [IN] [--cache]",
         example: "vault put notes photos/1.heic 1.heic", options: [.cache], operands: [.name, .input]
     ) { arguments in
-        let (input, vault) = (try arguments.input(at: 2), try arguments.vault())
+        let input = try arguments.input(at: 2)
+        let vault = try arguments.vault()
         let files = arguments.has(.cache) ? vault.cache : vault.files
         try ProgressBar.showing { try files.write(input, named: arguments.operands[1], progress: $0) }
     }
@@ -29,8 +30,10 @@ extension Command {
         "get", "Read a file, or a range of it.", form: "NAME [--offset N] [--length N] [-o OUT]",
         example: "vault get notes photos/1.heic -o 1.heic", options: [.offset, .length, .output], operands: [.name]
     ) { arguments in
-        let (offset, length) = (try arguments.number(.offset) ?? 0, try arguments.number(.length))
-        let (output, vault) = (try arguments.output(), try arguments.vault())
+        let offset = try arguments.number(.offset) ?? 0
+        let length = try arguments.number(.length)
+        let output = try arguments.output()
+        let vault = try arguments.vault()
         try arguments.writePlaintext(to: output) {
             try vault.files.read(named: arguments.operands[1], to: $0, offset: offset, length: length, progress: $1)
         }
@@ -128,8 +131,12 @@ private struct ListedFile: Encodable {
     let unauthenticated: Bool?
 
     init(_ file: VaultFileInfo) {
-        (name, size, type, modified) = (file.name, file.size, file.type.name, file.modificationDate.timestamp())
-        (cache, unauthenticated) = (file.isCache ? true : nil, file.isAuthenticated ? nil : true)
+        name = file.name
+        size = file.size
+        type = file.type.name
+        modified = file.modificationDate.timestamp()
+        cache = file.isCache ? true : nil
+        unauthenticated = file.isAuthenticated ? nil : true
     }
 
     var line: String {

@@ -46,9 +46,8 @@ func commonCryptoPBKDF2(_ hash: HashAlgorithm, secret: SecretBytes, salt: Data, 
             count: count)
     }
     // It refuses a null pointer even for no bytes, so each has a byte to spare.
-    let (password, salted) = (
-        SecretBytes(joining: [secret, SecretBytes(Data([0]))]).buffer, ByteBuffer(copying: salt + [0])
-    )
+    let password = SecretBytes(joining: [secret, SecretBytes(Data([0]))]).buffer
+    let salted = ByteBuffer(copying: salt + [0])
     defer { withExtendedLifetime((password, salted)) {} }
     return try SecretBytes(count: count) { key in
         try check(
@@ -64,7 +63,8 @@ func commonCryptoPBKDF2(_ hash: HashAlgorithm, secret: SecretBytes, salt: Data, 
 
 /// RFC 8018 over the system's HMAC, for MD5, which CommonCrypto's PBKDF2 lacks.
 private func pbkdf2(over mac: CryptoKitMAC, size: Int, salt: Data, iterations: Int, count: Int) throws -> SecretBytes {
-    let (key, round) = (ByteBuffer(count: (count + size - 1) / size * size), ByteBuffer(count: size))
+    let key = ByteBuffer(count: (count + size - 1) / size * size)
+    let round = ByteBuffer(count: size)
     for offset in stride(from: 0, to: count, by: size) {
         let first = salt + Data(count: 4) { $0.setBigEndian32(UInt32(offset / size + 1), at: 0) }
         try first.withBuffer { try mac.authenticate($0, followedBy: .empty, into: round) }

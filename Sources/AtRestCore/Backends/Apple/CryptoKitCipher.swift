@@ -10,14 +10,17 @@ package final class CryptoKitCipher: AEADCipher {
         guard key.count == 32 || (algorithm == .aesGCM && [16, 24].contains(key.count)) else {
             throw AtRestError(.invalidArgument, "a key of \(key.count) bytes does not fit this cipher")
         }
-        (self.algorithm, self.key) = (algorithm, key.buffer.lend { SymmetricKey(data: $0) })
+        self.algorithm = algorithm
+        self.key = key.buffer.lend { SymmetricKey(data: $0) }
     }
 
     package func seal(_ plaintext: ByteBuffer, nonce: ByteBuffer, authenticating: ByteBuffer, into sealed: ByteBuffer)
         throws
     {
         defer { withExtendedLifetime((plaintext, nonce, authenticating)) {} }
-        let (message, nonce, context) = (UnsafeRawBufferPointer(plaintext.memory), Data(nonce), Data(authenticating))
+        let message = UnsafeRawBufferPointer(plaintext.memory)
+        let nonce = Data(nonce)
+        let context = Data(authenticating)
         let (ciphertext, tag): (Data, Data) = try AppleBackend.attempt("encrypt") {
             guard algorithm == .aesGCM else {
                 let box = try ChaChaPoly.seal(
@@ -35,10 +38,10 @@ package final class CryptoKitCipher: AEADCipher {
         throws -> Bool
     {
         defer { withExtendedLifetime(sealed) {} }
-        let (body, tag) = (
-            UnsafeRawBufferPointer(sealed.prefix(plaintext.count).memory), Data(sealed.dropFirst(plaintext.count))
-        )
-        let (nonce, context) = (Data(nonce), Data(authenticating))
+        let body = UnsafeRawBufferPointer(sealed.prefix(plaintext.count).memory)
+        let tag = Data(sealed.dropFirst(plaintext.count))
+        let nonce = Data(nonce)
+        let context = Data(authenticating)
         var opened: Data
         do {
             if algorithm == .aesGCM {

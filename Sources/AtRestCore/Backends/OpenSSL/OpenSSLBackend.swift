@@ -51,7 +51,8 @@ package enum OpenSSLBackend: CryptoBackend {
     package static func hkdf(_ hash: HashAlgorithm, key: SecretBytes, salt: Data, info: Data, count: Int) throws
         -> SecretBytes
     {
-        let (mac, size) = (try MAC(hash, key: SecretBytes(salt)), hash.byteCount)
+        let mac = try MAC(hash, key: SecretBytes(salt))
+        let size = hash.byteCount
         mac.key = try SecretBytes(count: size) { try mac.authenticate(key.buffer, followedBy: .empty, into: $0) }
         return try hkdfExpand(hash, with: mac, info: info, count: count)
     }

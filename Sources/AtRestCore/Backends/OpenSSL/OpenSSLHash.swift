@@ -7,7 +7,8 @@ package final class OpenSSLHash: StreamingHash {
 
     package init(_ hash: HashAlgorithm) throws {
         OpenSSLBackend.start()
-        (context, size) = (EVP_MD_CTX_new(), hash.byteCount)
+        context = EVP_MD_CTX_new()
+        size = hash.byteCount
         try OpenSSLBackend.check(
             context == nil ? 0 : EVP_DigestInit_ex(context, OpenSSLBackend.digest(hash), nil), "start a hash")
     }

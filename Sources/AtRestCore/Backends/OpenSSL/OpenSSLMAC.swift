@@ -15,7 +15,9 @@ package final class OpenSSLMAC: MessageAuthenticator {
         guard let algorithm = Self.algorithm, let context = EVP_MAC_CTX_new(algorithm) else {
             throw OpenSSLBackend.failure("allocate an HMAC")
         }
-        (self.context, self.key, size) = (context, key, hash.byteCount)
+        self.context = context
+        self.key = key
+        size = hash.byteCount
         let name = UnsafeMutablePointer(mutating: EVP_MD_get0_name(OpenSSLBackend.digest(hash)))
         let status = "digest".withCString {
             EVP_MAC_CTX_set_params(

@@ -30,7 +30,8 @@ package enum OpenSSLP256: P256Operations {
         defer { ERR_clear_error() }
         guard let key = privateKey(der: der) else { return nil }
         defer { EVP_PKEY_free(key) }
-        var (name, number): ([CChar], OpaquePointer?) = (Array(repeating: 0, count: 64), nil)
+        var name: [CChar] = Array(repeating: 0, count: 64)
+        var number: OpaquePointer? = nil
         guard EVP_PKEY_get_group_name(key, &name, name.count, nil) == 1, OBJ_sn2nid(name) == NID_X9_62_prime256v1,
             EVP_PKEY_get_bn_param(key, "priv", &number) == 1
         else { return nil }

@@ -11,11 +11,11 @@ package final class OpenSSLTPM {
     private let library: OpaquePointer?
     private var providers: [OpaquePointer] = []
 
-    private static let shared: Locked<OpenSSLTPM?> = Locked(nil)
+    private static let shared = Locked<OpenSSLTPM?>(nil)
     /// Contexts keep the strings that they are given, and Swift's bridged ones last only for the call.
-    private static let (pem, only, preferably): (StaticString, StaticString, StaticString) = (
-        "PEM", "provider=tpm2", "?provider=tpm2"
-    )
+    private static let pem: StaticString = "PEM"
+    private static let only: StaticString = "provider=tpm2"
+    private static let preferably: StaticString = "?provider=tpm2"
 
     private init() throws {
         OpenSSLBackend.start()
@@ -99,7 +99,8 @@ package final class OpenSSLTPM {
                 slot.deallocate()
             }
             let status = text.withBuffer { text in
-                var (start, count) = (UnsafePointer(text.bytes), text.count)
+                var start = UnsafePointer(text.bytes)
+                var count = text.count
                 return OSSL_DECODER_from_data(decoder, &start, &count)
             }
             guard status == 1, let key = slot.pointee else { return nil }
@@ -153,7 +154,7 @@ package final class OpenSSLTPM {
             .keyUnavailable, "the TPM could not \(action): \(String(errors[start]).escapingControls)", hint: hint)
     }
 
-    private static let notATPMKey: AtRestError = AtRestError(
+    private static let notATPMKey = AtRestError(
         .damaged, "the key is damaged, or is not one that a TPM holds")
 
     private static func point(of key: OpaquePointer?) -> Data? {
@@ -164,7 +165,8 @@ package final class OpenSSLTPM {
     }
 
     private static func takeErrors() -> String {
-        var (lines, detail): ([String], UnsafePointer<CChar>?) = ([], nil)
+        var lines: [String] = []
+        var detail: UnsafePointer<CChar>? = nil
         while case let code = ERR_get_error_all(nil, nil, nil, &detail, nil), code != 0 {
             lines += [ERR_reason_error_string(code), detail].compactMap { $0.map(String.init(cString:)) }
         }

@@ -37,9 +37,8 @@ extension FieldTransaction {
                     .invalidArgument,
                     "the column \(quoted(column.name)) cannot be cleared: it is a key, is generated, or is encrypted")
             }
-            let (isUnique, isBlob) = (
-                table.schema.uniqueKeys.contains { $0.names.contains(column.name) }, column.type.uppercased() == "BLOB"
-            )
+            let isUnique = table.schema.uniqueKeys.contains { $0.names.contains(column.name) }
+            let isBlob = column.type.uppercased() == "BLOB"
             let filler = isUnique ? (isBlob ? "randomblob(16)" : "random()") : (isBlob ? "x''" : "0")
             return "\(sqlIdentifier(column.name)) = \(column.isRequired ? filler : "NULL")"
         }

@@ -77,7 +77,9 @@ struct Migration {
     }
 
     private func rewrite(_ name: String, rotating: Bool) throws {
-        var (cursor, isFirst, isDone): (RowID?, Bool, Bool) = (nil, true, false)
+        var cursor: RowID? = nil
+        var isFirst: Bool = true
+        var isDone: Bool = false
         while !isDone {
             (cursor, isDone) = try write { transaction in
                 guard let field = try transaction.layout().field(named: name), case let work = try Work(field),
@@ -114,7 +116,8 @@ struct Migration {
                 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(t.name) UNION ALL SELECT 1 FROM pragma_table_info(t.name) WHERE pk)
                 """
             for table in Array(try transaction.connection.rows(bare, [Ledger.table])) {
-                let (name, column) = (sqlIdentifier(try table.value(at: 0)), sqlIdentifier(try table.value(at: 1)))
+                let name = sqlIdentifier(try table.value(at: 0))
+                let column = sqlIdentifier(try table.value(at: 1))
                 try transaction.connection.execute(
                     "CREATE INDEX \(keeper + Crypto.randomData(count: 8).hexDigits) ON \(name)(\(column)) WHERE 0")
             }

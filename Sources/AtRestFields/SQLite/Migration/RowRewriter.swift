@@ -4,7 +4,8 @@ import Foundation
 
 /// Brings a column's values to what its ledger entry says, in batches. Each row shows whether it has been done.
 struct RowRewriter {
-    private static let (mostRows, mostBytes): (Int, Int) = (20_000, 16 << 20)
+    private static let mostRows: Int = 20_000
+    private static let mostBytes: Int = 16 << 20
 
     let field: EncryptedColumn
     /// Whether values under an earlier key count as not done.
@@ -20,7 +21,8 @@ struct RowRewriter {
 
     /// Does a batch from after `cursor`. Returns where it stopped, or nil at the end of the table.
     func rewrite(after cursor: RowID?, job: Job) throws -> RowID? {
-        let (locator, table) = (locator, field.table.sqlName)
+        let locator = locator
+        let table = field.table.sqlName
         let selection = """
             SELECT \(field.sqlName), \(field.rowKey.list), \(locator.list) FROM \(table)
             WHERE \(cursor == nil ? "1" : locator.follows(from: 1)) AND \(try isPending()) ORDER BY \(locator.order())
@@ -40,10 +42,15 @@ struct RowRewriter {
 
     private func copy(from select: Statement, to update: Statement, with cipher: FieldCipher, job: Job) throws -> RowID?
     {
-        let (key, tokens, idColumns) = (try cipher.currentKey(), tokens, 1..<1 + field.rowKey.count)
+        let key = try cipher.currentKey()
+        let tokens = tokens
+        let idColumns = 1..<1 + field.rowKey.count
         let locatorColumns = idColumns.upperBound..<idColumns.upperBound + locator.count
         let isImporting = field.entry.phase == .importing
-        var (rows, bytes, id, kept) = (0, 0, [UInt8](), ScratchBuffer())
+        var rows = 0
+        var bytes = 0
+        var id = [UInt8]()
+        var kept = ScratchBuffer()
         while try select.step() {
             guard !idColumns.contains(where: { select.storage(at: $0) == .null }) else {
                 throw field.rowKey.isNull(in: field.table)
@@ -124,7 +131,8 @@ extension EncryptedColumn {
         let keys = try core.withCipher { try currentOnly ? [$0.currentKey()] : $0.liveKeys() }
         let list = keys.map { "x'\(ByteBuffer.withBigEndian($0.fingerprint) { Data($0).hexDigits })'" }.joined(
             separator: ", ")
-        let (start, range) = ("x'\(Data([FieldCipher.version]).hexDigits)'", FieldCipher.fingerprintRange)
+        let start = "x'\(Data([FieldCipher.version]).hexDigits)'"
+        let range = FieldCipher.fingerprintRange
         return """
             (typeof(\(sqlName)) = 'blob' AND length(\(sqlName)) > \(FieldCipher.overhead) AND substr(\(sqlName), 1, 1) = \(start)
             AND substr(\(sqlName), \(range.lowerBound + 1), \(range.count)) IN (\(list)))

@@ -34,7 +34,8 @@ extension FieldTransaction {
 
     /// Also mends a field that has lost its marker or attributes, or whose folding is out of date.
     func beginReindexing(_ field: EncryptedColumn, as spec: FieldSpec) throws {
-        let (old, new) = (field.entry.spec.options, spec.options)
+        let old = field.entry.spec.options
+        let new = spec.options
         guard old.bindsRow == new.bindsRow else {
             throw AtRestError(
                 .invalidArgument, "whether \(quoted(spec.name)) binds its rows cannot change",
@@ -49,9 +50,9 @@ extension FieldTransaction {
         guard !keepsTokens || !keepsRanks || field.entry.spec != spec else { return }
         if new.isUnique, !old.isUnique || old.folding != new.folding { try requireUnique(field, folding: new.folding) }
         var entry = field.entry
-        (entry.spec, entry.tokens, entry.ranks) = (
-            spec, keepsTokens && old.padding == new.padding ? entry.tokens : nil, keepsRanks ? entry.ranks : nil
-        )
+        entry.spec = spec
+        entry.tokens = keepsTokens && old.padding == new.padding ? entry.tokens : nil
+        entry.ranks = keepsRanks ? entry.ranks : nil
         if entry.phase == .decrypting { entry.phase = .encrypting }
         try rebuild(
             field, as: entry, keeping: (keepsTokens ? [.exact, .prefix] : []) + (keepsRanks ? [.rank] : []),
@@ -68,7 +69,9 @@ extension FieldTransaction {
         // Afterwards, a damaged value would pass for plaintext.
         try field.forEachValue(in: connection, body: { _, _, _ in })
         var entry = field.entry
-        (entry.phase, entry.tokens, entry.ranks) = (.decrypting, nil, nil)
+        entry.phase = .decrypting
+        entry.tokens = nil
+        entry.ranks = nil
         try rebuild(field, as: entry, keeping: [], in: layout().ledger)
     }
 
@@ -93,7 +96,8 @@ extension FieldTransaction {
         }
         var ledger = try layout().ledger
         for index in ledger.fields.indices where ledger.fields[index].id == field.entry.id {
-            (ledger.fields[index].phase, ledger.fields[index].tokens) = (.encrypted, TextFolding.version)
+            ledger.fields[index].phase = .encrypted
+            ledger.fields[index].tokens = TextFolding.version
         }
         ledger.needsPurge = true
         try save(ledger)
@@ -103,7 +107,8 @@ extension FieldTransaction {
         _ field: EncryptedColumn, as entry: Ledger.Entry, keeping kept: [EncryptedColumn.Attribute], in ledger: Ledger
     ) throws {
         let table = field.table.sqlName
-        var (ledger, statements) = (ledger, ["DROP TRIGGER IF EXISTS \(entry.triggerName)"])
+        var ledger = ledger
+        var statements = ["DROP TRIGGER IF EXISTS \(entry.triggerName)"]
         for name in field.attributes.filter({ !kept.contains($0) }).map(entry.name) {
             statements += ["DROP INDEX IF EXISTS \(name)", "ALTER TABLE \(table) DROP COLUMN \(name)"]
             ledger.needsPurge = ledger.needsPurge || entry.phase != .decrypting
@@ -120,7 +125,8 @@ extension FieldTransaction {
     }
 
     private func rowKey(of table: FieldTable, idColumn: String?) throws -> RowKey {
-        let (schema, inUse) = (table.schema, table.fields.first?.rowKey)
+        let schema = table.schema
+        let inUse = table.fields.first?.rowKey
         let wanted = try idColumn.map { try table.column(named: $0).column.name }
         guard
             let key = wanted == nil
@@ -148,7 +154,8 @@ extension FieldTransaction {
     /// A column that is all ciphertext has only lost its record. With plaintext in it too, someone may have removed the
     /// record to have theirs accepted.
     private func requireNoMixture(in field: EncryptedColumn) throws {
-        let (isSealed, from) = (try field.sealedCondition(), "SELECT 1 FROM \(field.table.sqlName) WHERE")
+        let isSealed = try field.sealedCondition()
+        let from = "SELECT 1 FROM \(field.table.sqlName) WHERE"
         guard try field.hasSealedValue(in: connection) else { return }
         guard try connection.first(Int.self, "\(from) \(field.sqlName) NOT NULL AND NOT \(isSealed)") == nil else {
             throw Layout.unrecorded(field.table.name + "." + field.column.name)
