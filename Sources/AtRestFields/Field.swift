@@ -82,13 +82,3 @@ public struct Field<Value: Codable>: Sendable {
         return try result ?? body(nil)
     }
 }
-
-extension Field<Data> {
-    /// For what a store records of its fields and their migration.
-    package static func ledger(under keys: FieldKeys) throws -> Field<Data> {
-        Field(
-            try FieldSpec(name: "AtRest field ledger", options: FieldOptions(bindsRow: false)),
-            keys: FieldKeys(source: keys.source, supervisor: keys.supervisor, limits: Limits()))
-    }
-
-}

@@ -31,7 +31,7 @@ public struct AuditBaseline: Sendable {
         guard let report = try? JSONDecoder().decode(Report.self, from: Data(text.utf8)) else {
             throw AtRestError(
                 .invalidArgument, "\(input.name) is not an audit's JSON report",
-                hint: "make one with `atrest audit --json`")
+                hint: "make one from the JSON of an earlier report")
         }
         return AuditBaseline(entries: report.findings, unlisted: report.unlisted ?? [:])
     }

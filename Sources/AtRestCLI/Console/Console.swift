@@ -18,7 +18,7 @@ enum Console {
     static func report(_ error: any Error) -> ExitStatus {
         let error = error as? AtRestError ?? AtRestError(.io, error.localizedDescription)
         note("atrest: error: \(error.message)")
-        if let hint = error.hint { note("atrest: hint: \(hint)") }
+        if let hint = error.hint { note("atrest: hint: \(Advice.forCommandLine(hint))") }
         return ExitStatus(error)
     }
 

@@ -15,8 +15,8 @@ package enum SignalCleanup {
     }
 
     /// While one lives, the first signal only cancels the work. It is raised again when that has been cleared away.
-    final class Postponement {
-        init() {
+    package final class Postponement {
+        package init() {
             if slots != nil { lock.withLock { postponements += 1 } }
         }
 

@@ -8,7 +8,7 @@ package final class TemporaryName {
     private var wasMoved: Bool = false
 
     /// Independent of the destination's name, which may already be as long as a name can be.
-    static func fresh(beside destination: String) throws -> String {
+    package static func fresh(beside destination: String) throws -> String {
         FilePaths.joining(FilePaths.folder(of: destination), ".atrest-\(try Crypto.randomData(count: 8).hexDigits).tmp")
     }
 

@@ -77,7 +77,7 @@ private struct Conversion {
             }
         throw AtRestError(
             .invalidArgument, "\(source.name) \(cause)",
-            hint: "an encrypted database gets a new key from `atrest db rekey`")
+            hint: "to give an encrypted database a new key, convert it with its present key")
     }
 
     /// `VACUUM INTO` makes room for the codec in every page, keeps rowids, and leaves out deleted data.

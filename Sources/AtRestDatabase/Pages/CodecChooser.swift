@@ -103,7 +103,7 @@ final class CodecChooser: Sendable {
         if SQLiteHeader(start) != nil, format?.sqlCipherSettings?.plaintextHeaderSize ?? 0 < SQLiteHeader.size {
             return AtRestError(
                 .notEncrypted, "\(name) is a plain SQLite database, not an encrypted one",
-                hint: "encrypt it first, with `atrest db encrypt` or DatabaseFile.convert")
+                hint: "encrypt it first, with DatabaseFile.convert")
         }
         let type = FileType(recognizing: Data(start), fileSize: size)
         if ![.unknown, .sqlite, .encryptedDatabase, .rnCryptor].contains(type) {

@@ -11,7 +11,7 @@ import Foundation
 public final class FieldDatabase: @unchecked Sendable {
     let connection: EncryptedDatabase
     let keys: FieldKeys
-    let ledgerField: Field<Data>
+    let ledgerSeal: LedgerSeal
     let imports: ColumnImports = Locked([:])
     /// The version is SQLite's count of other connections' commits.
     var cached: (layout: Layout, version: Int64)?
@@ -32,7 +32,7 @@ public final class FieldDatabase: @unchecked Sendable {
     ) throws {
         connection = try DatabaseFile.plain(atPath: path, options: options).openPlain(creating: creating)
         self.keys = keys
-        ledgerField = try .ledger(under: keys)
+        ledgerSeal = try LedgerSeal(keys: keys)
         // For the sake of the app's own SQL. Any write mends them, so a failure here does no harm.
         if try read({ try !$0.layout().withStaleTriggers.isEmpty }) { try? write { _ in } }
     }
@@ -69,22 +69,22 @@ public final class FieldDatabase: @unchecked Sendable {
     /// It works in batches, carries on after a kill, and lets others read and write meanwhile. It also rebuilds ranks
     /// whose collation the system has changed. Progress counts rows, for each pass over a table.
     public func migrate(_ steps: [FieldMigrationStep], progress: ProgressHandler? = nil) throws {
-        try Migration(database: self, job: Job(progress: progress)).run(steps)
+        try SQLiteMigration(database: self, job: Job(progress: progress)).run(steps)
     }
 
     /// Migrates off the cooperative pool. After a cancellation, the next call carries on.
     public func migrate(_ steps: [FieldMigrationStep], progress: ProgressHandler? = nil) async throws {
-        try await Job.run(progress: progress) { try Migration(database: self, job: $0).run(steps) }
+        try await Job.run(progress: progress) { try SQLiteMigration(database: self, job: $0).run(steps) }
     }
 
     /// Runs one step outside the list, such as `.rotate` after each rotation of the vault. Running it again is harmless.
     public func apply(_ step: FieldMigrationStep, progress: ProgressHandler? = nil) throws {
-        try Migration(database: self, job: Job(progress: progress)).run(alone: step)
+        try SQLiteMigration(database: self, job: Job(progress: progress)).run(alone: step)
     }
 
     /// Applies off the cooperative pool.
     public func apply(_ step: FieldMigrationStep, progress: ProgressHandler? = nil) async throws {
-        try await Job.run(progress: progress) { try Migration(database: self, job: $0).run(alone: step) }
+        try await Job.run(progress: progress) { try SQLiteMigration(database: self, job: $0).run(alone: step) }
     }
 
     /// Closes the connection now. Releasing the last reference does the same.

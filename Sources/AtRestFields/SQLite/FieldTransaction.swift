@@ -61,7 +61,7 @@ public final class FieldTransaction {
     /// `ledger` must have been taken before any change to the schema that goes with it.
     func save(_ ledger: Ledger) throws {
         forgetLayout()
-        try ledger.save(in: connection, with: database.ledgerField)
+        try ledger.save(in: connection, with: database.ledgerSeal)
     }
 
     func update(_ field: EncryptedColumn, _ change: (inout Ledger.Entry) throws -> Void) throws {

@@ -44,7 +44,7 @@ final class Layout {
     private(set) var displaced: [Ledger.Entry] = []
     private(set) var withStaleTriggers: [EncryptedColumn] = []
     private(set) var hasNewNames: Bool = false
-    private let ledgerField: Field<Data>
+    private let ledgerSeal: LedgerSeal
     private var tables: [[UInt8]: FieldTable] = [:]
 
     init(in sql: SQLTransaction, of database: FieldDatabase) throws {
@@ -54,8 +54,8 @@ final class Layout {
                 .invalidArgument, "the database is a Core Data store, which only Core Data may write",
                 hint: "encrypt its attributes from inside the app")
         }
-        ledger = try Ledger.load(in: sql, with: database.ledgerField)
-        ledgerField = database.ledgerField
+        ledger = try Ledger.load(in: sql, with: database.ledgerSeal)
+        ledgerSeal = database.ledgerSeal
         fields = try ledger.fields.compactMap { try Self.locate($0, in: sql, keys: database.keys) }
         for field in fields { field.imports = database.imports }
         lost = ledger.fields.filter { entry in !fields.contains { $0.entry.id == entry.id } }
@@ -98,7 +98,9 @@ final class Layout {
         return try FieldTable(schema, fields: fields.filter { $0.table.name.isSQLName(schema.name) })
     }
 
-    func isSealed(_ value: ByteBuffer) throws -> Bool { try ledgerField.core.withCipher { try $0.isSealed(value) } }
+    func isSealed(_ value: ByteBuffer) throws -> Bool {
+        try ledgerSeal.field.core.withCipher { try $0.isSealed(value) }
+    }
 
     static func unrecorded(_ place: String) -> AtRestError {
         AtRestError(

@@ -2,7 +2,7 @@ import AtRestCore
 import AtRestDatabase
 import Foundation
 
-/// What a database records of its fields and their migration. It is one sealed value, so no part can be changed or left out.
+/// What a database records of its fields and their migration.
 struct Ledger: Codable {
     struct Entry: Codable, Equatable {
         enum Phase: String, Codable { case importing, encrypting, encrypted, decrypting }
@@ -30,26 +30,26 @@ struct Ledger: Codable {
     /// Something that should be gone may still be in a free page or the WAL.
     var needsPurge: Bool = false
 
-    static func load(in sql: SQLTransaction, with field: Field<Data>) throws -> Ledger {
+    static func load(in sql: SQLTransaction, with seal: LedgerSeal) throws -> Ledger {
         guard try sql.first(Int.self, "SELECT 1 FROM sqlite_master WHERE name = ?", [table]) != nil else {
             return Ledger()
         }
         let stored = try sql.first(Data?.self, "SELECT CAST(ledger AS BLOB) FROM \(table)") ?? nil
-        let json: Data
+        let ledger: Ledger?
         do {
-            json = try field.open(stored)
+            ledger = try seal.open(stored, as: Ledger.self)
         } catch let error as AtRestError where error.code == .wrongKey {
             throw AtRestError(.wrongKey, "the database's fields are under a key that is not here", hint: error.hint)
         } catch let error as AtRestError where error.code == .damaged {
             throw AtRestError(.damaged, "the table \(table), which records the encrypted columns, is damaged")
         }
-        guard let ledger = try? JSONDecoder().decode(Ledger.self, from: json), ledger.version <= currentVersion else {
+        guard let ledger, ledger.version <= currentVersion else {
             throw AtRestError(.unsupported, "the database's fields need a later release of AtRest")
         }
         return ledger
     }
 
-    func save(in sql: SQLTransaction, with field: Field<Data>) throws {
+    func save(in sql: SQLTransaction, with seal: LedgerSeal) throws {
         guard !fields.isEmpty || !steps.isEmpty || needsPurge else {
             try sql.execute("DROP TABLE IF EXISTS \(Self.table)")
             return
@@ -59,7 +59,7 @@ struct Ledger: Codable {
         stored.version = fields.contains(where: \.spec.options.folding.ignoresPunctuation) ? 2 : 1
         try sql.execute(
             "CREATE TABLE IF NOT EXISTS \(Self.table)(ledger BLOB); DELETE FROM \(Self.table); INSERT INTO \(Self.table) VALUES (?)",
-            [field.seal(JSONEncoder().encode(stored)).ciphertext])
+            [seal.seal(stored)])
     }
 }
 

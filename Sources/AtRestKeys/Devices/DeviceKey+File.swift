@@ -50,7 +50,7 @@ extension DeviceKey {
         guard case let keys = pem.blocks.filter({ $0.label.hasSuffix("PRIVATE KEY") }), keys.count == 1,
             let (label, der) = keys.first
         else {
-            throw unusable("does not hold exactly one private key in PEM form", hint: "`atrest key create` makes one")
+            throw unusable("does not hold exactly one private key in PEM form", hint: "a device key's file is one")
         }
         let usage = [KeyUsage.agreement, .signing].first { $0.description == pem.fields["usage"] }
         guard usage != nil || pem.fields["usage"] == nil else {

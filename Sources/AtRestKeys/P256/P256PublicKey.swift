@@ -40,7 +40,7 @@ public struct P256PublicKey: Hashable, Sendable {
             throw AtRestError(
                 .invalidArgument, "\(input.name) does not hold exactly one public key in PEM form",
                 hint: blocks.contains { $0.label.hasSuffix("PRIVATE KEY") }
-                    ? "it is a private key, whose public half `atrest key public` prints" : nil)
+                    ? "it is a private key; give its public half" : nil)
         }
         return try P256PublicKey(der: keys[0].der.insecureExport())
     }

@@ -31,7 +31,7 @@ enum AgeKeyText {
         let (cause, hint): (String, String?) =
             switch (self, wanted) {
             case (.identity, .recipient), (.unsupportedIdentity, .recipient):
-                ("is a secret key, not a recipient", "use its public half, which `atrest keygen -y FILE` prints")
+                ("is a secret key, not a recipient", "use its public half, the identity's recipient")
             case (.recipient, .identity), (.unsupportedRecipient, .identity):
                 ("is a recipient, which cannot decrypt", "use the file that holds the secret key, \(form)")
             case (.unsupportedRecipient, _), (.unsupportedIdentity, _):

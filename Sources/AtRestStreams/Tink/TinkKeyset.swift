@@ -47,7 +47,7 @@ public struct TinkKeyset: Sendable, CustomStringConvertible {
         guard primary.typeURL == TinkKey.typeURL else {
             throw AtRestError(
                 .invalidArgument, "the primary key of \(name) is not an AES-GCM-HKDF streaming key",
-                hint: "make it from a template such as AES256_GCM_HKDF_1MB, or with `atrest keygen --type tink`")
+                hint: "make it from a template such as AES256_GCM_HKDF_1MB, or with TinkKeyset.generate()")
         }
         self.record = record
         primaryKey = try key(primary)

@@ -1,14 +1,14 @@
 import Foundation
 
 /// All of a stream, kept so that it can be read twice. Only for ciphertext, since much of it goes to a temporary file.
-package struct Spool: RandomAccessBytes {
+struct Spool: RandomAccessBytes {
     private static let pieceSize: Int = 256 << 10
 
     private let file: OpenFile
 
-    package var length: Int64 { file.written }
+    var length: Int64 { file.written }
 
-    package static func copy(_ stream: any ByteStream, job: Job) throws -> any RandomAccessBytes {
+    static func copy(_ stream: any ByteStream, job: Job) throws -> any RandomAccessBytes {
         let stream = LookaheadStream(stream)
         let start = try stream.peek(pieceSize)
         guard start.count == pieceSize else { return start }
@@ -24,7 +24,9 @@ package struct Spool: RandomAccessBytes {
         return Spool(file: file)
     }
 
-    package func read(into buffer: ByteBuffer, at offset: Int64, job: Job) throws {
-        try FileBytes(file: file, start: 0).read(into: buffer, at: offset, job: job)
+    func read(into buffer: ByteBuffer, at offset: Int64, job: Job) throws {
+        guard try file.read(into: buffer, at: offset) == buffer.count else {
+            throw AtRestError(.io, "a temporary file has been cut short")
+        }
     }
 }

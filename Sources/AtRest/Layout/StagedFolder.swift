@@ -1,13 +1,13 @@
 /// A folder that appears under its name with all of its content, or not at all.
-package final class StagedFolder {
-    package let path: String
-    package private(set) var isInPlace: Bool = false
+final class StagedFolder {
+    let path: String
+    private(set) var isInPlace: Bool = false
     private let destination: String
     /// A signal handler cannot remove a tree, so the signal waits until this object has.
     private let postponement = SignalCleanup.Postponement()
 
     /// `destination` must be absent or an empty folder.
-    package init(becoming destination: String) throws {
+    init(becoming destination: String) throws {
         self.destination = destination
         path = try TemporaryName.fresh(beside: destination)
         try Folders.make(path)
@@ -18,7 +18,7 @@ package final class StagedFolder {
     }
 
     /// Throws `alreadyExists` when someone else's folder got there first.
-    package func commit() throws {
+    func commit() throws {
         try Folders.sync(path)
         try SignalCleanup.checkForSignal()
         // A rename replaces a folder only when that is empty.

@@ -2,33 +2,36 @@ import AtRestCore
 import AtRestDatabase
 import Foundation
 
-/// Runs steps. Each transaction goes by the ledger as it is then, so a kill or a second process does no harm.
-struct Migration {
+/// Migrates a SQLite file. Each transaction goes by the ledger as it is then, so a kill or a second process does no harm.
+struct SQLiteMigration: FieldMigration {
     let database: FieldDatabase
     let job: Job
 
-    func run(_ steps: [FieldMigrationStep]) throws {
-        while true {
-            let done = try read { try $0.layout().ledger.steps }
-            try StepRecord.check(done, areStartOf: steps.map(\.record))
-            guard let step = steps.dropFirst(done.count).first else { break }
-            try perform(step, number: done.count)
-            try write { transaction in
-                var ledger = try transaction.layout().ledger
-                if ledger.steps.count == done.count { ledger.steps.append(step.record) }
-                try transaction.save(ledger)
-            }
+    func record(of step: FieldMigrationStep) -> StepRecord { step.record }
+
+    func finishedSteps() throws -> [StepRecord] { try read { try $0.layout().ledger.steps } }
+
+    func perform(_ step: FieldMigrationStep, number: Int) throws { try perform(step, ifNumbered: number) }
+
+    func markFinished(_ record: StepRecord, number: Int) throws {
+        try write { transaction in
+            var ledger = try transaction.layout().ledger
+            if ledger.steps.count == number { ledger.steps.append(record) }
+            try transaction.save(ledger)
         }
+    }
+
+    func refreshIndexes(after steps: [FieldMigrationStep]) throws {
         for name in try fieldNames() { try settle(name) }
-        try purge()
     }
 
+    /// Runs a step that is in no list, and so is not recorded.
     func run(alone step: FieldMigrationStep) throws {
-        try perform(step, number: nil)
+        try perform(step, ifNumbered: nil)
         try purge()
     }
 
-    private func perform(_ step: FieldMigrationStep, number: Int?) throws {
+    private func perform(_ step: FieldMigrationStep, ifNumbered number: Int?) throws {
         if case .encrypt(_, _, _, let spec, let source?) = step.action {
             database.imports.withValue { $0[spec.name] = source }
         }
@@ -63,48 +66,60 @@ struct Migration {
     /// Does whatever a field's entry says is not done.
     private func settle(_ name: String) throws {
         while let work = try read({ try $0.layout().field(named: name).flatMap(Work.init) }) {
-            guard work != .rewrite else {
+            if work == .rewrite {
                 try rewrite(name, rotating: false)
                 continue
             }
             try write { transaction in
                 guard let field = try transaction.layout().field(named: name), try Work(field) == work else { return }
-                try work == .mend
-                    ? transaction.beginReindexing(field, as: field.entry.spec)
-                    : transaction.buildRanks(of: field, job: job)
+                if work == .mend {
+                    try transaction.beginReindexing(field, as: field.entry.spec)
+                } else {
+                    try transaction.buildRanks(of: field, job: job)
+                }
             }
         }
     }
 
     private func rewrite(_ name: String, rotating: Bool) throws {
-        var cursor: RowID? = nil
-        var isFirst: Bool = true
-        var isDone: Bool = false
-        while !isDone {
-            (cursor, isDone) = try write { transaction in
-                guard let field = try transaction.layout().field(named: name), case let work = try Work(field),
-                    work != .mend,
-                    rotating || work == .rewrite
-                else { return (nil, true) }
-                let rewriter = RowRewriter(field: field, rotates: rotating, sql: transaction.connection)
-                if isFirst { try job.begin(total: rewriter.remaining()) }
-                if let next = try rewriter.rewrite(after: cursor, job: job) { return (next, false) }
-                // Others may have written behind the cursor, so only a look at the whole table ends it.
-                guard try cursor == nil || rewriter.rewrite(after: nil, job: job) == nil else { return (nil, false) }
-                if work == .rewrite {
-                    try field.entry.phase == .decrypting
-                        ? transaction.finishDecrypting(field) : transaction.finishEncrypting(field)
-                }
-                return (nil, true)
-            }
-            isFirst = false
+        var position = Position.start
+        while true {
+            position = try write { try rewriteBatch(of: name, from: position, rotating: rotating, in: $0) }
+            if case .end = position { return }
             // A writer that is waiting would otherwise never find the lock free.
-            if !isDone { Thread.sleep(forTimeInterval: 0.005) }
+            Thread.sleep(forTimeInterval: 0.005)
         }
     }
 
+    private func rewriteBatch(
+        of name: String, from position: Position, rotating: Bool, in transaction: FieldTransaction
+    )
+        throws -> Position
+    {
+        guard let field = try transaction.layout().field(named: name) else { return .end }
+        let work = try Work(field)
+        guard work == .rewrite || (rotating && work != .mend) else { return .end }
+        let rewriter = RowRewriter(field: field, rotates: rotating, sql: transaction.connection)
+        var cursor: RowID?
+        switch position {
+        case .start: try job.begin(total: rewriter.remaining())
+        case .after(let row): cursor = row
+        case .startAgain, .end: break
+        }
+        if let next = try rewriter.rewrite(after: cursor, job: job) { return .after(next) }
+        // Others may have written behind the cursor, so only a look at the whole table ends it.
+        if cursor != nil, try rewriter.rewrite(after: nil, job: job) != nil { return .startAgain }
+        guard work == .rewrite else { return .end }
+        if field.entry.phase == .decrypting {
+            try transaction.finishDecrypting(field)
+        } else {
+            try transaction.finishEncrypting(field)
+        }
+        return .end
+    }
+
     /// Earlier writers have left old values in free pages and in the unused parts of others, which only a VACUUM clears.
-    private func purge() throws {
+    func purge() throws {
         let before = try read { try $0.layout().ledger }
         guard before.needsPurge else { return }
         // VACUUM gives new rowids to a table with no index, which breaks a full-text index over it. An empty index stops that.
@@ -155,6 +170,13 @@ struct Migration {
     }
 }
 
+/// How far a pass over a table is.
+private enum Position {
+    case start, startAgain, end
+    case after(RowID)
+}
+
+/// What a field's entry says is still to be done.
 private enum Work {
     case mend, rewrite, rank
 

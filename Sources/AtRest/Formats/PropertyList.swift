@@ -1,0 +1,63 @@
+import Foundation
+
+/// Foundation's property lists, behind a check that it does not make itself.
+package enum PropertyList {
+    /// Nil for a value that is not of a property list's types. Check the depth of one that comes from outside first.
+    package static func data(from value: Any, format: PropertyListSerialization.PropertyListFormat) -> Data? {
+        // Foundation finds these conversions only at run time, so a static link drops them unless they are named.
+        withExtendedLifetime([String() as NSString, [Any]() as NSArray, [String: Any]() as NSDictionary]) {
+            try? PropertyListSerialization.data(fromPropertyList: value, format: format, options: 0)
+        }
+    }
+
+    /// The number of a keyed archive's object, if `value` is a reference in a list that was parsed `showingReferences`.
+    package static func reference(in value: Any) -> Int? {
+        if let members = value as? [String: Any] { return members.count == 1 ? members[referenceMark] as? Int : nil }
+        return (value as? String).flatMap { $0.hasPrefix(referenceMark) ? Int($0.dropFirst(referenceMark.count)) : nil }
+    }
+
+    /// Foundation gives references as a private class, so they are made into something else before it sees them.
+    static let referenceMark: String = "CF$REF"
+
+    package static func parse(_ original: Data, named name: String, limits: Limits, showingReferences: Bool = false)
+        throws
+        -> (value: Any, format: PropertyListSerialization.PropertyListFormat)
+    {
+        var data = original
+        let malformed = AtRestError(.damaged, "\(name) is not a valid property list: it is empty or malformed")
+        if data.starts(with: "bplist".utf8) {
+            guard var table = BinaryPropertyList(Array(data), limits: limits),
+                let extent = table.extent(of: table.top, depth: 0)
+            else { throw malformed }
+            try Nesting.check(extent.depth, of: name, limits: limits)
+            guard extent.size <= limits.propertyListBytes else {
+                throw AtRestError.overLimit(
+                    "\(name) expands to more than the limit of \(limits.propertyListBytes) bytes",
+                    raise: "propertyListBytes")
+            }
+            if showingReferences { data = table.withReferencesAsText() ?? data }
+        } else {
+            try Nesting.check(Nesting.depth(ofTextPropertyList: data), of: name, limits: limits)
+            var rest = data.startIndex..<data.endIndex
+            while showingReferences, let found = data.range(of: Data(">CF$UID<".utf8), in: rest) {
+                data.replaceSubrange(found, with: ">\(referenceMark)<".utf8)
+                rest = found.upperBound..<data.endIndex
+            }
+        }
+        var format = PropertyListSerialization.PropertyListFormat.binary
+        // Foundation's message can quote the content.
+        guard let value = try? PropertyListSerialization.propertyList(from: data, format: &format) else {
+            throw malformed
+        }
+        return (value, format)
+    }
+
+    /// Whether a binary list is deeper than the limit. A malformed one is not.
+    package static func isTooDeep(binary list: Data, limits: Limits) -> Bool {
+        // Each level takes a marker, a reference and an offset.
+        guard list.count > 3 * limits.nestingDepth, var table = BinaryPropertyList(Array(list), limits: limits) else {
+            return false
+        }
+        return table.extent(of: table.top, depth: 0)?.depth ?? 0 > limits.nestingDepth
+    }
+}

@@ -1,0 +1,17 @@
+/// The library advises a program. Where a command does the job, the person at the terminal is told that instead.
+enum Advice {
+    private static let byHint: [String: String] = [
+        "make one from the JSON of an earlier report": "make one with `atrest audit --json`",
+        "to give an encrypted database a new key, convert it with its present key":
+            "an encrypted database gets a new key from `atrest db rekey`",
+        "encrypt it first, with DatabaseFile.convert": "encrypt it first, with `atrest db encrypt`",
+        "a device key's file is one": "`atrest key create` makes one",
+        "it is a private key; give its public half":
+            "it is a private key, whose public half `atrest key public` prints",
+        "use its public half, the identity's recipient": "use its public half, which `atrest keygen -y FILE` prints",
+        "make it from a template such as AES256_GCM_HKDF_1MB, or with TinkKeyset.generate()":
+            "make it from a template such as AES256_GCM_HKDF_1MB, or with `atrest keygen --type tink`",
+    ]
+
+    static func forCommandLine(_ hint: String) -> String { byHint[hint] ?? hint }
+}
