@@ -78,6 +78,7 @@ lint: tools
 	@scripts/setup actionlint
 	.tools/actionlint/bin/actionlint .github/workflows/*.yml
 	swift format lint --strict --recursive $(SWIFT_FILES)
+	$(TOOLS)/python scripts/style.py
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy

@@ -1,9 +1,12 @@
 """Fails when a program written against a given commit may no longer compile.
 
 It compares symbol graphs, because SwiftPM's own check takes `package` declarations for public ones.
+Building the old commit takes minutes, so its interface is kept in Tests/Fixtures/api. Compilers spell declarations
+differently, so a listing serves only the compiler that made it. To keep one for a release, add --keep.
 """
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from symbols import ROOT, extract
+from symbols import ROOT, extract, output_of
 
 # The system, and the path of a symbol.
 Name = tuple[str, str]
@@ -67,15 +70,45 @@ def breaks(old: Interface, new: Interface) -> list[str]:
     return [f"{path} ({system}) {what}" for (system, path), what in sorted(found)]
 
 
-def main(commit: str) -> int:
+def built_interface(commit: str) -> Interface:
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "-C", ROOT, "archive", commit], check=True, stdout=subprocess.PIPE).stdout
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        old = interface(Path(folder))
+        return interface(Path(folder))
+
+
+def listing_path(commit: str) -> Path:
+    version = re.findall(r"Swift version ([\d.]+)", output_of("swift", "--version"))[0]
+    return ROOT / f"Tests/Fixtures/api/{commit}-swift-{version}.tsv"
+
+
+def write_listing(old: Interface, path: Path) -> None:
+    rows = [("offered", *name, text) for name, text in old.offered]
+    rows += [("demanded", *name, text) for name, text in old.demanded]
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join("\t".join(row).replace("\n", "\\n") + "\n" for row in sorted(rows)))
+
+
+def read_listing(path: Path) -> Interface:
+    old = Interface()
+    for line in path.read_text().splitlines():
+        kind, system, name, text = line.replace("\\n", "\n").split("\t")
+        entries = old.offered if kind == "offered" else old.demanded
+        entries.add(((system, name), text))
+    return old
+
+
+def main(commit: str, keeps: bool) -> int:
+    listing = listing_path(commit)
+    old = read_listing(listing) if listing.exists() else built_interface(commit)
+    if keeps:
+        write_listing(old, listing)
     found = breaks(old, interface(ROOT))
     print("\n".join(found) or f"All {len(old.offered)} public declarations and conformances of {commit} still hold.")
     return int(bool(found))
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else "usage: make check-api BASE=COMMIT")
+    if len(sys.argv) < 2:
+        sys.exit("usage: make check-api BASE=COMMIT")
+    sys.exit(main(sys.argv[1], keeps="--keep" in sys.argv[2:]))

@@ -78,7 +78,7 @@ extension VaultFiles {
         let isAboveVault = try FilePaths.isPath(store.folder.path, inside: root)
         let all = try list()
         try Folders.make(root)
-        try job.supervised(by: store.lifecycle).begin(total: all.reduce(0) { $0 + $1.size })
+        try job.supervised(by: store.lifecycle).begin(total: all.map(\.size).reduce(0, +))
         var report = FolderReport()
         for file in all {
             do {

@@ -73,7 +73,7 @@ struct BinaryPropertyList {
 
     /// The same list, with new objects and a new table after the old ones. Nil when it has no reference.
     func withReferencesAsText() -> Data? {
-        guard extents.keys.contains(where: { offset(of: $0).map { bytes[$0] >> 4 == 8 } == true }) else { return nil }
+        guard extents.keys.contains(where: isReference) else { return nil }
         var list = bytes
         var table = [UInt8]()
         func bigEndian(_ value: Int) -> [UInt8] { (0..<8).map { UInt8(truncatingIfNeeded: value >> (56 - 8 * $0)) } }
@@ -95,20 +95,28 @@ struct BinaryPropertyList {
         return number(at: tableStart + object * offsetSize, size: offsetSize).flatMap { $0 < bytes.count ? $0 : nil }
     }
 
+    private func isReference(_ object: Int) -> Bool {
+        guard let offset = offset(of: object) else { return false }
+        return bytes[offset] >> 4 == 8
+    }
+
     private func isString(_ object: Int) -> Bool {
         offset(of: object).map { (5...6).contains(bytes[$0] >> 4) } ?? false
     }
 
     private func length(at offset: Int) -> (length: Int, start: Int)? {
         guard bytes[offset] & 15 == 15 else { return (Int(bytes[offset] & 15), offset + 1) }
-        guard let marker = number(at: offset + 1, size: 1), case let size = 1 << (marker & 15),
-            let length = number(at: offset + 2, size: size), length < bytes.count
+        guard let marker = number(at: offset + 1, size: 1) else { return nil }
+        let size = 1 << (marker & 15)
+        guard let length = number(at: offset + 2, size: size), length < bytes.count
         else { return nil }
         return (length, offset + 2 + size)
     }
 
     private func number(at offset: Int, size: Int) -> Int? {
         guard (1...8).contains(size), offset + size <= bytes.count else { return nil }
-        return Int(exactly: bytes[offset..<offset + size].reduce(UInt64(0)) { $0 << 8 | UInt64($1) })
+        var value: UInt64 = 0
+        for byte in bytes[offset..<offset + size] { value = value << 8 | UInt64(byte) }
+        return Int(exactly: value)
     }
 }

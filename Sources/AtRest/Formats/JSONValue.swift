@@ -12,17 +12,21 @@ package enum JSONValue: Codable, Equatable, Sendable {
 
     package init(from decoder: any Decoder) throws {
         let value = try decoder.singleValueContainer()
-        let attempts: [() throws -> JSONValue] = [
-            { .string(try value.decode(String.self)) }, { .integer(try value.decode(Int64.self)) },
-            { .object(try value.decode([String: JSONValue].self)) }, { .array(try value.decode([JSONValue].self)) },
-            { .bool(try value.decode(Bool.self)) },
-        ]
-        for attempt in attempts where !value.decodeNil() {
-            guard let parsed = try? attempt() else { continue }
-            self = parsed
-            return
+        if value.decodeNil() {
+            self = .null
+        } else if let string = try? value.decode(String.self) {
+            self = .string(string)
+        } else if let integer = try? value.decode(Int64.self) {
+            self = .integer(integer)
+        } else if let members = try? value.decode([String: JSONValue].self) {
+            self = .object(members)
+        } else if let elements = try? value.decode([JSONValue].self) {
+            self = .array(elements)
+        } else if let flag = try? value.decode(Bool.self) {
+            self = .bool(flag)
+        } else {
+            self = .number(try value.decode(Double.self))
         }
-        self = value.decodeNil() ? .null : .number(try value.decode(Double.self))
     }
 
     package func encode(to encoder: any Encoder) throws {

@@ -8,6 +8,8 @@ extension Data {
         for byte in self { counts[Int(byte)] += 1 }
         let expected = Double(count) / 256
         // Chi-squared with 255 degrees of freedom: 400 is more than six standard deviations above the mean.
-        return counts.reduce(0) { $0 + ($1 - expected) * ($1 - expected) / expected } < 400
+        var chiSquared = 0.0
+        for count in counts { chiSquared += (count - expected) * (count - expected) / expected }
+        return chiSquared < 400
     }
 }

@@ -91,12 +91,14 @@ final class Drain {
 
     /// Moves the data into `files/`, and verifies it there. Nil while its key is not known.
     private func prepare(_ item: InboxItem, envelope: Envelope) throws -> NewFile? {
-        var keys = envelope.key.map { [TinkKey(material: $0)] } ?? []
+        let keys: [TinkKey]
         var context = item.context
         var hint: String?
-        if keys.isEmpty {
+        if let key = envelope.key {
+            keys = [TinkKey(material: key)]
+        } else {
             let download = VaultInbox.EncryptedDownload(name: envelope.name, metadata: envelope.metadata)
-            guard let found = try Result(catching: { try findKey?(download) }).mapError(AppError.init).get() else {
+            guard let found = try askApp(forKeyOf: download) else {
                 report.waiting.append(download)
                 return nil
             }
@@ -110,7 +112,9 @@ final class Drain {
             try requireFile(item[.plaintext], "its download")
             do {
                 try item.encrypt(.file(atPath: item[.plaintext]), key: key, job: Job(parent: job))
-            } catch let error as AtRestError where error.code == .alreadyExists {}
+            } catch let error as AtRestError where error.code == .alreadyExists {
+                // Another drain has been quicker.
+            }
         }
         try store.folder.ensure(.files)
         try Files.move(item[.data], to: item.destination)
@@ -122,6 +126,16 @@ final class Drain {
         try OpenFile(item.destination, .read).sync()
         try Folders.sync(store.folder[.files])
         return file
+    }
+
+    private func askApp(forKeyOf download: VaultInbox.EncryptedDownload) throws -> (
+        keyset: TinkKeyset, associatedData: Data
+    )? {
+        do {
+            return try findKey?(download)
+        } catch {
+            throw AppError(error: error)
+        }
     }
 
     private func commit(_ file: NewFile, as item: InboxItem) throws {

@@ -16,8 +16,11 @@ extension String {
 
     var asSystemPath: [CChar] {
         guard hasBytesThatAreNotText else { return Array(utf8CString) }
-        return unicodeScalars.flatMap { $0.escapedByte.map { [$0] } ?? Array($0.utf8) }.map(
-            CChar.init(truncatingIfNeeded:)) + [0]
+        var bytes: [UInt8] = []
+        for scalar in unicodeScalars {
+            if let byte = scalar.escapedByte { bytes.append(byte) } else { bytes += scalar.utf8 }
+        }
+        return bytes.map(CChar.init(truncatingIfNeeded:)) + [0]
     }
 }
 

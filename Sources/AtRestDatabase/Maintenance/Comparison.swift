@@ -22,7 +22,8 @@ struct Comparison {
                 guard hasRow else { return }
                 count += 1
                 guard count.isMultiple(of: 256) else { continue }
-                bytes += 256 * (0..<left.columnCount).reduce(0) { $0 + Int64(left.bytes(at: $1).count) }
+                // One row stands for them all.
+                for column in 0..<left.columnCount { bytes += 256 * Int64(left.bytes(at: column).count) }
                 try report(bytes)
             }
         }

@@ -37,13 +37,15 @@ final class Replacement {
                 .invalidArgument, "\(name) has other hard links, which would keep its old content",
                 hint: "remove them, or write the result under a new name")
         }
-        old =
-            isInPlace
-            ? sourceConnection
-            : try existing.map { _ in try Connection(path: target, keys: nil, options: destination.options) }
-        if isInPlace { try sourceConnection.execute("PRAGMA main.locking_mode = EXCLUSIVE") }
+        if isInPlace {
+            old = sourceConnection
+            try sourceConnection.execute("PRAGMA main.locking_mode = EXCLUSIVE")
+        } else if existing != nil {
+            old = try Connection(path: target, keys: nil, options: destination.options)
+        }
     }
 
+    // The draft goes while the lock is still held, since the next holder may use its name.
     deinit {
         withExtendedLifetime(old) {
             draft = nil

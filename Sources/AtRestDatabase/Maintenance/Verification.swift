@@ -78,16 +78,8 @@ extension DatabaseFile {
         var expectedCount: Int64 = 0
         for number in stride(from: 1, through: report.pageCount, by: 1)
         where number != SQLiteHeader.lockPage(pageSize: codec.pageSize) {
-            // Another connection's checkpoint may be writing the page, so one bad look proves nothing.
-            let isGood = try (0..<(file.wal == nil ? 1 : 5)).contains { attempt in
-                if attempt > 0 {
-                    file.handle(.locksChanged)
-                    Thread.sleep(forTimeInterval: report.isIntact ? 0.002 : 0)
-                }
-                let read = { try file.read(into: page, at: (number - 1) * size) }
-                return try damageIn { try file.lease?.permitting(read) ?? read() } == nil
-            }
-            // Or it may have shortened the file.
+            let isGood = try isAuthentic(number, of: file, into: page, pausing: report.isIntact)
+            // Another connection's checkpoint may have shortened the file.
             if try !isGood && file.size() <= (number - 1) * size { break }
             // A checkpoint that was cut short or held up leaves such pages torn or blank, and the next one writes them.
             if !isGood, logged[number] == nil { report.addDamage(number..<number + 1) }
@@ -96,6 +88,22 @@ extension DatabaseFile {
             try job.advance(toFraction: 0.5 * Double(number) / Double(report.pageCount))
         }
         if expectedCount > report.pageCount { report.addDamage(report.pageCount + 1..<expectedCount + 1) }
+    }
+
+    /// Another connection's checkpoint may be writing the page, so in WAL mode one bad look proves nothing.
+    private func isAuthentic(_ number: Int64, of file: MainFile, into page: ByteBuffer, pausing: Bool) throws -> Bool {
+        let mostLooks = file.wal == nil ? 1 : 5
+        for look in 1...mostLooks {
+            if look > 1 {
+                file.handle(.locksChanged)
+                if pausing { Thread.sleep(forTimeInterval: 0.002) }
+            }
+            let damage = try damageIn {
+                try file.ifPermitted { try file.read(into: page, at: (number - 1) * Int64(page.count)) }
+            }
+            if damage == nil { return true }
+        }
+        return false
     }
 
     /// The message of the damage that `body` ran into, if any.

@@ -91,13 +91,7 @@ final class CodecChooser: Sendable {
             return AtRestError(.damaged, "\(name) is damaged, or has been swapped for another file")
         }
         if let descriptor = try Self.descriptors(reading: read).first {
-            let kinds = [NativeDescriptor.KeyKind.raw: "a raw key", .passphrase: "a passphrase"]
-            let hint =
-                format?.sqlCipherSettings != nil
-                ? "it is in the native format, not SQLCipher's"
-                : descriptor.keyKind == native.kind
-                    ? nil : "it is encrypted with \(kinds[descriptor.keyKind] ?? "versioned keys, such as a vault's")"
-            return AtRestError(.wrongKey, "the key is wrong for \(name)", hint: hint)
+            return AtRestError(.wrongKey, "the key is wrong for \(name)", hint: hint(forNative: descriptor))
         }
         let start = try read(0, FileType.sampleSize)
         if SQLiteHeader(start) != nil, format?.sqlCipherSettings?.plaintextHeaderSize ?? 0 < SQLiteHeader.size {
@@ -123,6 +117,16 @@ final class CodecChooser: Sendable {
         return AtRestError(
             .wrongKey, "the key or the SQLCipher settings are wrong for \(name), or its page 1 is damaged",
             hint: [settingsHint, sqlCipher?.likelyMistake].compactMap { $0 }.joined(separator: "; "))
+    }
+
+    private func hint(forNative descriptor: NativeDescriptor) -> String? {
+        guard format?.sqlCipherSettings == nil else { return "it is in the native format, not SQLCipher's" }
+        guard descriptor.keyKind != native.kind else { return nil }
+        switch descriptor.keyKind {
+        case .raw: return "it is encrypted with a raw key"
+        case .passphrase: return "it is encrypted with a passphrase"
+        case .versioned: return "it is encrypted with versioned keys, such as a vault's"
+        }
     }
 
     static func descriptors(reading read: Reader) throws -> [NativeDescriptor] {

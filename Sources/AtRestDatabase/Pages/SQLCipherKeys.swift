@@ -63,16 +63,23 @@ final class SQLCipherKeys: Sendable {
         func derive(_ secret: SecretBytes, salt: Data, iterations: Int) throws -> SecretBytes {
             try Crypto.pbkdf2(settings.kdfHash.algorithm, secret: secret, salt: salt, iterations: iterations, count: 32)
         }
-        let key =
-            try raw.map { SecretBytes(taking: $0.buffer.prefix(32)) }
-            ?? stretched.withValue { cache in
-                let name = Derivation(settings: settings, salt: salt, spelling: spelling)
+        let key: SecretBytes
+        if let raw {
+            key = SecretBytes(taking: raw.buffer.prefix(32))
+        } else {
+            let name = Derivation(settings: settings, salt: salt, spelling: spelling)
+            key = try stretched.withValue { cache in
                 let key = try cache[name] ?? derive(spellings[spelling], salt: salt, iterations: settings.kdfIterations)
                 cache[name] = key
                 return key
             }
-        let givenMACKey = raw.flatMap { $0.count == 80 ? SecretBytes(taking: $0.buffer[32..<64]) : nil }
-        let macKey = try givenMACKey ?? derive(key, salt: Data(salt.map { $0 ^ 0x3A }), iterations: 2)
+        }
+        let macKey: SecretBytes
+        if let raw, raw.count == 80 {
+            macKey = SecretBytes(taking: raw.buffer[32..<64])
+        } else {
+            macKey = try derive(key, salt: Data(salt.map { $0 ^ 0x3A }), iterations: 2)
+        }
         return try SQLCipherCodec(
             settings, key: key, macKey: macKey, salt: salt, saltComesFromFile: givenSalt(settings) == nil)
     }

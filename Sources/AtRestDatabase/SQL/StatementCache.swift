@@ -7,7 +7,7 @@ final class StatementCache {
     let connection: Connection
     // By bytes: Swift would take two spellings of an accented literal for one, and SQLite does not.
     private var idle: [[UInt8]: (statement: Statement, lastUse: Int)] = [:]
-    /// Those that rows are being fetched from. They are owned here, so that closing the connection ends them.
+    /// Those that are lent to a `SQLRows`, which fetches from them. They are owned here, so that closing the connection ends them.
     private var lent: [Statement] = []
     private var repeated: [(sql: String, statement: Statement)] = []
     private var uses: Int = 0

@@ -4,8 +4,8 @@ import Foundation
 
 /// A `sqlite3 *`, for one thread at a time.
 package final class Connection {
-    /// What SQLite's callbacks consult.
-    private final class Patience {
+    /// What SQLite's busy handler and progress handler consult.
+    private final class CallbackState {
         var timeout: Duration = .zero
         var deadline: ContinuousClock.Instant = .now
         var job: Job?
@@ -46,7 +46,7 @@ package final class Connection {
     var newAttachments: [Schema] = []
     /// Empty unless `tolerateMissingCollations()` has been called.
     let missingCollations = MissingCollations()
-    private let patience = Patience()
+    private let callbacks = CallbackState()
     private let isOwned: Bool
 
     /// Without `keys`, the file is a plain database. It must exist; `mayAttachNew` lets `ATTACH` create others.
@@ -110,10 +110,10 @@ package final class Connection {
         self.keys = keys
         isOwned = true
         mainFile?.lease?.attach(handle, isOurs: true)
-        patience.timeout = options.busyTimeout
+        callbacks.timeout = options.busyTimeout
         sqlite3_busy_handler(
-            handle, { state, attempt in Connection.patience(at: state)?.waitAgain(attempt: attempt) == true ? 1 : 0 },
-            Unmanaged.passUnretained(patience).toOpaque())
+            handle, { state, attempt in Connection.callbacks(at: state)?.waitAgain(attempt: attempt) == true ? 1 : 0 },
+            Unmanaged.passUnretained(callbacks).toOpaque())
     }
 
     /// Someone else's connection.
@@ -162,13 +162,13 @@ package final class Connection {
     }
 
     func obey(_ job: Job?, tick: (() throws -> Void)? = nil) {
-        patience.job = job
-        patience.tick = tick
-        patience.interruption = nil
+        callbacks.job = job
+        callbacks.tick = tick
+        callbacks.interruption = nil
         guard job != nil else { return stopInterruptingStatements() }
         sqlite3_progress_handler(
-            handle, 20_000, { Connection.patience(at: $0)?.carryOn() == false ? 1 : 0 },
-            Unmanaged.passUnretained(patience).toOpaque())
+            handle, 20_000, { Connection.callbacks(at: $0)?.carryOn() == false ? 1 : 0 },
+            Unmanaged.passUnretained(callbacks).toOpaque())
     }
 
     /// SQLite also consults the handler once a statement is done, and would then report a commit as interrupted.
@@ -204,24 +204,24 @@ package final class Connection {
     /// (sqlite.org/wal.html, "The WAL-Reset Bug"). So it is interrupted then, and copies nothing.
     func emptyWAL(waitingAtMost longest: Duration) throws {
         let inUse = AtRestError(.busy, "a transaction keeps old pages of \(name) in use", hint: "end it, and try again")
-        let usual = patience.timeout
-        patience.timeout = min(usual, longest)
-        patience.onGivingUp = { [unowned self] in
-            patience.interruption = patience.interruption ?? inUse
+        let usual = callbacks.timeout
+        callbacks.timeout = min(usual, longest)
+        callbacks.onGivingUp = { [unowned self] in
+            callbacks.interruption = callbacks.interruption ?? inUse
             sqlite3_interrupt(handle)
         }
         defer {
-            patience.timeout = usual
-            patience.onGivingUp = nil
-            patience.interruption = nil
+            callbacks.timeout = usual
+            callbacks.onGivingUp = nil
+            callbacks.interruption = nil
         }
         guard try integer("PRAGMA wal_checkpoint(TRUNCATE)") == 0 else { throw inUse }
     }
 
     /// Why the last call failed.
     func failure() -> any Error {
-        let failure = patience.interruption ?? Self.failure(on: handle, in: name)
-        guard (failure as? AtRestError)?.code == .cancelled, patience.interruption == nil else { return failure }
+        let failure = callbacks.interruption ?? Self.failure(on: handle, in: name)
+        guard (failure as? AtRestError)?.code == .cancelled, callbacks.interruption == nil else { return failure }
         return mainFile?.lease?.refusal ?? failure
     }
 
@@ -251,8 +251,8 @@ package final class Connection {
             .explained(by: message, in: name, isOutsideSandbox: isOutsideSandbox)
     }
 
-    private static func patience(at address: UnsafeMutableRawPointer?) -> Patience? {
-        address.map { Unmanaged<Patience>.fromOpaque($0).takeUnretainedValue() }
+    private static func callbacks(at address: UnsafeMutableRawPointer?) -> CallbackState? {
+        address.map { Unmanaged<CallbackState>.fromOpaque($0).takeUnretainedValue() }
     }
 
     private func filePointer(of schema: String) -> VFSMethods.Handle? {

@@ -38,22 +38,24 @@ public struct SQLiteError: Error, Hashable, Sendable {
         let text =
             message.range(of: value, options: .regularExpression)
             .map { message[..<$0.lowerBound] + "a quoted value" } ?? message
-        let (kind, isAboutSQL): (AtRestError.Code, Bool) =
-            switch code & 0xFF {
-            case SQLITE_BUSY, SQLITE_LOCKED, SQLITE_PROTOCOL: (.busy, false)
-            case SQLITE_CORRUPT, SQLITE_NOTADB: (.damaged, false)
-            case SQLITE_INTERRUPT: (.cancelled, true)
-            case SQLITE_TOOBIG: (.limitExceeded, true)
-            case SQLITE_CONSTRAINT: (.constraintViolated, true)
-            case SQLITE_ERROR, SQLITE_MISMATCH, SQLITE_RANGE, SQLITE_MISUSE, SQLITE_AUTH, SQLITE_ABORT:
-                (.invalidArgument, true)
-            default: (.io, false)
-            }
+        let isAboutSQL = ![.busy, .damaged, .io].contains(kind)
         let error = AtRestError(
             kind, (isAboutSQL ? "" : "cannot use \(name): ") + text.escapingControls,
             hint: text.hasPrefix("no such collation") ? "an app registers its own in DatabaseOptions.configure" : nil,
             underlyingError: self)
         return Self.failuresAroundCommit.contains(code) ? error.afterPossibleEffect : error
+    }
+
+    private var kind: AtRestError.Code {
+        switch code & 0xFF {
+        case SQLITE_BUSY, SQLITE_LOCKED, SQLITE_PROTOCOL: .busy
+        case SQLITE_CORRUPT, SQLITE_NOTADB: .damaged
+        case SQLITE_INTERRUPT: .cancelled
+        case SQLITE_TOOBIG: .limitExceeded
+        case SQLITE_CONSTRAINT: .constraintViolated
+        case SQLITE_ERROR, SQLITE_MISMATCH, SQLITE_RANGE, SQLITE_MISUSE, SQLITE_AUTH, SQLITE_ABORT: .invalidArgument
+        default: .io
+        }
     }
 }
 

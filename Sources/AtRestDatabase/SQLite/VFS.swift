@@ -114,7 +114,7 @@ enum VFS {
                 file.lease = main.lease
                 return file
             }
-            return try main.lease?.permitting(sideFile) ?? sideFile()
+            return try main.ifPermitted(sideFile)
         }
 
         let path = String(cString: name)

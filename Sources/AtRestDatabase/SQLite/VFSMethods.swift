@@ -37,7 +37,7 @@ enum VFSMethods {
     /// For reads and writes, which a supervisor may refuse.
     private static func permitted(_ handle: Handle?, _ body: (VFSFile) throws -> Void) -> Int32 {
         with(handle) { file in
-            try file.lease?.permitting { try body(file) } ?? body(file)
+            try file.ifPermitted { try body(file) }
             return SQLITE_OK
         }
     }
@@ -121,7 +121,7 @@ enum VFSMethods {
         methods.xFileControl = { handle, operation, argument in
             VFSMethods.guarded(handle) { _ in VFSMethods.control(handle, operation: operation, argument: argument) }
         }
-        methods.xSectorSize = { VFSMethods.forward($0) { $0.xSectorSize($1) } }
+        methods.xSectorSize = { handle in VFSMethods.forward(handle) { $0.xSectorSize($1) } }
         methods.xDeviceCharacteristics = { handle in
             // Claims of atomic writes and of reads within a page do not hold for sealed pages.
             let kept = SQLITE_IOCAP_POWERSAFE_OVERWRITE | SQLITE_IOCAP_UNDELETABLE_WHEN_OPEN | SQLITE_IOCAP_IMMUTABLE
@@ -156,7 +156,7 @@ enum VFSMethods {
                 }
                 // The first region takes a lock. Later ones can come after the point of commit.
                 guard region == 0 else { return map() }
-                let code = try file.lease?.permitting(map) ?? map()
+                let code = try file.ifPermitted(map)
                 if code == SQLITE_OK, let start = memory?.pointee {
                     (file as? MainFile)?.walIndex = VFSMethods.buffer(start, size)
                 }

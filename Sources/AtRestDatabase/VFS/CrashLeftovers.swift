@@ -23,9 +23,9 @@ struct CrashLeftovers {
 
     private mutating func search(wal: OpenFile) throws {
         let header = try wal.bytes(at: 0, count: WALLayout.headerSize)
-        guard header.count == WALLayout.headerSize, case let pageSize = Int(header.bigEndian32(at: 8)),
-            SQLiteHeader.pageSizes.contains(pageSize)
-        else { return }
+        guard header.count == WALLayout.headerSize else { return }
+        let pageSize = Int(header.bigEndian32(at: 8))
+        guard SQLiteHeader.pageSizes.contains(pageSize) else { return }
         let frames = stride(from: Int64(header.count), to: wal.status.size, by: WALLayout.frameHeaderSize + pageSize)
         try keepFirstPage(in: wal, records: frames, headerSize: WALLayout.frameHeaderSize, pageSize: pageSize)
     }

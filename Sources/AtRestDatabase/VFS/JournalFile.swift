@@ -24,7 +24,8 @@ final class JournalFile: VFSFile {
         if let pending {
             word.setBigEndian32(buffer.bigEndian32(at: 0) &+ pending, at: 0)
             try raw.write(word, at: offset)
-            return ownEnd = offset + 4
+            ownEnd = offset + 4
+            return
         }
         guard let number = try pageNumber(for: buffer, at: offset) else {
             note(buffer, at: offset)
@@ -42,8 +43,12 @@ final class JournalFile: VFSFile {
         guard let number = try pageNumber(for: buffer, at: offset) else {
             try super.read(into: buffer, at: offset)
             if offset == 16, buffer.count == 4 { try check(originalPageCount: buffer.bigEndian32(at: 0)) }
-            guard let pending else { return note(buffer, at: offset) }
-            return buffer.setBigEndian32(buffer.bigEndian32(at: 0) &- pending, at: 0)
+            if let pending {
+                buffer.setBigEndian32(buffer.bigEndian32(at: 0) &- pending, at: 0)
+            } else {
+                note(buffer, at: offset)
+            }
+            return
         }
         let image = try raw.bytes(at: offset, count: buffer.count)
         guard try main.open(image, number: number, into: buffer) else {

@@ -16,14 +16,18 @@ enum JournalLayout {
 
     /// What a page adds to its record's checksum.
     static func sum(of page: ByteBuffer) -> UInt32 {
-        stride(from: page.count - 200, to: 0, by: -200).reduce(0) { $0 &+ UInt32(page[$1]) }
+        var sum: UInt32 = 0
+        for offset in stride(from: page.count - 200, to: 0, by: -200) { sum &+= UInt32(page[offset]) }
+        return sum
     }
 
     /// The segments that SQLite would play back.
     static func segments(size: Int64, reading read: CodecChooser.Reader) throws -> [Segment] {
         var segments: [Segment] = []
         var offset: Int64 = 0
-        while case let header = try read(offset, 28), header.count == 28, Data(header.prefix(8)) == magic {
+        while true {
+            let header = try read(offset, 28)
+            guard header.count == 28, Data(header.prefix(8)) == magic else { break }
             let sectorSize = Int64(header.bigEndian32(at: 20))
             let pageSize = Int(header.bigEndian32(at: 24))
             guard (32...65536).contains(sectorSize), SQLiteHeader.pageSizes.contains(pageSize) else { break }

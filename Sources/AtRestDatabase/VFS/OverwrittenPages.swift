@@ -14,7 +14,8 @@ struct OverwrittenPages {
         self.journal = journal
         pageSize = segment.pageSize
         for record in segment.records {
-            guard case let number = try journal.bytes(at: record, count: 4), number.count == 4 else {
+            let number = try journal.bytes(at: record, count: 4)
+            guard number.count == 4 else {
                 throw AtRestError(.damaged, "\(journal.name) is cut short")
             }
             offsets[Int64(number.bigEndian32(at: 0))] = record + 4

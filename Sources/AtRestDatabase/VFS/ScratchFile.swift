@@ -47,7 +47,10 @@ final class ScratchFile: VFSFile {
 
     override func truncate(to size: Int64) throws {
         try lock.withLock {
-            guard size < length else { return length = size }
+            guard size < length else {
+                length = size
+                return
+            }
             // What is cut off must read as zeros if the file grows again.
             let (index, start) = size.quotientAndRemainder(dividingBy: Int64(Self.blockSize))
             if openIndex ?? 0 > index {

@@ -25,6 +25,12 @@ class VFSFile {
     /// Where to record why a call failed.
     var keys: KeyContext? { nil }
 
+    /// Runs `body` unless the supervisor refuses, and keeps it from taking anything back meanwhile.
+    func ifPermitted<Result>(_ body: () throws -> Result) throws -> Result {
+        guard let lease else { return try body() }
+        return try lease.permitting(body)
+    }
+
     func read(into buffer: ByteBuffer, at offset: Int64) throws {
         if try raw.read(into: buffer, at: offset) < buffer.count { throw ShortRead() }
     }

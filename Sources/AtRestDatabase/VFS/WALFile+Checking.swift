@@ -35,8 +35,9 @@ extension WALFile {
                 }
                 break
             }
-            let open = { try self.main.codec?.open(image, number: number, into: page) == true }
-            uncommitted[Int64(number)] = try lease?.permitting(open) ?? open()
+            uncommitted[Int64(number)] = try ifPermitted {
+                try main.codec?.open(image, number: number, into: page) == true
+            }
             let isCommit = frame.bigEndian32(at: 4) != 0
             guard isCommit else { continue }
             committed.merge(uncommitted) { _, later in later }

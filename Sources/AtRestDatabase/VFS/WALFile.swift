@@ -73,7 +73,8 @@ final class WALFile: VFSFile {
         // Headers, checksums and whole frames are for recovery, which works on images.
         guard buffer.count >= 512, buffer.count.nonzeroBitCount == 1 else {
             try super.read(into: buffer, at: offset)
-            redo = buffer.count == 8 ? .expectingFrame : isRedoing && buffer.count > 512 ? .expectingHeader : .idle
+            if buffer.count == 8 { redo = .expectingFrame }
+            if isRedoing, buffer.count > 512 { redo = .expectingHeader }
             return
         }
         if !isCheckpointing { reader.forget() }
@@ -141,7 +142,10 @@ final class WALFile: VFSFile {
         let isCommit = heldHeader.bigEndian32(at: 4) != 0
         // Nothing else in a commit looks at the main file, which may have been emptied.
         if isCommit { _ = try main.size() }
-        guard isCommit || !holdsWriteLock else { return batchCount += size }
+        guard isCommit || !holdsWriteLock else {
+            batchCount += size
+            return
+        }
         // If this fails, the earlier frames stay for another try, but a failed commit must never be written.
         try raw.write(batch.prefix(batchCount + size), at: batchOffset)
         batchCount = 0
@@ -154,8 +158,12 @@ final class WALFile: VFSFile {
         // SQLite leaves the salt and checksum blank when it means to redo them. Older releases can then skip
         // some after a savepoint is rolled back, which loses the commit in a crash. So every frame is signed.
         frame.dropFirst(8).fill(from: header[16..<24])
-        var checksum =
-            try chain.flatMap { $0.offset == offset ? $0.checksum : nil } ?? storedChecksum(before: offset, frame)
+        var checksum: WALLayout.Checksum
+        if let chain, chain.offset == offset {
+            checksum = chain.checksum
+        } else {
+            checksum = try storedChecksum(before: offset, frame)
+        }
         checksum.add(frame.prefix(8), asBigEndian: asBigEndian)
         checksum.add(frame.dropFirst(WALLayout.frameHeaderSize), asBigEndian: asBigEndian)
         checksum.store(in: frame.dropFirst(16))

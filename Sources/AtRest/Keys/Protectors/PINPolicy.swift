@@ -37,12 +37,10 @@ public struct PINPolicy: Sendable {
     func counting<Result>(under name: String, inVault vault: String, _ attempt: () throws -> Result) throws -> Result {
         let prefix = name + ".attempt."
         let now = Date()
-        let earlier = try store.names(withPrefix: prefix).compactMap {
-            UInt32($0.dropFirst(prefix.count)).map(Int.init)
-        }.sorted()
-        let failures = earlier.last ?? 0
-        let before = attempts(
-            failures, at: try failures == 0 ? .distantPast : time(of: prefix + String(failures), now: now))
+        let numbers = try store.names(withPrefix: prefix).compactMap { UInt32($0.dropFirst(prefix.count)) }
+        let failures = Int(numbers.max() ?? 0)
+        let lastFailure = try failures == 0 ? .distantPast : time(of: prefix + String(failures), now: now)
+        let before = attempts(failures, at: lastFailure)
         guard before.remaining != 0 else {
             throw AtRestError(
                 .lockedOut, "the PIN has been wrong \(failures) times, and is not tried again",
@@ -83,7 +81,7 @@ public struct PINPolicy: Sendable {
     private func time(of item: String, now: Date) throws -> Date {
         guard let stored = try store.secret(named: item) else { return .distantPast }
         let time = Double(String(decoding: stored.buffer)).map(Date.init(timeIntervalSince1970:)) ?? .distantFuture
-        guard !(time <= now) else { return time }
+        if time <= now { return time }
         try store.setSecret(Self.stamp(now), named: item)
         return now
     }
