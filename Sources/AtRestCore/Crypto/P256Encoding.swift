@@ -6,9 +6,9 @@ package enum P256Encoding {
 
     /// SubjectPublicKeyInfo, for a point in either form.
     package static func publicKeyInfo(_ point: Data) -> Data {
-        Data([0x30, UInt8(truncatingIfNeeded: 24 + point.count)]) + bytes(algorithm) + [
-            3, UInt8(truncatingIfNeeded: point.count + 1), 0,
-        ] + point
+        let sequenceHeader = Data([0x30, UInt8(truncatingIfNeeded: 24 + point.count)])
+        let bitStringHeader = Data([3, UInt8(truncatingIfNeeded: point.count + 1), 0])
+        return sequenceHeader + bytes(algorithm) + bitStringHeader + point
     }
 
     /// PKCS #8.

@@ -10,6 +10,7 @@ package final class RandomPool {
             try Crypto.fillWithRandomBytes(pool)
             unused = pool.borrowed
         }
-        unused = unused.dropFirst(buffer.fill(from: unused))
+        let count = buffer.fill(from: unused)
+        unused = unused.dropFirst(count)
     }
 }

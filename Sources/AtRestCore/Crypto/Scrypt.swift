@@ -27,9 +27,8 @@ package enum Scrypt {
         for start in stride(from: 0, to: blocks.count, by: size) {
             let block = blocks[start..<start + size]
             ByteBuffer(borrowing: UnsafeMutableRawBufferPointer(start: table, count: size)).fill(from: block)
-            block.fill(
-                from: ByteBuffer(
-                    borrowing: UnsafeMutableRawBufferPointer(start: mix(table, r: r, rounds: rounds), count: size)))
+            let result = mix(table, r: r, rounds: rounds)
+            block.fill(from: ByteBuffer(borrowing: UnsafeMutableRawBufferPointer(start: result, count: size)))
         }
         var mixed = Data(blocks)
         defer { mixed.wipe() }
@@ -67,7 +66,7 @@ package enum Scrypt {
             let target = output + (index / 2 &+ (index & 1) &* r) &* 16
             salsa(previous, input + index &* 16, into: target)
             previous = target
-            index = index &+ 1
+            index &+= 1
         }
     }
 

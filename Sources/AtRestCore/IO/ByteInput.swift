@@ -73,7 +73,9 @@ public struct ByteInput: Sendable {
     package func copy(to file: OpenFile, job: Job) throws {
         let input = try open(job: job)
         let buffer = ByteBuffer(count: Int(min(max(input.randomAccess?.length ?? .max, 4096), 256 << 10)))
-        while case let count = try input.stream.read(into: buffer), count > 0 {
+        while true {
+            let count = try input.stream.read(into: buffer)
+            guard count > 0 else { return }
             try file.write(buffer.prefix(count), job: job)
             try job.advance(by: count)
         }

@@ -21,14 +21,16 @@ public struct ByteOutput: Sendable {
     /// It may be the input. A symbolic link is followed, and a pipe or device is written directly.
     /// Unless `replacing`, an existing file is left alone and the call throws `alreadyExists`. So is a vault's own file.
     public static func file(_ url: URL, replacing: Bool = true) -> ByteOutput {
-        ByteOutput(path: try? url.filePath(), mayReplace: replacing) {
-            try openFile(url.filePath(), replacing: $2, job: $0, input: $1)
+        ByteOutput(path: try? url.filePath(), mayReplace: replacing) { job, input, mayReplace in
+            try openFile(url.filePath(), replacing: mayReplace, job: job, input: input)
         }
     }
 
     /// The same as ``file(_:replacing:)``, for a path that is passed to the system as it is.
     public static func file(atPath path: String, replacing: Bool = true) -> ByteOutput {
-        ByteOutput(path: path, mayReplace: replacing) { try openFile(path, replacing: $2, job: $0, input: $1) }
+        ByteOutput(path: path, mayReplace: replacing) { job, input, mayReplace in
+            try openFile(path, replacing: mayReplace, job: job, input: input)
+        }
     }
 
     /// An open file or pipe, written as the work goes and left open. After a failure it holds a part.
@@ -66,7 +68,10 @@ public struct ByteOutput: Sendable {
     /// Runs `body` with an output that gathers the bytes in memory.
     package static func collecting(capacity: Int, _ body: (ByteOutput) throws -> Void) rethrows -> Data {
         let result = Locked(Data(capacity: capacity))
-        try body(ByteOutput { _, _, _ in ClosureSink { buffer in result.withValue { $0.append(buffer) } } })
+        let output = ByteOutput { _, _, _ in
+            ClosureSink { buffer in result.withValue { $0.append(buffer) } }
+        }
+        try body(output)
         return result.withValue { $0 }
     }
 

@@ -21,7 +21,8 @@ public struct SecretBytes: Sendable {
 
     package init(joining parts: [SecretBytes]) {
         self.init(count: parts.reduce(0) { $0 + $1.count }) { whole in
-            _ = parts.reduce(whole) { rest, part in rest.dropFirst(rest.fill(from: part.buffer)) }
+            var offset = 0
+            for part in parts { offset += whole.dropFirst(offset).fill(from: part.buffer) }
         }
     }
 

@@ -109,10 +109,13 @@ private struct Sample {
 extension Data {
     /// How many bytes at the end begin a UTF-8 character without finishing it.
     package var unfinishedUTF8Count: Int {
-        for (index, byte) in suffix(3).reversed().enumerated() where byte & 0xC0 != 0x80 {
-            return (~byte).leadingZeroBitCount > index + 1 ? index + 1 : 0
+        for (index, byte) in suffix(3).reversed().enumerated() {
+            let isContinuation = byte & 0xC0 == 0x80
+            if isContinuation { continue }
+            let needed = (~byte).leadingZeroBitCount
+            let present = index + 1
+            return needed > present ? present : 0
         }
         return 0
     }
-
 }

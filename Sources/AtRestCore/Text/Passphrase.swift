@@ -33,8 +33,8 @@ public struct Passphrase: Sendable, Equatable {
     /// What to try when reading: as given, then composed, then decomposed, since keyboards differ in what they send.
     package var spellings: [SecretBytes] {
         var result = [bytes]
-        for candidate in [composed, SecretBytes(utf8Of: text.decomposedStringWithCanonicalMapping)]
-        where !result.contains(candidate) {
+        let decomposed = SecretBytes(utf8Of: text.decomposedStringWithCanonicalMapping)
+        for candidate in [composed, decomposed] where !result.contains(candidate) {
             result.append(candidate)
         }
         return result

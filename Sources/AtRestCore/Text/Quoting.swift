@@ -18,9 +18,11 @@ extension String {
         for scalar in unicodeScalars {
             if let byte = scalar.escapedByte {
                 result += "\\x" + String(byte, radix: 16)
-                continue
+            } else if scalar.steersDisplay {
+                result += "\\u{\(String(scalar.value, radix: 16))}"
+            } else {
+                result += String(scalar)
             }
-            result += scalar.steersDisplay ? "\\u{\(String(scalar.value, radix: 16))}" : String(scalar)
         }
         return result
     }

@@ -35,9 +35,8 @@ package enum AppleBackend: CryptoBackend {
     package static func hkdf(_ hash: HashAlgorithm, key: SecretBytes, salt: Data, info: Data, count: Int) throws
         -> SecretBytes
     {
-        try hkdfExpand(
-            hash, with: MAC(hash, key: hmac(hash, key: SecretBytes(salt), message: key.buffer)), info: info,
-            count: count)
+        let extracted = try hmac(hash, key: SecretBytes(salt), message: key.buffer)
+        return try hkdfExpand(hash, with: MAC(hash, key: extracted), info: info, count: count)
     }
 
     package static func scrypt(passphrase: SecretBytes, salt: Data, logN: Int, r: Int, p: Int, count: Int) throws

@@ -30,7 +30,8 @@ package final class CryptoKitCipher: AEADCipher {
             let box = try AES.GCM.seal(message, using: key, nonce: AES.GCM.Nonce(data: nonce), authenticating: context)
             return (box.ciphertext, box.tag)
         }
-        sealed.dropFirst(sealed.fill(with: ciphertext)).fill(with: tag)
+        let written = sealed.fill(with: ciphertext)
+        sealed.dropFirst(written).fill(with: tag)
     }
 
     /// The sizes are right by now, so every error means "not authentic". Systems differ in which they throw.

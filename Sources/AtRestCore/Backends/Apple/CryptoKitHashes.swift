@@ -13,7 +13,9 @@ package final class CryptoKitMAC: MessageAuthenticator {
             let key = (key.count == 0 ? SecretBytes(Data([0])) : key).buffer.lend { SymmetricKey(data: $0) }
             return { next, output in
                 var mac = HMAC<Function>(key: key)
-                while let piece = try next() { if !piece.isEmpty { piece.lend { mac.update(data: $0) } } }
+                while let piece = try next() {
+                    if !piece.isEmpty { piece.lend { mac.update(data: $0) } }
+                }
                 output.fill(with: mac.finalize())
             }
         }

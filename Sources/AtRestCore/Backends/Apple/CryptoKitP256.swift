@@ -11,37 +11,37 @@ package enum CryptoKitP256: P256Operations {
             try? bytes.count == 65
             ? P256.KeyAgreement.PublicKey(x963Representation: bytes)
             : P256.KeyAgreement.PublicKey(compressedRepresentation: bytes)
+        guard let key else { return nil }
         // Only a point on the curve comes back from its compressed form, so this holds even if CryptoKit does not check.
-        let again = key.flatMap {
-            try? P256.KeyAgreement.PublicKey(compressedRepresentation: $0.compressedRepresentation)
-        }
-        return again.flatMap { $0.x963Representation == key?.x963Representation ? Data($0.x963Representation) : nil }
+        guard let again = try? P256.KeyAgreement.PublicKey(compressedRepresentation: key.compressedRepresentation),
+            again.x963Representation == key.x963Representation
+        else { return nil }
+        return Data(again.x963Representation)
     }
 
     package static func publicKey(of scalar: SecretBytes) -> Data? {
-        (try? agreementKey(scalar)).map { Data($0.publicKey.x963Representation) }
+        guard let key = try? agreementKey(scalar) else { return nil }
+        return Data(key.publicKey.x963Representation)
     }
 
     package static func scalar(fromDER der: SecretBytes) -> SecretBytes? {
-        (try? P256.KeyAgreement.PrivateKey(derRepresentation: der.insecureExport())).map {
-            SecretBytes(copying: $0.rawRepresentation)
-        }
+        guard let key = try? P256.KeyAgreement.PrivateKey(derRepresentation: der.insecureExport()) else { return nil }
+        return SecretBytes(copying: key.rawRepresentation)
     }
 
     package static func agree(_ scalar: SecretBytes, peer: Data) throws -> SecretBytes {
         try AppleBackend.attempt("agree on a key") {
-            SecretBytes(
-                copying: try agreementKey(scalar).sharedSecretFromKeyAgreement(
-                    with: P256.KeyAgreement.PublicKey(x963Representation: peer)))
+            let key = try agreementKey(scalar)
+            let peerKey = try P256.KeyAgreement.PublicKey(x963Representation: peer)
+            return SecretBytes(copying: try key.sharedSecretFromKeyAgreement(with: peerKey))
         }
     }
 
     package static func sign(digest: Data, with scalar: SecretBytes) throws -> Data {
         try AppleBackend.attempt("sign") {
-            try Data(
-                scalar.buffer.lend { try P256.Signing.PrivateKey(rawRepresentation: $0) }.signature(
-                    for: GivenDigest(bytes: digest)
-                ).derRepresentation)
+            let key = try scalar.buffer.lend { try P256.Signing.PrivateKey(rawRepresentation: $0) }
+            let signature = try key.signature(for: GivenDigest(bytes: digest))
+            return Data(signature.derRepresentation)
         }
     }
 

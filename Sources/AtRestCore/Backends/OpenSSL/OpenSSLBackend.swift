@@ -100,7 +100,8 @@ package enum OpenSSLBackend: CryptoBackend {
         }
         let shared = ByteBuffer(count: 32)
         var count = shared.count
-        return EVP_PKEY_derive(context, shared.bytes, &count) == 1 && count == 32 ? SecretBytes(taking: shared) : nil
+        guard EVP_PKEY_derive(context, shared.bytes, &count) == 1, count == 32 else { return nil }
+        return SecretBytes(taking: shared)
     }
 
     private static func x25519Key(_ secret: SecretBytes) throws -> OpaquePointer {

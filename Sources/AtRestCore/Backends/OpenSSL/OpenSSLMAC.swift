@@ -34,7 +34,9 @@ package final class OpenSSLMAC: MessageAuthenticator {
 
     package func authenticate(pieces next: () throws -> ByteBuffer?, into mac: ByteBuffer) throws {
         try compute(mac) {
-            while let piece = try next() { guard update(piece) else { return false } }
+            while let piece = try next() {
+                guard update(piece) else { return false }
+            }
             return true
         }
     }

@@ -31,7 +31,7 @@ package enum OpenSSLP256: P256Operations {
         guard let key = privateKey(der: der) else { return nil }
         defer { EVP_PKEY_free(key) }
         var name: [CChar] = Array(repeating: 0, count: 64)
-        var number: OpaquePointer? = nil
+        var number: OpaquePointer?
         guard EVP_PKEY_get_group_name(key, &name, name.count, nil) == 1, OBJ_sn2nid(name) == NID_X9_62_prime256v1,
             EVP_PKEY_get_bn_param(key, "priv", &number) == 1
         else { return nil }
@@ -120,9 +120,10 @@ package enum OpenSSLP256: P256Operations {
         guard let point = EC_POINT_new(group) else { return nil }
         defer { EC_POINT_free(point) }
         let bytes = ByteBuffer(count: 65)
-        return set(group, point)
-            && EC_POINT_point2oct(group, point, POINT_CONVERSION_UNCOMPRESSED, bytes.bytes, 65, nil) == 65
-            ? Data(bytes) : nil
+        guard set(group, point),
+            EC_POINT_point2oct(group, point, POINT_CONVERSION_UNCOMPRESSED, bytes.bytes, 65, nil) == 65
+        else { return nil }
+        return Data(bytes)
     }
 }
 #endif

@@ -61,10 +61,11 @@ package final class OpenSSLTPM {
             guard context != nil, EVP_PKEY_keygen_init(context) == 1,
                 EVP_PKEY_CTX_set_group_name(context, "P-256") == 1,
                 EVP_PKEY_generate(context, &key) == 1,
-                PEM_write_bio_PrivateKey_ex(output, key, nil, nil, 0, nil, nil, tpm.library, preferably.cString) == 1,
-                case let count = BIO_read(output, text.bytes, Int32(text.count)), count > 0
+                PEM_write_bio_PrivateKey_ex(output, key, nil, nil, 0, nil, nil, tpm.library, preferably.cString) == 1
             else { return nil }
-            return point(of: key).map { (Data(text.prefix(Int(count))), $0) }
+            let count = BIO_read(output, text.bytes, Int32(text.count))
+            guard count > 0, let point = point(of: key) else { return nil }
+            return (Data(text.prefix(Int(count))), point)
         }
     }
 
@@ -81,8 +82,8 @@ package final class OpenSSLTPM {
     }
 
     package static func sign(digest: Data, with pem: Data) throws -> Data {
-        try using(pem, to: "sign") {
-            OpenSSLP256.sign(digest: digest, in: EVP_PKEY_CTX_new_from_pkey($0.library, $1, preferably.cString))
+        try using(pem, to: "sign") { tpm, key in
+            OpenSSLP256.sign(digest: digest, in: EVP_PKEY_CTX_new_from_pkey(tpm.library, key, preferably.cString))
         }
     }
 
@@ -146,10 +147,12 @@ package final class OpenSSLTPM {
                 .keyMissing, "the key belongs to another TPM, or this one has been cleared, or the key is damaged",
                 hint: "a vault opens with its recovery key, and can then be given a protector for this device")
         }
-        let hint =
-            errors.contains("lockout")
-            ? "wait, or clear it with tpm2_dictionarylockout"
-            : errors.contains("out of memory") ? "use /dev/tpmrm0, or run tpm2_flushcontext -t" : nil
+        var hint: String?
+        if errors.contains("lockout") {
+            hint = "wait, or clear it with tpm2_dictionarylockout"
+        } else if errors.contains("out of memory") {
+            hint = "use /dev/tpmrm0, or run tpm2_flushcontext -t"
+        }
         return AtRestError(
             .keyUnavailable, "the TPM could not \(action): \(String(errors[start]).escapingControls)", hint: hint)
     }
@@ -161,14 +164,18 @@ package final class OpenSSLTPM {
         var der: UnsafeMutablePointer<UInt8>?
         let count = Int(i2d_PUBKEY(key, &der))
         defer { CRYPTO_free(der, nil, 0) }
-        return der.flatMap { OpenSSLP256.point(decoding: Data(bytes: $0, count: count).suffix(65)) }
+        guard let der else { return nil }
+        return OpenSSLP256.point(decoding: Data(bytes: der, count: count).suffix(65))
     }
 
     private static func takeErrors() -> String {
         var lines: [String] = []
-        var detail: UnsafePointer<CChar>? = nil
-        while case let code = ERR_get_error_all(nil, nil, nil, &detail, nil), code != 0 {
-            lines += [ERR_reason_error_string(code), detail].compactMap { $0.map(String.init(cString:)) }
+        var detail: UnsafePointer<CChar>?
+        while true {
+            let code = ERR_get_error_all(nil, nil, nil, &detail, nil)
+            guard code != 0 else { break }
+            if let reason = ERR_reason_error_string(code) { lines.append(String(cString: reason)) }
+            if let detail { lines.append(String(cString: detail)) }
         }
         return lines.joined(separator: "\n")
     }
