@@ -24,7 +24,8 @@ public struct KeyAvailability: Hashable, Sendable {
     }
 
     func control(for prompt: KeyPrompt?, adding more: SecAccessControlCreateFlags = []) throws -> SecAccessControl {
-        let flags = more.union(prompt.map { $0.endsWithEnrollment ? .biometryCurrentSet : .userPresence } ?? [])
+        var flags = more
+        if let prompt { flags.formUnion(prompt.endsWithEnrollment ? .biometryCurrentSet : .userPresence) }
         guard let control = SecAccessControlCreateWithFlags(nil, accessibility(thisDeviceOnly: true), flags, nil) else {
             throw AtRestError(.unsupported, "this system cannot protect a key in that way")
         }
@@ -57,8 +58,8 @@ public struct KeyPrompt: Hashable, Sendable {
     /// It changes with the enrolment, and perhaps with the system. Nil when biometrics cannot be used.
     static func enrollment() -> Data? {
         let context = LAContext()
-        return context.canEvaluatePolicy(.deviceOwnerAuthenticationWithBiometrics, error: nil)
-            ? context.evaluatedPolicyDomainState : nil
+        guard context.canEvaluatePolicy(.deviceOwnerAuthenticationWithBiometrics, error: nil) else { return nil }
+        return context.evaluatedPolicyDomainState
     }
 }
 #endif

@@ -56,16 +56,22 @@ public struct Keychain: SecretStore {
     public func secret(named name: String) throws -> SecretBytes? {
         if let data = try read(name, in: plain) { return SecretBytes(data) }
         let (status, data) = prompting.read(name, context: KeyPrompt.context(for: access.prompt, mayPrompt: mayPrompt))
-        if [KeychainError.notFound, KeychainError.authenticationFailed].contains(status),
-            let marker = try read(name, in: markers), marker.first == 1,
-            status == KeychainError.notFound || KeyPrompt.enrollment().map({ $0 != marker.dropFirst() }) == true
-        {
+        if try hasEndedWithEnrollment(name, readStatus: status) {
             throw AtRestError(
                 .biometricsChanged, "a face or a finger has been added or removed, which ended this key",
                 hint: "use the PIN or the recovery key, and then replace the protector",
                 underlyingError: KeychainError(status: status))
         }
         return try KeychainError.isFound(status) ? SecretBytes(data ?? Data()) : nil
+    }
+
+    /// The Keychain reports such an item as absent or as refused, so only its marker tells.
+    private func hasEndedWithEnrollment(_ name: String, readStatus status: Int32) throws -> Bool {
+        guard status == KeychainError.notFound || status == KeychainError.authenticationFailed else { return false }
+        guard let marker = try read(name, in: markers), marker.first == 1 else { return false }
+        if status == KeychainError.notFound { return true }
+        guard let enrollment = KeyPrompt.enrollment() else { return false }
+        return enrollment != marker.dropFirst()
     }
 
     public func addSecret(_ secret: SecretBytes, named name: String) throws {
@@ -79,12 +85,12 @@ public struct Keychain: SecretStore {
     public func setSecret(_ secret: SecretBytes, named name: String) throws {
         // Never by deleting and adding, between which a crash would lose it.
         func update() throws -> Bool {
-            try [plain, prompting].contains {
-                try KeychainError.isFound(
-                    $0.update(
-                        name, to: secret.insecureExport(),
-                        context: KeyPrompt.context(for: access.prompt, mayPrompt: mayPrompt)))
+            for items in [plain, prompting] {
+                let context = KeyPrompt.context(for: access.prompt, mayPrompt: mayPrompt)
+                let status = items.update(name, to: secret.insecureExport(), context: context)
+                if try KeychainError.isFound(status) { return true }
             }
+            return false
         }
         guard try !update() else { return }
         do {
@@ -99,10 +105,13 @@ public struct Keychain: SecretStore {
     }
 
     public func names(withPrefix prefix: String) throws -> [String] {
-        try [plain, markers].flatMap { items in
+        var names: [String] = []
+        for items in [plain, markers] {
             let (status, accounts) = items.accounts()
-            return try KeychainError.isFound(status) ? accounts.filter { $0.utf8.starts(with: prefix.utf8) } : []
+            guard try KeychainError.isFound(status) else { continue }
+            names += accounts.filter { $0.utf8.starts(with: prefix.utf8) }
         }
+        return names
     }
 
     public func withoutPrompts() -> any SecretStore {
@@ -112,14 +121,12 @@ public struct Keychain: SecretStore {
     }
 
     private func add(_ secret: SecretBytes, named name: String) throws {
-        try KeychainError.require(
-            (access.prompt == nil ? plain : prompting).add(secret.insecureExport(), as: name, access: access))
+        let items = access.prompt == nil ? plain : prompting
+        try KeychainError.require(items.add(secret.insecureExport(), as: name, access: access))
         guard let prompt = access.prompt else { return }
         _ = try KeychainError.isFound(markers.delete(name))
-        try KeychainError.require(
-            markers.add(
-                prompt.endsWithEnrollment ? Data([1]) + (KeyPrompt.enrollment() ?? Data()) : Data([0]), as: name,
-                access: .thisDeviceOnly()))
+        let marker = prompt.endsWithEnrollment ? Data([1]) + (KeyPrompt.enrollment() ?? Data()) : Data([0])
+        try KeychainError.require(markers.add(marker, as: name, access: .thisDeviceOnly()))
     }
 
     private func read(_ name: String, in items: KeychainItems) throws -> Data? {

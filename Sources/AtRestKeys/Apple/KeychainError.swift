@@ -17,31 +17,32 @@ public struct KeychainError: Error, Hashable, Sendable {
 
     /// No status is taken for "the key is gone", which only a lookup that finds nothing can say.
     package var explained: AtRestError {
-        let (code, cause, hint): (AtRestError.Code, String, String?) =
-            switch status {
-            case -25308:
-                (
-                    .keyUnavailable, "is locked, or would have to prompt",
-                    "try again when the device is unlocked and the app is in front"
-                )
-            case -25291, -25315, -25320: (.keyUnavailable, "cannot be used just now", "try again later")
-            case -128: (.cancelled, "prompt was dismissed", nil)
-            case Self.authenticationFailed:
-                (.keyUnavailable, "could not confirm the user", "try again, or use the PIN or the recovery key")
-            case Self.duplicate: (.alreadyExists, "already has that item", nil)
-            case Self.notFound: (.notFound, "has no such item", nil)
-            case -34018:
-                (
-                    .invalidArgument, "refuses this program",
-                    "sign it, with the keychain access group among its entitlements"
-                )
-            case -50: (.invalidArgument, "refused a parameter", nil)
-            case -4: (.unsupported, "does not implement that", nil)
-            case -26275: (.damaged, "could not decode an item", nil)
-            case -34: (.io, "has no space left", nil)
-            default: (.io, "failed", nil)
-            }
-        return AtRestError(code, "the Keychain \(cause) (status \(status))", hint: hint, underlyingError: self)
+        switch status {
+        case -25308:
+            failure(
+                .keyUnavailable, "is locked, or would have to prompt",
+                hint: "try again when the device is unlocked and the app is in front")
+        case -25291, -25315, -25320: failure(.keyUnavailable, "cannot be used just now", hint: "try again later")
+        case -128: failure(.cancelled, "prompt was dismissed")
+        case Self.authenticationFailed:
+            failure(
+                .keyUnavailable, "could not confirm the user", hint: "try again, or use the PIN or the recovery key")
+        case Self.duplicate: failure(.alreadyExists, "already has that item")
+        case Self.notFound: failure(.notFound, "has no such item")
+        case -34018:
+            failure(
+                .invalidArgument, "refuses this program",
+                hint: "sign it, with the keychain access group among its entitlements")
+        case -50: failure(.invalidArgument, "refused a parameter")
+        case -4: failure(.unsupported, "does not implement that")
+        case -26275: failure(.damaged, "could not decode an item")
+        case -34: failure(.io, "has no space left")
+        default: failure(.io, "failed")
+        }
+    }
+
+    private func failure(_ code: AtRestError.Code, _ cause: String, hint: String? = nil) -> AtRestError {
+        AtRestError(code, "the Keychain \(cause) (status \(status))", hint: hint, underlyingError: self)
     }
 
     /// For the Secure Enclave and `SecKey`, whose errors come from several frameworks.

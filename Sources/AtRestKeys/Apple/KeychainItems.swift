@@ -14,17 +14,18 @@ struct KeychainItems {
     var isInFile: Bool = false
 
     func read(_ account: String, context: LAContext) -> (status: Int32, data: Data?) {
-        var query: [String: Any] = matching(account)
-        var result: CFTypeRef? = nil
+        var query = matching(account)
+        var result: CFTypeRef?
         query[kSecReturnData as String] = true
         query[kSecMatchLimit as String] = kSecMatchLimitOne
         query[kSecUseAuthenticationContext as String] = context
-        return (SecItemCopyMatching(query as CFDictionary, &result), result as? Data)
+        let status = SecItemCopyMatching(query as CFDictionary, &result)
+        return (status, result as? Data)
     }
 
     func accounts(named account: String? = nil) -> (status: Int32, accounts: [String]) {
-        var query: [String: Any] = matching(account)
-        var result: CFTypeRef? = nil
+        var query = matching(account)
+        var result: CFTypeRef?
         query[kSecReturnAttributes as String] = true
         query[kSecMatchLimit as String] = kSecMatchLimitAll
         let status = SecItemCopyMatching(query as CFDictionary, &result)

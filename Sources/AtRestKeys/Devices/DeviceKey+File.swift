@@ -31,15 +31,19 @@ extension DeviceKey {
     }
 
     var file: SecretBytes {
-        let (label, der) =
-            device is SoftwareKeys
-            ? (Self.softwareLabels[0], P256Encoding.privateKeyInfo(handle, point: publicKey.x963))
-            : (device.kind == Self.tpmKind ? Self.tpmLabel : Self.otherLabel, handle)
-        let lines = [
-            "Device: \(device.kind)", usage.map { "Usage: \($0)" }, "Public key: \(publicKey.compressed.hexDigits)",
-        ]
-        return SecretBytes(
-            utf8Of: lines.compactMap { $0.map { $0 + "\n" } }.joined() + PEM.text(label, der.insecureExport()))
+        var preamble = "Device: \(device.kind)\n"
+        if let usage { preamble += "Usage: \(usage)\n" }
+        preamble += "Public key: \(publicKey.compressed.hexDigits)\n"
+        return SecretBytes(utf8Of: preamble + pemBlock)
+    }
+
+    private var pemBlock: String {
+        if device is SoftwareKeys {
+            let der = P256Encoding.privateKeyInfo(handle, point: publicKey.x963)
+            return PEM.text(Self.softwareLabels[0], der.insecureExport())
+        }
+        let label = device.kind == Self.tpmKind ? Self.tpmLabel : Self.otherLabel
+        return PEM.text(label, handle.insecureExport())
     }
 
     package init(file: SecretBytes, named name: String, on required: (any KeyDevice)? = nil) throws {
@@ -47,19 +51,15 @@ extension DeviceKey {
             AtRestError(.invalidArgument, "\(name) \(cause)", hint: hint)
         }
         let pem = try PEM(file, named: name)
-        guard case let keys = pem.blocks.filter({ $0.label.hasSuffix("PRIVATE KEY") }), keys.count == 1,
-            let (label, der) = keys.first
-        else {
+        let keys = pem.blocks.filter { $0.label.hasSuffix("PRIVATE KEY") }
+        guard keys.count == 1, let (label, der) = keys.first else {
             throw unusable("does not hold exactly one private key in PEM form", hint: "a device key's file is one")
         }
         let usage = [KeyUsage.agreement, .signing].first { $0.description == pem.fields["usage"] }
         guard usage != nil || pem.fields["usage"] == nil else {
             throw unusable("has a usage that is neither agreement nor signing")
         }
-        // The key itself says whether it is software, whatever the lines in front of it claim.
-        let kind =
-            label == Self.otherLabel
-            ? pem.fields["device"] ?? "" : label == Self.tpmLabel ? Self.tpmKind : SoftwareKeys().kind
+        let kind = Self.deviceKind(ofLabel: label, stated: pem.fields["device"])
         guard let device = required ?? Platform.device(ofKind: kind), device.kind.lowercased() == kind,
             (label == Self.otherLabel) != (device is SoftwareKeys || kind == Self.tpmKind)
         else {
@@ -76,14 +76,29 @@ extension DeviceKey {
         }
         let stated = try pem.fields["public key"].map { try P256PublicKey(x963: Data(hexDigits: $0) ?? Data()) }
         // A TPM's handle has the point in it. A server would otherwise encrypt to whoever changed the line.
-        if let point = stated?.x963, kind == Self.tpmKind,
-            ![point[1..<33], point[33...]].allSatisfy({ der.insecureExport().range(of: $0.drop { $0 == 0 }) != nil })
-        {
+        if let stated, kind == Self.tpmKind, !Self.tpmHandle(der, holds: stated) {
             throw unusable("states a public key that is not its own")
         }
         guard let publicKey = try stated ?? (device as? any InspectableDevice)?.publicKey(of: der) else {
             throw unusable("has lost its public key")
         }
         self.init(on: device, usage: usage, publicKey: publicKey, handle: der)
+    }
+
+    /// The key itself says whether it is software, whatever the lines in front of it claim.
+    private static func deviceKind(ofLabel label: String, stated: String?) -> String {
+        switch label {
+        case otherLabel: stated ?? ""
+        case tpmLabel: tpmKind
+        default: SoftwareKeys().kind
+        }
+    }
+
+    private static func tpmHandle(_ handle: SecretBytes, holds key: P256PublicKey) -> Bool {
+        let coordinates = [key.x963[1..<33], key.x963[33...]]
+        return coordinates.allSatisfy { coordinate in
+            let withoutLeadingZeros = coordinate.drop { $0 == 0 }
+            return handle.insecureExport().range(of: withoutLeadingZeros) != nil
+        }
     }
 }

@@ -37,8 +37,8 @@ public struct DeviceKey: Sendable, CustomStringConvertible, CustomReflectable {
             for (round, offset) in stride(from: 0, to: count, by: 32).enumerated() {
                 let hash = try Crypto.Hash(.sha256)
                 try hash.update(shared.buffer)
-                try (Data(count: 4) { $0.setBigEndian32(UInt32(round + 1), at: 0) } + sharedInfo).withBuffer(
-                    hash.update)
+                let counter = Data(count: 4) { $0.setBigEndian32(UInt32(round + 1), at: 0) }
+                try (counter + sharedInfo).withBuffer(hash.update)
                 output.dropFirst(offset).fill(from: try hash.finish().buffer)
             }
         }

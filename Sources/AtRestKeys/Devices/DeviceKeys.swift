@@ -41,9 +41,8 @@ public struct DeviceKeys: Sendable {
 
     /// The label's key. Nil only when the store is readable and has no such key.
     public func find(labeled label: String) throws -> DeviceKey? {
-        try store.secret(named: itemName(label)).map {
-            try DeviceKey(file: $0, named: "the label \(quoted(label))", on: device)
-        }
+        guard let file = try store.secret(named: itemName(label)) else { return nil }
+        return try DeviceKey(file: file, named: "the label \(quoted(label))", on: device)
     }
 
     /// Callers that race all get the same key. One that is there for the other usage is refused.

@@ -3,6 +3,10 @@ import Foundation
 
 /// Two keys on one piece of hardware. What they agree on is a secret that only it can work out.
 package struct KeyPair {
+    private static let pointSize: Int = 65
+    /// A point, and the length of a handle.
+    private static let headerSize: Int = pointSize + 4
+
     private let keys: [(handle: SecretBytes, publicKey: P256PublicKey)]
 
     package init(generatingOn device: any KeyDevice) throws {
@@ -16,10 +20,13 @@ package struct KeyPair {
 
     /// For each key: its point, the length of its handle in four bytes, and the handle.
     package var encoded: Data {
-        keys.reduce(Data()) { all, key in
-            all + key.publicKey.x963 + Data(count: 4) { $0.setBigEndian32(UInt32(key.handle.count), at: 0) }
-                + key.handle.insecureExport()
+        var data = Data()
+        for key in keys {
+            data += key.publicKey.x963
+            data += Data(count: 4) { $0.setBigEndian32(UInt32(key.handle.count), at: 0) }
+            data += key.handle.insecureExport()
         }
+        return data
     }
 
     /// Nil when it is malformed, or has a point that is not on the curve.
@@ -27,11 +34,14 @@ package struct KeyPair {
         var rest = data
         var keys = [(SecretBytes, P256PublicKey)]()
         for _ in 0..<2 {
-            guard rest.count >= 69, let publicKey = try? P256PublicKey(x963: rest.prefix(65)),
-                case let size = rest.withBuffer({ $0.bigEndian32(at: 65) }), size <= rest.count - 69
-            else { return nil }
-            keys.append((SecretBytes(rest.dropFirst(69).prefix(Int(size))), publicKey))
-            rest = rest.dropFirst(69 + Int(size))
+            guard rest.count >= headerSize, let publicKey = try? P256PublicKey(x963: rest.prefix(pointSize)) else {
+                return nil
+            }
+            let handleSize = rest.withBuffer { $0.bigEndian32(at: pointSize) }
+            rest = rest.dropFirst(headerSize)
+            guard handleSize <= rest.count else { return nil }
+            keys.append((SecretBytes(rest.prefix(Int(handleSize))), publicKey))
+            rest = rest.dropFirst(Int(handleSize))
         }
         return (KeyPair(keys: keys), rest)
     }

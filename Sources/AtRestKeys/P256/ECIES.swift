@@ -42,9 +42,9 @@ public struct ECIES: Hashable, Sendable {
     ) {
         let derived = try key.deriveKey(with: peer, sharedInfo: share.x963, count: 2 * Self.keySize).buffer
         let iv = derivesIV ? derived.dropFirst(Self.keySize) : ByteBuffer(copying: Data(count: Self.keySize))
-        return (
-            try Crypto.Cipher(.aesGCM, key: SecretBytes(taking: derived.prefix(Self.keySize)), nonceSize: iv.count), iv
-        )
+        let cipherKey = SecretBytes(taking: derived.prefix(Self.keySize))
+        let cipher = try Crypto.Cipher(.aesGCM, key: cipherKey, nonceSize: iv.count)
+        return (cipher, iv)
     }
 }
 

@@ -36,7 +36,8 @@ public struct P256PublicKey: Hashable, Sendable {
     /// Reads a PEM file.
     public static func load(from input: ByteInput, limits: Limits = Limits()) throws -> P256PublicKey {
         let blocks = try PEM(input.readKeyFile(limits: limits), named: input.name).blocks
-        guard case let keys = blocks.filter({ $0.label == "PUBLIC KEY" }), keys.count == 1 else {
+        let keys = blocks.filter { $0.label == "PUBLIC KEY" }
+        guard keys.count == 1 else {
             throw AtRestError(
                 .invalidArgument, "\(input.name) does not hold exactly one public key in PEM form",
                 hint: blocks.contains { $0.label.hasSuffix("PRIVATE KEY") }
@@ -78,7 +79,9 @@ extension ByteInput {
         let hash = try Crypto.Hash(.sha256)
         let buffer = ByteBuffer(count: 64 << 10)
         try job.begin(total: input.randomAccess?.length)
-        while case let count = try input.stream.read(into: buffer), count > 0 {
+        while true {
+            let count = try input.stream.read(into: buffer)
+            guard count > 0 else { break }
             try hash.update(buffer.prefix(count))
             try job.advance(by: count)
         }

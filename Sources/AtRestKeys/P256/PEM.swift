@@ -26,8 +26,9 @@ struct PEM {
             } else if open != nil {
                 open?.body += line
             } else if let colon = line.firstIndex(of: ":") {
-                fields[line[..<colon].trimmingCharacters(in: .whitespaces).lowercased()] = line[colon...].dropFirst()
-                    .trimmingCharacters(in: .whitespaces).lowercased()
+                let field = line[..<colon].trimmingCharacters(in: .whitespaces)
+                let value = line[colon...].dropFirst().trimmingCharacters(in: .whitespaces)
+                fields[field.lowercased()] = value.lowercased()
             }
         }
         guard open == nil else { throw AtRestError(.invalidArgument, "the key in \(name) is cut short") }

@@ -8,7 +8,8 @@ struct FolderStore: SecretStore {
     var kind: String { "folder" }
 
     func secret(named name: String) throws -> SecretBytes? {
-        try OpenFile.readingIfPresent(file(name)).map { try ByteInput.opened($0).readKeyFile(limits: Limits()) }
+        guard let opened = try OpenFile.readingIfPresent(file(name)) else { return nil }
+        return try ByteInput.opened(opened).readKeyFile(limits: Limits())
     }
 
     func addSecret(_ secret: SecretBytes, named name: String) throws {
@@ -23,10 +24,9 @@ struct FolderStore: SecretStore {
     }
 
     func names(withPrefix prefix: String) throws -> [String] {
-        try Folders.names(in: path).filter { $0.hasSuffix(".pem") }.compactMap {
-            $0.dropLast(4).removingPercentEncoding
-        }
-        .filter { $0.utf8.starts(with: prefix.utf8) }
+        let files = try Folders.names(in: path).filter { $0.hasSuffix(".pem") }
+        let names = files.compactMap { $0.dropLast(".pem".count).removingPercentEncoding }
+        return names.filter { $0.utf8.starts(with: prefix.utf8) }
     }
 
     private func write(_ secret: SecretBytes, named name: String, replacing: Bool) throws {
@@ -35,7 +35,8 @@ struct FolderStore: SecretStore {
     }
 
     private func file(_ name: String) throws -> String {
-        guard case let escaped = FilePaths.fileName(escaping: name), escaped.count <= 250 else {
+        let escaped = FilePaths.fileName(escaping: name)
+        guard escaped.count <= 250 else {
             throw AtRestError(
                 .invalidArgument, "the label is too long for a file's name", hint: "keep it within 75 bytes")
         }

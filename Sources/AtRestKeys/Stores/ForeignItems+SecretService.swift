@@ -21,7 +21,9 @@ package struct ForeignItems: Sendable {
 
     /// Every item of that account.
     package func delete(_ account: String) throws {
-        try withItems(of: account) { for item in $0 { try item.delete() } }
+        try withItems(of: account) { items in
+            for item in items { try item.delete() }
+        }
     }
 
     private func withItems<Result>(of account: String?, _ body: ([LibSecret.Item]) throws -> Result) throws -> Result {
@@ -30,8 +32,8 @@ package struct ForeignItems: Sendable {
             throw AtRestError(.invalidArgument, "a service or group cannot hold a NUL character")
         }
         return try SecretService().withItems(matching: attributes) { items in
-            try body(
-                items.filter { item in account.map { Self.account(of: item).utf8.elementsEqual($0.utf8) } ?? true })
+            guard let account else { return try body(items) }
+            return try body(items.filter { Self.account(of: $0).utf8.elementsEqual(account.utf8) })
         }
     }
 

@@ -29,8 +29,8 @@ final class LibSecret {
         func attribute(_ name: String) -> String? {
             let table = library.object("secret_item_get_attributes", of: item)
             defer { library.free(table, with: "g_hash_table_unref") }
-            return library.function("g_hash_table_lookup", (@convention(c) (Pointer, Text) -> Text).self)(table, name)
-                .map(String.init(cString:))
+            let lookUp = library.function("g_hash_table_lookup", (@convention(c) (Pointer, Text) -> Text).self)
+            return lookUp(table, name).map(String.init(cString:))
         }
 
         func secret() throws -> SecretBytes {
@@ -40,9 +40,9 @@ final class LibSecret {
             }
             defer { library.free(value, with: "secret_value_unref") }
             var count = 0
-            let start = library.function(
-                "secret_value_get", (@convention(c) (Pointer, UnsafeMutablePointer<Int>) -> Pointer).self)(
-                    value, &count)
+            let get = library.function(
+                "secret_value_get", (@convention(c) (Pointer, UnsafeMutablePointer<Int>) -> Pointer).self)
+            let start = get(value, &count)
             return SecretBytes(UnsafeRawBufferPointer(start: start, count: start == nil ? 0 : count))
         }
 
@@ -123,11 +123,14 @@ final class LibSecret {
             try checking { search(service, nil, table, Self.searchAll, nil, $0) }
         }
         defer { free(list, with: "g_list_free") }
-        // A node is its data, and then the next node.
-        let nodes = list.map {
-            sequence(first: $0) { $0.load(fromByteOffset: MemoryLayout<Pointer>.stride, as: Pointer.self) }
+        var items: [Item] = []
+        var next = list
+        while let node = next {
+            // A node is its data, and then the next node.
+            items.append(Item(node.load(as: Pointer.self), of: self))
+            next = node.load(fromByteOffset: MemoryLayout<Pointer>.stride, as: Pointer.self)
         }
-        return nodes?.map { Item($0.load(as: Pointer.self), of: self) } ?? []
+        return items
     }
 
     /// Replaces an item that has the same attributes.
@@ -137,11 +140,10 @@ final class LibSecret {
         let store = function(
             "secret_service_store_sync",
             (@convention(c) (Pointer, Pointer, Pointer, Text, Text, Pointer, Pointer, ErrorSlot) -> Int32).self)
-        guard
-            try withTable(
-                attributes, { table in try checking { store(service, nil, table, "default", label, value, nil, $0) } })
-                != 0
-        else {
+        let status = try withTable(attributes) { table in
+            try checking { store(service, nil, table, "default", label, value, nil, $0) }
+        }
+        guard status != 0 else {
             throw AtRestError(.keyUnavailable, "the keyring did not take the secret")
         }
     }
@@ -242,27 +244,30 @@ final class LibSecret {
         let result = call(&error)
         guard let error else { return result }
         defer { free(error, with: "g_error_free") }
+        throw explain(error)
+    }
+
+    private func explain(_ error: UnsafeMutableRawPointer) -> AtRestError {
         // A GError is a domain, a code and a message.
-        let domain = function("g_quark_to_string", (@convention(c) (UInt32) -> Text).self)(error.load(as: UInt32.self))
-            .map(String.init(cString:))
-        let message = error.load(fromByteOffset: 8, as: Text.self).map(String.init(cString:)) ?? ""
+        let nameOfDomain = function("g_quark_to_string", (@convention(c) (UInt32) -> Text).self)
+        let domain = nameOfDomain(error.load(as: UInt32.self)).map(String.init(cString:))
         let code = error.load(fromByteOffset: 4, as: Int32.self)
+        let message = error.load(fromByteOffset: 8, as: Text.self).map(String.init(cString:)) ?? ""
         if service != nil, Self.meansVanishedObject(domain: domain, code: code) {
-            throw AtRestError(.busy, "the keyring changed while it was being read")
+            return AtRestError(.busy, "the keyring changed while it was being read")
         }
-        let (cause, hint): (String, String?) =
-            switch (domain, code) {
-            case ("g-dbus-error-quark", 2), ("g-dbus-error-quark", 3):
-                ("no Secret Service is running on the session bus", "install and start one, such as gnome-keyring")
-            case ("g-io-error-quark", _) where service == nil, ("g-spawn-exit-error-quark", _),
-                ("g-exec-error-quark", _):
-                (
-                    "there is no session bus on which to reach a keyring",
-                    "use a desktop session or dbus-run-session, or another kind of key"
-                )
-            default: ("the Secret Service failed: \(message.escapingControls)", nil)
-            }
-        throw AtRestError(.keyUnavailable, cause, hint: hint)
+        switch (domain, code) {
+        case ("g-dbus-error-quark", 2), ("g-dbus-error-quark", 3):
+            return AtRestError(
+                .keyUnavailable, "no Secret Service is running on the session bus",
+                hint: "install and start one, such as gnome-keyring")
+        case ("g-io-error-quark", _) where service == nil, ("g-spawn-exit-error-quark", _), ("g-exec-error-quark", _):
+            return AtRestError(
+                .keyUnavailable, "there is no session bus on which to reach a keyring",
+                hint: "use a desktop session or dbus-run-session, or another kind of key")
+        default:
+            return AtRestError(.keyUnavailable, "the Secret Service failed: \(message.escapingControls)")
+        }
     }
 }
 #endif

@@ -23,9 +23,9 @@ public struct SecretService: SecretStore {
     }
 
     public func secret(named name: String) throws -> SecretBytes? {
-        let stored = try connected { try storedValue(named: name, in: $0) }
-        if let stored, KeyringValue.isAtRisk(stored) { try? storeAgain(named: name) }
-        return stored.map(KeyringValue.decoding)
+        guard let stored = try connected({ try storedValue(named: name, in: $0) }) else { return nil }
+        if KeyringValue.isAtRisk(stored) { try? storeAgain(named: name) }
+        return KeyringValue.decoding(stored)
     }
 
     public func addSecret(_ secret: SecretBytes, named name: String) throws {
@@ -127,7 +127,9 @@ public struct SecretService: SecretStore {
         guard !name.utf8.contains(0) else {
             throw AtRestError(.invalidArgument, "a secret's name cannot hold a NUL character")
         }
-        return Self.owner.merging([Self.nameAttribute: name]) { $1 }
+        var attributes = Self.owner
+        attributes[Self.nameAttribute] = name
+        return attributes
     }
 
     /// KeePassXC keeps each item locked in an unlocked keyring, until this program has asked for it.

@@ -13,6 +13,7 @@ public struct Secrets: Sendable {
     private let store: any SecretStore
     private let device: (any KeyDevice)?
     private let prefix: String
+    /// The keys of whatever these secrets belong to. They seal each one first, and the owner can withdraw them.
     private let ownerKeys: (any VersionedKeySource)?
     private let limits: Limits
 
@@ -89,8 +90,8 @@ public struct Secrets: Sendable {
         }
         if let device {
             let pair = try KeyPair(generatingOn: device)
-            sealed = SecretBytes(
-                try pair.encoded + Crypto.box(sealed, under: Self.key(from: pair.secret(on: device)), context: context))
+            let key = try Self.key(from: pair.secret(on: device))
+            sealed = SecretBytes(try pair.encoded + Crypto.box(sealed, under: key, context: context))
         }
         try store.setSecret(SecretBytes(joining: [SecretBytes(header), sealed]), named: item)
     }
@@ -107,7 +108,10 @@ public struct Secrets: Sendable {
     public func names() throws -> [String] { try store.names(after: prefix) }
 
     private var header: Data {
-        Data([Self.version, (device == nil ? 0 : Self.underDevice) | (ownerKeys == nil ? 0 : Self.underOwner)])
+        var layers: UInt8 = 0
+        if device != nil { layers |= Self.underDevice }
+        if ownerKeys != nil { layers |= Self.underOwner }
+        return Data([Self.version, layers])
     }
 
     private func itemName(_ name: String) throws -> String {
@@ -123,7 +127,8 @@ public struct Secrets: Sendable {
 
 extension SecretStore {
     func names(after prefix: String) throws -> [String] {
-        try Set(names(withPrefix: prefix)).map { String(decoding: $0.utf8.dropFirst(prefix.utf8.count), as: UTF8.self) }
-            .sorted()
+        let whole = try Set(names(withPrefix: prefix))
+        let shortened = whole.map { String(decoding: $0.utf8.dropFirst(prefix.utf8.count), as: UTF8.self) }
+        return shortened.sorted()
     }
 }
