@@ -17,7 +17,7 @@ public final class DecryptingReader: ByteRangeSource {
     /// False only for a legacy format that gives wrong bytes, and no error, when its file has been changed.
     public let isAuthenticated: Bool
 
-    /// `admit` comes before each read.
+    /// `admit` is called before each read, and throws to refuse it.
     package init(
         _ file: any RandomAccessBytes, isAuthenticated: Bool = true, admit: @escaping @Sendable () throws -> Void = {}
     ) {

@@ -19,10 +19,9 @@ public struct Decryptor: Sendable {
         identities: [AgeIdentity] = [], deviceKeys: [DeviceKey] = [], passphrase: Passphrase? = nil,
         limits: Limits = Limits()
     ) {
-        keys = .age(
-            AgeKeys(
-                identities: identities, deviceKeys: deviceKeys,
-                passphrase: passphrase.map { known in { @Sendable in known } }), limits)
+        var provide: (@Sendable () throws -> Passphrase)?
+        if let passphrase { provide = { passphrase } }
+        keys = .age(AgeKeys(identities: identities, deviceKeys: deviceKeys, passphrase: provide), limits)
     }
 
     /// Opens age files, and calls `passphrase` only for one that needs it.
@@ -42,20 +41,24 @@ public struct Decryptor: Sendable {
         identityFiles: [ByteInput], limits: Limits = Limits(),
         passphrase: @escaping @Sendable (_ identityFile: ByteInput?) throws -> Passphrase
     ) throws {
-        let all = try identityFiles.map { try AgeIdentityFile($0, limits: limits) }.map {
-            (file: $0, key: try $0.deviceKey())
+        let all = try identityFiles.map { try AgeIdentityFile($0, limits: limits) }
+        var files: [AgeIdentityFile] = []
+        var deviceKeys: [DeviceKey] = []
+        for file in all {
+            if let key = try file.deviceKey() {
+                deviceKeys.append(key)
+            } else {
+                files.append(file)
+            }
         }
-        let files = all.filter { $0.key == nil }.map(\.file)
-        let deviceKeys = all.compactMap(\.key)
         let locked = files.filter(\.isLocked).map { file in
             { @Sendable in try AgeIdentityFile.identities(in: [file.unlocked { try passphrase(file.input) }]) }
         }
         let ready = try AgeIdentityFile.identities(
             in: files.filter { !$0.isLocked }, mayBeNone: !locked.isEmpty || !deviceKeys.isEmpty)
-        keys = .age(
-            AgeKeys(
-                identities: ready, deviceKeys: deviceKeys, lockedIdentities: locked, passphrase: { try passphrase(nil) }
-            ), limits)
+        let ageKeys = AgeKeys(
+            identities: ready, deviceKeys: deviceKeys, lockedIdentities: locked, passphrase: { try passphrase(nil) })
+        keys = .age(ageKeys, limits)
     }
 
     /// Opens Tink streams that were written under an enabled key of the keyset, with the same `associatedData`.
@@ -129,8 +132,12 @@ public struct Decryptor: Sendable {
             let file = try SegmentedFile(scheme: scheme, source: bytes, headerSize: stream.position, job: job)
             return try file.copy(range.clamped(to: 0..<file.length), to: sink, job: job)
         }
-        // For armor this is an estimate: 65 characters hold 48 bytes.
-        let size = source.randomAccess.map { max(0, (isArmored ? $0.length / 65 * 48 : $0.length) - stream.position) }
+        var size: Int64?
+        if let fileSize = source.randomAccess?.length {
+            // For armor this is an estimate: 65 characters hold 48 bytes.
+            let binarySize = isArmored ? fileSize / 65 * 48 : fileSize
+            size = max(0, binarySize - stream.position)
+        }
         try Pipeline(
             scheme.opening(inputSize: size), input: stream, inputSize: size, output: ClippingSink(sink, to: range),
             job: job

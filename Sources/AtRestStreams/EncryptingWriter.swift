@@ -27,8 +27,12 @@ public final class EncryptingWriter: Sendable {
     /// Adds a piece.
     public func write(_ piece: Data) throws {
         try state.withValue { state in
-            guard case .open = state else { throw reason.withValue { $0 } }
-            try Self.advance(&state, job: job, { try piece.withBuffer($0.write) }, to: State.open)
+            guard case .open(let sink, let commit) = state else { throw reason.withValue { $0 } }
+            // Stays so if the write throws: carrying on would leave a hole in the plaintext.
+            state = .abandoned
+            try job.checkCancellation()
+            try piece.withBuffer(sink.write)
+            state = .open(sink, commit: commit)
             if job.isCancelled { state = .abandoned }
         }
     }
@@ -42,8 +46,12 @@ public final class EncryptingWriter: Sendable {
     /// In a vault, it can be called again after `suspended` or `busy`.
     public func finish() throws {
         try state.withValue { state in
-            if case .open = state {
-                try Self.advance(&state, job: job, { try $0.finish() }, to: { .sealed(commit: $1 ?? {}) })
+            if case .open(let sink, let commit) = state {
+                // Stays so if finishing throws.
+                state = .abandoned
+                try job.checkCancellation()
+                try sink.finish()
+                state = .sealed(commit: commit ?? {})
             }
             if case .finished = state { return }
             guard case .sealed(let commit) = state else { throw reason.withValue { $0 } }
@@ -67,7 +75,10 @@ public final class EncryptingWriter: Sendable {
     public func discard() {
         job.cancel()
         // A write that is under way sees the cancellation instead.
-        state.withValueIfFree { if case .finished = $0 {} else { $0 = .abandoned } }
+        state.withValueIfFree { state in
+            if case .finished = state { return }
+            state = .abandoned
+        }
     }
 
     /// Later calls throw `reason`.
@@ -90,18 +101,6 @@ public final class EncryptingWriter: Sendable {
         let result = try body(self)
         try finish()
         return result
-    }
-
-    private static func advance(
-        _ state: inout State, job: Job, _ body: (any ByteSink) throws -> Void,
-        to next: (any ByteSink, (() throws -> Void)?) -> State
-    ) throws {
-        guard case .open(let sink, let commit) = state else { return }
-        // Stays so if `body` throws: carrying on would leave a hole in the plaintext.
-        state = .abandoned
-        try job.checkCancellation()
-        try body(sink)
-        state = next(sink, commit)
     }
 
     private func offThePool(_ body: @escaping @Sendable (EncryptingWriter) throws -> Void) async throws {

@@ -13,11 +13,16 @@ public struct Encryptor: Sendable {
     /// Writes age files that the identity of any one recipient opens. With `armored`, they are text.
     public init(recipients: [AgeRecipient], armored: Bool = false, limits: Limits = Limits()) throws {
         var seen: Set<AgeRecipient> = []
-        let distinct = recipients.filter { seen.insert($0).inserted }
+        var distinct: [AgeRecipient] = []
+        for recipient in recipients where seen.insert(recipient).inserted {
+            distinct.append(recipient)
+        }
         guard !distinct.isEmpty else { throw AtRestError(.invalidArgument, "there is no recipient to encrypt to") }
         try AgeHeader.checkRecipientCount(distinct.count, limits: limits)
         isArmored = armored
-        begin = { try AgeFormat.begin(limits: limits) { fileKey in try distinct.map { try $0.wrap(fileKey) } } }
+        begin = { [distinct] in
+            try AgeFormat.begin(limits: limits) { fileKey in try distinct.map { try $0.wrap(fileKey) } }
+        }
     }
 
     /// Writes age files that a passphrase opens. With `armored`, they are text.
@@ -27,8 +32,8 @@ public struct Encryptor: Sendable {
         try limits.check(scryptWorkFactor: workFactor, of: "the age header")
         isArmored = armored
         begin = {
-            try AgeFormat.begin(limits: limits) {
-                [try ScryptStanza.wrap($0, passphrase: passphrase, workFactor: workFactor)]
+            try AgeFormat.begin(limits: limits) { fileKey in
+                [try ScryptStanza.wrap(fileKey, passphrase: passphrase, workFactor: workFactor)]
             }
         }
     }

@@ -127,8 +127,8 @@ private struct HeaderLines {
                 hint: line.suffix(2) == Data([13, 10]) ? hint : nil)
         }
         guard line.last == 0x0A else {
-            throw line.count == room
-                ? AgeHeader.tooLarge(limit: limit) : AgeHeader.malformed("the data is cut short in it")
+            if line.count == room { throw AgeHeader.tooLarge(limit: limit) }
+            throw AgeHeader.malformed("the data is cut short in it")
         }
         input.skip(line.count)
         consumed += line

@@ -11,8 +11,13 @@ struct AgeIdentityFile: Sendable {
 
     /// The identities in files that are not locked. Unsupported kinds are passed over when there is something else.
     static func identities(in files: [AgeIdentityFile], mayBeNone: Bool = false) throws -> [AgeIdentity] {
-        let usable = try files.flatMap { try $0.identities { AgeKeyText($0) != .unsupportedIdentity } }
-        return usable.isEmpty && !mayBeNone ? try files.flatMap { try $0.identities() } : usable
+        var usable: [AgeIdentity] = []
+        for file in files {
+            usable += try file.identities { line in AgeKeyText(line) != .unsupportedIdentity }
+        }
+        if !usable.isEmpty || mayBeNone { return usable }
+        // Reading every line gives the error that names the unsupported one.
+        return try files.flatMap { try $0.identities() }
     }
 
     /// Nil for a file of age's own identities.

@@ -13,8 +13,12 @@ enum AgeKeyText {
             self = .identity
         } else if starts("ssh-", "github:") || (starts("age1") && Self.hasPluginName(lower)) {
             self = .unsupportedRecipient
+        } else if starts("age1") {
+            self = .recipient
+        } else if starts("{") {
+            self = .keyset
         } else {
-            self = starts("age1") ? .recipient : starts("{") ? .keyset : .other
+            self = .other
         }
     }
 
@@ -28,21 +32,27 @@ enum AgeKeyText {
 
     func refusal(at place: String, wanted: AgeKeyText) -> AtRestError {
         let form = wanted == .recipient ? "age1…" : "AGE-SECRET-KEY-1…"
-        let (cause, hint): (String, String?) =
-            switch (self, wanted) {
-            case (.identity, .recipient), (.unsupportedIdentity, .recipient):
-                ("is a secret key, not a recipient", "use its public half, the identity's recipient")
-            case (.recipient, .identity), (.unsupportedRecipient, .identity):
-                ("is a recipient, which cannot decrypt", "use the file that holds the secret key, \(form)")
-            case (.unsupportedRecipient, _), (.unsupportedIdentity, _):
-                ("is a kind of key that is not supported: post-quantum, SSH or plugin", "use an X25519 key, \(form)")
-            case (.recipient, _), (.identity, _):
-                ("is mistyped or incomplete: it fails its checksum", "copy it again, with nothing else on its line")
-            case (.keyset, _):
-                ("is JSON, not an age key", "a Tink keyset has to be given as a keyset")
-            case (.other, _):
-                ("is not an age key of the form \(form)", nil)
-            }
-        return AtRestError(.invalidArgument, "\(place) \(cause)", hint: hint)
+        func error(_ cause: String, hint: String? = nil) -> AtRestError {
+            AtRestError(.invalidArgument, "\(place) \(cause)", hint: hint)
+        }
+        switch (self, wanted) {
+        case (.identity, .recipient), (.unsupportedIdentity, .recipient):
+            return error("is a secret key, not a recipient", hint: "use its public half, the identity's recipient")
+        case (.recipient, .identity), (.unsupportedRecipient, .identity):
+            return error(
+                "is a recipient, which cannot decrypt", hint: "use the file that holds the secret key, \(form)")
+        case (.unsupportedRecipient, _), (.unsupportedIdentity, _):
+            return error(
+                "is a kind of key that is not supported: post-quantum, SSH or plugin",
+                hint: "use an X25519 key, \(form)")
+        case (.recipient, _), (.identity, _):
+            return error(
+                "is mistyped or incomplete: it fails its checksum", hint: "copy it again, with nothing else on its line"
+            )
+        case (.keyset, _):
+            return error("is JSON, not an age key", hint: "a Tink keyset has to be given as a keyset")
+        case (.other, _):
+            return error("is not an age key of the form \(form)")
+        }
     }
 }

@@ -21,15 +21,21 @@ struct AgeKeys: Sendable {
         }
         func open(with identities: [AgeIdentity]) throws -> SecretBytes? {
             for identity in identities {
-                for stanza in stanzas { if let fileKey = try identity.unwrap(stanza) { return fileKey } }
+                for stanza in stanzas {
+                    if let fileKey = try identity.unwrap(stanza) { return fileKey }
+                }
             }
             return nil
         }
         if let fileKey = try open(with: identities) { return fileKey }
         for key in deviceKeys {
-            for stanza in stanzas { if let fileKey = try P256TagStanza.unwrap(stanza, with: key) { return fileKey } }
+            for stanza in stanzas {
+                if let fileKey = try P256TagStanza.unwrap(stanza, with: key) { return fileKey }
+            }
         }
-        for unlock in lockedIdentities { if let fileKey = try open(with: unlock()) { return fileKey } }
+        for unlock in lockedIdentities {
+            if let fileKey = try open(with: unlock()) { return fileKey }
+        }
         let hasKnownType = stanzas.contains { [X25519Stanza.type, P256TagStanza.type].contains($0.type) }
         throw mismatch(
             "no identity matches: the data is for another recipient, or its age header is damaged",
@@ -37,8 +43,7 @@ struct AgeKeys: Sendable {
     }
 
     private func mismatch(_ message: String, hint: String? = nil) -> AtRestError {
-        AtRestError(
-            identities.isEmpty && deviceKeys.isEmpty && passphrase == nil ? .keyMissing : .wrongKey, message, hint: hint
-        )
+        let hasNoKey = identities.isEmpty && deviceKeys.isEmpty && passphrase == nil
+        return AtRestError(hasNoKey ? .keyMissing : .wrongKey, message, hint: hint)
     }
 }

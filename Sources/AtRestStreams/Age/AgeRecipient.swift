@@ -62,8 +62,7 @@ public struct AgeRecipient: Hashable, Sendable, CustomStringConvertible {
     }
 
     func wrap(_ fileKey: SecretBytes) throws -> AgeStanza {
-        try publicKey.count == 32
-            ? X25519Stanza.wrap(fileKey, for: publicKey)
-            : P256TagStanza.wrap(fileKey, for: P256PublicKey(x963: publicKey))
+        if publicKey.count == 32 { return try X25519Stanza.wrap(fileKey, for: publicKey) }
+        return try P256TagStanza.wrap(fileKey, for: P256PublicKey(x963: publicKey))
     }
 }

@@ -16,9 +16,16 @@ public struct AgeSummary: Hashable, Sendable {
         let binary = isArmored ? LookaheadStream(ArmorReader(input)) : input
         let stanzas = try AgeHeader(from: binary, limits: limits).stanzas
         recipientTypes = stanzas.map(\.type)
-        scryptWorkFactor = try stanzas.first { $0.type == ScryptStanza.type }.map { try ScryptStanza($0).workFactor }
-        plaintextLength = (isArmored ? nil : fileSize).map {
-            AgeFormat.layout.plaintextLength(sealedSize: $0 - binary.position - Int64(AgeFormat.nonceSize))
+        if let stanza = stanzas.first(where: { $0.type == ScryptStanza.type }) {
+            scryptWorkFactor = try ScryptStanza(stanza).workFactor
+        } else {
+            scryptWorkFactor = nil
+        }
+        if let fileSize, !isArmored {
+            let sealedSize = fileSize - binary.position - Int64(AgeFormat.nonceSize)
+            plaintextLength = AgeFormat.layout.plaintextLength(sealedSize: sealedSize)
+        } else {
+            plaintextLength = nil
         }
     }
 }

@@ -94,7 +94,8 @@ final class ArmorReader: ByteStream {
             let window = Data(try input.peek(4096))
             let count = window.prefix(while: AgeArmor.isSpace).count
             input.skip(count)
-            if count < window.count || window.isEmpty { return !window.isEmpty }
+            if window.isEmpty { return false }
+            if count < window.count { return true }
         }
     }
 

@@ -42,10 +42,12 @@ enum Bech32 {
 
     private static func checksum(_ prefix: String, _ symbols: [UInt8]) -> UInt32 {
         let values: [[UInt8]] = [prefix.utf8.map { $0 >> 5 }, [0], prefix.utf8.map { $0 & 31 }, symbols]
-        return values.joined().reduce(1) { sum, value in
-            var next = (sum & 0x1FF_FFFF) << 5 ^ UInt32(value)
-            for (bit, generator) in generators.enumerated() { next ^= generator * (sum >> (25 + bit) & 1) }
-            return next
+        var sum: UInt32 = 1
+        for value in values.joined() {
+            let top = sum >> 25
+            sum = (sum & 0x1FF_FFFF) << 5 ^ UInt32(value)
+            for (bit, generator) in generators.enumerated() { sum ^= generator * (top >> bit & 1) }
         }
+        return sum
     }
 }

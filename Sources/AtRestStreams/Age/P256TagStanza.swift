@@ -37,26 +37,25 @@ enum P256TagStanza {
 
     private static func tag(share: Data, recipient: P256PublicKey) throws -> Data {
         let message = try share + Crypto.sha256(recipient.compressed).prefix(4)
-        return try message.withBuffer { try Crypto.hmac(.sha256, key: SecretBytes(info), message: $0) }.insecureExport()
-            .prefix(4)
+        let mac = try message.withBuffer { try Crypto.hmac(.sha256, key: SecretBytes(info), message: $0) }
+        return mac.insecureExport().prefix(4)
     }
 
     private static func schedule(_ agreed: SecretBytes, share: Data, recipient: P256PublicKey) throws -> (
         Crypto.Cipher, nonce: ByteBuffer
     ) {
         let none = SecretBytes(Data())
-        let shared = try expand(
-            kem, extract(kem, salt: none, "eae_prk", agreed), "shared_secret", share + recipient.x963, count: 32)
+        let extracted = try extract(kem, salt: none, "eae_prk", agreed)
+        let shared = try expand(kem, extracted, "shared_secret", share + recipient.x963, count: 32)
         let hashes = [
             try extract(suite, salt: none, "psk_id_hash", none),
             try extract(suite, salt: none, "info_hash", SecretBytes(info)),
         ]
         let context = Data([0]) + SecretBytes(joining: hashes).insecureExport()
         let secret = try extract(suite, salt: shared, "secret", none)
-        return (
-            try Crypto.Cipher(.chaCha20Poly1305, key: expand(suite, secret, "key", context, count: 32)),
-            try expand(suite, secret, "base_nonce", context, count: UInt8(AEADAlgorithm.nonceSize)).buffer
-        )
+        let key = try expand(suite, secret, "key", context, count: 32)
+        let nonce = try expand(suite, secret, "base_nonce", context, count: UInt8(AEADAlgorithm.nonceSize))
+        return (try Crypto.Cipher(.chaCha20Poly1305, key: key), nonce.buffer)
     }
 
     private static func extract(_ id: Data, salt: SecretBytes, _ label: String, _ material: SecretBytes) throws

@@ -38,7 +38,7 @@ final class SealingSink: ByteSink {
 
     private func flush(endsStream: Bool) throws {
         let batch = SegmentBatch(firstIndex: nextIndex, bytes: plaintext.prefix(held), endsStream: endsStream)
-        nextIndex = nextIndex + Int64(batchCount)
+        nextIndex += Int64(batchCount)
         held = 0
         try SystemCalls.releasingTemporaries { try output.write(codec.seal(batch, into: sealed)) }
     }

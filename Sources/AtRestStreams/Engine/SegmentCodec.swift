@@ -73,7 +73,8 @@ final class SegmentCodec {
         }
         if try opens(as: expected) { return expected }
         let other: Role = expected == .last ? .middle : .last
-        return try count == layout.plaintextSize(from: index) && opens(as: other) ? other : nil
+        guard count == layout.plaintextSize(from: index), try opens(as: other) else { return nil }
+        return other
     }
 
     private func setNonce(_ index: Int64, _ role: Role) throws {

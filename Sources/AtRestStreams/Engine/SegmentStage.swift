@@ -3,7 +3,8 @@ import AtRestCore
 extension SegmentScheme {
     func sealing(inputSize: Int64?) -> Pipeline.Stage {
         stage(inputSize: inputSize, firstIndex: 0, endsStream: true, size: layout.plaintextSize(from:count:)) {
-            Pipeline.Product(bytes: try $0.seal($1, into: $2))
+            codec, batch, output in
+            Pipeline.Product(bytes: try codec.seal(batch, into: output))
         }
     }
 
@@ -11,8 +12,8 @@ extension SegmentScheme {
     func opening(inputSize: Int64?, firstIndex: Int64 = 0, endsStream: Bool = true) -> Pipeline.Stage {
         stage(
             inputSize: inputSize, firstIndex: firstIndex, endsStream: endsStream, size: layout.sealedSize(from:count:)
-        ) {
-            try $0.open($1, into: $2)
+        ) { codec, batch, output in
+            try codec.open(batch, into: output)
         }
     }
 

@@ -101,11 +101,16 @@ final class SegmentedFile: RandomAccessBytes {
     }
 
     private func withWindow(preferring offset: Int64, _ body: (Window) throws -> Void) throws {
-        let reused = idle.withValue { windows in
-            windows.firstIndex { $0.holds(offset) }.map { windows.remove(at: $0) } ?? windows.popLast()
+        let reused: Window? = idle.withValue { windows in
+            guard let index = windows.firstIndex(where: { $0.holds(offset) }) else { return windows.popLast() }
+            return windows.remove(at: index)
         }
         let window = try reused ?? Window(scheme)
-        defer { idle.withValue { if $0.count < Self.mostIdleWindows { $0.append(window) } } }
+        defer {
+            idle.withValue { windows in
+                if windows.count < Self.mostIdleWindows { windows.append(window) }
+            }
+        }
         try body(window)
     }
 }

@@ -67,7 +67,8 @@ extension KeysetRecord {
         }
         func bytes(of text: String) throws -> SecretBytes {
             // Either base64 alphabet is allowed, with or without padding.
-            let standard = String(text.prefix { $0 != "=" }.map { $0 == "-" ? "+" : $0 == "_" ? "/" : $0 })
+            let unpadded = text.prefix { $0 != "=" }
+            let standard = unpadded.replacingOccurrences(of: "-", with: "+").replacingOccurrences(of: "_", with: "/")
             guard let data = Data(unpaddedBase64: standard) else { throw unusable("a key's value is not base64") }
             return SecretBytes(data)
         }

@@ -34,7 +34,8 @@ extension KeysetRecord {
             try self.init(json: Data(text.utf8), named: name)
             return
         }
-        var data = text.flatMap { Data(hexDigits: $0.filter { !$0.isWhitespace }) } ?? content.insecureExport()
+        let digits = text?.filter { !$0.isWhitespace }
+        var data = digits.flatMap { Data(hexDigits: $0) } ?? content.insecureExport()
         defer { data.wipe() }
         do {
             try self.init(binary: data, named: name)
@@ -66,7 +67,8 @@ extension KeysetRecord {
 
     func binary() -> Data {
         typealias Message = ProtobufMessage
-        return keys.reduce(into: Message.field(1, number: UInt64(primaryID))) { result, key in
+        var result = Message.field(1, number: UInt64(primaryID))
+        for key in keys {
             let keyData = [
                 Message.field(1, blob: Data(key.typeURL.utf8)), Message.field(2, blob: key.value.insecureExport()),
                 Message.field(3, number: key.materialType),
@@ -77,5 +79,6 @@ extension KeysetRecord {
             ]
             result += Message.field(2, blob: Data(fields.joined()))
         }
+        return result
     }
 }

@@ -11,11 +11,15 @@ struct ProtobufMessage {
         var rest = data
         while !rest.isEmpty {
             let tag = try Self.takeVarint(from: &rest)
-            guard tag >> 3 > 0 else { throw Malformed() }
-            switch tag & 7 {
-            case 0: numbers[tag >> 3] = try Self.takeVarint(from: &rest)
+            let field = tag >> 3
+            let wireType = tag & 7
+            guard field > 0 else { throw Malformed() }
+            switch wireType {
+            case 0: numbers[field] = try Self.takeVarint(from: &rest)
             case 1: _ = try Self.take(8, from: &rest)
-            case 2: blobs[tag >> 3, default: []].append(try Self.take(Self.takeVarint(from: &rest), from: &rest))
+            case 2:
+                let length = try Self.takeVarint(from: &rest)
+                blobs[field, default: []].append(try Self.take(length, from: &rest))
             case 5: _ = try Self.take(4, from: &rest)
             default: throw Malformed()
             }
@@ -51,7 +55,8 @@ struct ProtobufMessage {
 
     private static func take(_ count: UInt64, from rest: inout Data) throws -> Data {
         guard count <= rest.count else { throw Malformed() }
-        defer { rest = rest.dropFirst(Int(count)) }
-        return rest.prefix(Int(count))
+        let taken = rest.prefix(Int(count))
+        rest = rest.dropFirst(Int(count))
+        return taken
     }
 }

@@ -7,6 +7,7 @@ package struct TinkKey: Sendable {
     private static let noncePrefixSize: Int = 7
     private static let hashes: [UInt64: HashAlgorithm] = [1: .sha1, 3: .sha256, 4: .sha512]
 
+    /// What every key from `init(material:)` starts with when it is serialized. Its 32 bytes of material follow.
     private static let ownPrefix: Data = TinkKey(material: SecretBytes(Data(count: 32))).serialized.insecureExport()
         .dropLast(32)
 
@@ -35,7 +36,7 @@ package struct TinkKey: Sendable {
 
     /// Reads an `AesGcmHkdfStreamingKey` message. `name` says where it came from.
     package init(serialized: Data, named name: String, limits: Limits) throws {
-        // A vault reads one of its own for each file, and parsing would take as long as decrypting a small one.
+        // A caller may keep a key for each file, and parsing would take as long as decrypting a small one.
         if serialized.count == Self.ownPrefix.count + 32, serialized.prefix(Self.ownPrefix.count) == Self.ownPrefix,
             limits.tinkSegmentBytes >= 64 << 10
         {

@@ -51,8 +51,8 @@ public struct TinkKeyset: Sendable, CustomStringConvertible {
         }
         self.record = record
         primaryKey = try key(primary)
-        enabledKeys =
-            try [primaryKey] + enabled.filter { $0.id != primary.id && $0.typeURL == TinkKey.typeURL }.map(key)
+        let others = enabled.filter { $0.id != primary.id && $0.typeURL == TinkKey.typeURL }
+        enabledKeys = try [primaryKey] + others.map(key)
     }
 
     /// A keyset with one new AES-256 key.
