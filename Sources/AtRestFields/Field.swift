@@ -49,7 +49,9 @@ public struct Field<Value: Codable>: Sendable {
     /// `row` can be left out only when the field does not bind its rows.
     /// `sortKey` is what the value sorts by instead of itself, such as a phonetic reading. It is encrypted with the value.
     public func seal(_ value: Value, row: (any RowIdentifier)? = nil, sortKey: String? = nil) throws -> SealedValue {
-        try lending(value) { try core.seal(sortKey == nil ? $0 : $0?.sorted(by: sortKey), row: row?.rowID) }
+        try lending(value) { plain in
+            try core.seal(sortKey == nil ? plain : plain?.sorted(by: sortKey), row: row?.rowID)
+        }
     }
 
     /// Decrypts a value.
@@ -72,8 +74,8 @@ public struct Field<Value: Codable>: Sendable {
 
     /// Seals a stored value again, under the current key and with the field's present tokens. Its sort key is kept.
     public func reseal(_ ciphertext: Data?, row: (any RowIdentifier)? = nil) throws -> SealedValue {
-        try ciphertext.map { try core.open($0, row: row?.rowID) { plain, _ in try core.seal(plain, row: row?.rowID) } }
-            ?? .null
+        guard let ciphertext else { return .null }
+        return try core.open(ciphertext, row: row?.rowID) { plain, _ in try core.seal(plain, row: row?.rowID) }
     }
 
     package func lending<Result>(_ value: Value, to body: (Plain?) throws -> Result) throws -> Result {

@@ -92,7 +92,7 @@ package struct FieldSpec: Hashable, Sendable {
             throw AtRestError(
                 .invalidArgument, "padding must be from 1 to 65,536 bytes, and stretching at most 10 million rounds")
         }
-        try order?.locale.map(Collation.check)
+        if let locale = order?.locale { try Collation.check(locale: locale) }
         self.init(
             unchecked: name.precomposedStringWithCanonicalMapping,
             search: search.intersection([.exact, .prefix]).union(options.isUnique ? .exact : []), order: order,

@@ -24,9 +24,10 @@ package struct ColumnImport: Sendable {
         decode = { stored in
             var owned: Plain?
             try codec.lend(source.decode(Data(stored))) { lent in
-                owned = lent.map {
-                    Plain(kind: $0.kind, bytes: SecretBytes(joining: [SecretBytes(taking: $0.bytes)]).buffer)
-                }
+                guard let lent else { return }
+                let copy = ByteBuffer(count: lent.bytes.count)
+                copy.fill(from: lent.bytes)
+                owned = Plain(kind: lent.kind, bytes: copy)
             }
             guard let owned else {
                 throw AtRestError(.invalidArgument, "an old value that is not NULL was decoded as nil")

@@ -65,11 +65,9 @@ final class Collation {
 
     func compare(_ left: Key, _ right: Key) -> ComparisonResult {
         // Unless it is literal, Foundation compares by pieces, which gives no consistent order: 김 and 기민 each follow the other.
-        if let first = left.text, let second = right.text,
-            case let result = first.compare(second, options: .literal, locale: locale),
-            result != .orderedSame
-        {
-            return result
+        if let first = left.text, let second = right.text {
+            let result = first.compare(second, options: .literal, locale: locale)
+            if result != .orderedSame { return result }
         }
         return Self.compareBytes(left, right)
     }
@@ -88,8 +86,8 @@ final class Collation {
     }
 
     private static func compareBytes(_ left: Key, _ right: Key) -> ComparisonResult {
-        left.bytes.lexicographicallyPrecedes(right.bytes)
-            ? .orderedAscending : left.bytes == right.bytes ? .orderedSame : .orderedDescending
+        if left.bytes.lexicographicallyPrecedes(right.bytes) { return .orderedAscending }
+        return left.bytes == right.bytes ? .orderedSame : .orderedDescending
     }
 
     /// The nearest double, and then what an integer exceeds it by. NaN comes first.
@@ -99,8 +97,10 @@ final class Collation {
         var excess: Int64 = 0
         if case .integer(let exact) = value.sqlValue { excess = exact &- (Int64(exactly: number) ?? .min) }
         let bits = number == 0 ? 0 : number.bitPattern
-        return [bits >> 63 == 1 ? ~bits : bits | 1 << 63, UInt64(excess + 1024)].flatMap {
-            ByteBuffer.withBigEndian($0) { [UInt8]($0) }
-        }
+        // As bytes, negative doubles would sort backwards, and after the positive ones.
+        let ordered = bits >> 63 == 1 ? ~bits : bits | 1 << 63
+        var bytes = ByteBuffer.withBigEndian(ordered) { [UInt8]($0) }
+        ByteBuffer.withBigEndian(UInt64(excess + 1024)) { bytes.append($0) }
+        return bytes
     }
 }

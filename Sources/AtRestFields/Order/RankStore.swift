@@ -16,7 +16,8 @@ public protocol RankStore {
 extension Field {
     /// The rank to store with a sealed value, or nil for nil. It may change the ranks of a few neighbours to make room.
     public func rank(for ciphertext: Data?, row: any RowIdentifier, in store: some RankStore) throws -> Int64? {
-        try ciphertext.map { try Ranker(core, store: store).place($0, row: row.rowID) }
+        guard let ciphertext else { return nil }
+        return try Ranker(core, store: store).place(ciphertext, row: row.rowID)
     }
 
     /// The ranks of the values from `lowest` through `highest`, or nil when there are none. An end can be left open.
@@ -24,26 +25,29 @@ extension Field {
         -> ClosedRange<Int64>?
     {
         let ranker = Ranker(core, store: store)
-        let ends = try [lowest, highest].map { end in
-            try end.flatMap { try lending($0) { $0.map(ranker.collation.key) } }
+        func key(of end: Value?) throws -> Collation.Key? {
+            guard let end else { return nil }
+            return try lending(end) { plain in plain.map(ranker.collation.key) }
         }
-        return try ranker.range(from: ends[0], through: ends[1])
+        return try ranker.range(from: key(of: lowest), through: key(of: highest))
     }
 
     /// New ranks for all of a store's values, in the order given. Needed at first, and when ``rankSignature`` changes.
     public func ranks(forAll values: some Sequence<(ciphertext: Data?, row: any RowIdentifier)>) throws -> [Int64?] {
         let collation = Collation(core.spec.order)
-        let all = values.map { ($0.ciphertext, $0.row.rowID) }
-        var entries = try all.compactMap { ciphertext, row in
-            try ciphertext.map {
-                (key: try core.open($0, row: row) { plain, _ in collation.key(for: plain) }, row: row)
-            }
+        let all = values.map { (ciphertext: $0.ciphertext, row: $0.row.rowID) }
+        var entries: [(key: Collation.Key, row: RowID)] = []
+        for (ciphertext, row) in all {
+            guard let ciphertext else { continue }
+            let key = try core.open(ciphertext, row: row) { plain, _ in collation.key(for: plain) }
+            entries.append((key, row))
         }
         collation.sort(&entries)
-        let ranks = Dictionary(entries.enumerated().map { ($1.row, Ranker.initialRank($0, of: entries.count)) }) {
-            first, _ in first
+        var ranks = [RowID: Int64](minimumCapacity: entries.count)
+        for (position, entry) in entries.enumerated() where ranks[entry.row] == nil {
+            ranks[entry.row] = Ranker.initialRank(position, of: entries.count)
         }
-        return all.map { $0.0 == nil ? nil : ranks[$0.1] }
+        return all.map { $0.ciphertext == nil ? nil : ranks[$0.row] }
     }
 
     /// Names the locale and the system's collation for it. Keep it with the ranks, and rebuild them when it changes.

@@ -66,8 +66,8 @@ struct Ranker {
         var gap: Gap = (nil, nil)
         func probe(_ rank: Int64) throws -> Bool {
             let (ciphertext, row) = try store.value(atRank: rank)
-            let isBefore = isBefore(
-                try field.open(ciphertext, row: row.rowID) { plain, _ in collation.key(for: plain) }, row.rowID)
+            let key = try field.open(ciphertext, row: row.rowID) { plain, _ in collation.key(for: plain) }
+            let isBefore = isBefore(key, row.rowID)
             if isBefore { gap.below = rank } else { gap.above = rank }
             return isBefore
         }
@@ -77,11 +77,11 @@ struct Ranker {
         // Sorted input crowds one spot, where halving does worst, but each value then lies beside the one before.
         if let hint, hint <= high, let rank = try ranks(hint...high, limit: 1).first {
             let isAfter = try probe(rank)
-            (low, high) = isAfter ? (rank + 1, high) : (low, rank - 1)
+            if isAfter { low = rank + 1 } else { high = rank - 1 }
             guard low <= high, let next = try ranks(low...high, descending: !isAfter, limit: 1).first,
                 try probe(next) == isAfter
             else { return gap }
-            (low, high) = isAfter ? (next + 1, high) : (low, next - 1)
+            if isAfter { low = next + 1 } else { high = next - 1 }
         }
         // Halving the range of ranks needs no count of the rows, but wastes decryptions where they lie unevenly.
         // So once few seem to be left, they are listed, and the list is halved.
@@ -89,17 +89,20 @@ struct Ranker {
             let middle = low + (high - low) / 2
             let near = try ranks(middle...high, limit: 8)
             guard let first = near.first, let last = near.last else {
-                high = try ranks(low...middle, descending: true, limit: 1).first.map { min($0, middle - 1) } ?? low - 1
+                guard let below = try ranks(low...middle, descending: true, limit: 1).first else { break }
+                high = min(below, middle - 1)
                 continue
             }
-            if (high - low) / (last - middle + 1) < 32,
-                case var rest = try ranks(low...high, limit: Self.mostListed)[...], rest.count < Self.mostListed
-            {
-                while !rest.isEmpty {
-                    let index = rest.startIndex + rest.count / 2
-                    rest = try probe(rest[index]) ? rest[(index + 1)...] : rest[..<index]
+            let seemsFew = (high - low) / (last - middle + 1) < 32
+            if seemsFew {
+                var rest = try ranks(low...high, limit: Self.mostListed)[...]
+                if rest.count < Self.mostListed {
+                    while !rest.isEmpty {
+                        let index = rest.startIndex + rest.count / 2
+                        rest = try probe(rest[index]) ? rest[(index + 1)...] : rest[..<index]
+                    }
+                    break
                 }
-                break
             }
             if try probe(first) { low = first + 1 } else { high = middle - 1 }
         }
@@ -117,9 +120,14 @@ struct Ranker {
             let old = Set(found).sorted()
             let free = old.prefix { $0 <= below }.count
             let spacing = size / Int64(old.count + 2)
-            let moves = old.enumerated().map { (old: $1, new: start + spacing * Int64($0 < free ? $0 + 1 : $0 + 2)) }
+            let moves = old.enumerated().map { index, rank in
+                let slot = index < free ? index + 1 : index + 2
+                return (old: rank, new: start + spacing * Int64(slot))
+            }
+            let down = moves.filter { $0.new < $0.old }
+            let up = moves.filter { $0.new > $0.old }
             // In this order, no two rows ever have the same rank.
-            for move in moves.filter({ $0.new < $0.old }) + moves.reversed().filter({ $0.new > $0.old }) {
+            for move in down + up.reversed() {
                 try store.changeRank(move.old, to: move.new)
             }
             return start + spacing * Int64(free + 1)

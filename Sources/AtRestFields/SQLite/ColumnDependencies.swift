@@ -5,13 +5,15 @@ import Foundation
 extension TableSchema {
     /// Throws, and names it, when something in the schema needs the column's plaintext.
     func requireNothingDepends(on column: Column, boundTo key: RowKey, in sql: SQLTransaction) throws {
-        let found =
-            try declaredNeeds(of: column, in: sql) + users(of: column, boundTo: key, in: sql)
-            + cascades(to: key, in: sql)
-        guard case let all = try found.isEmpty ? mentions(of: column, in: sql) : found, !all.isEmpty else { return }
+        var found = try declaredNeeds(of: column, in: sql)
+        found += try fullTextIndexes(over: column, in: sql)
+        found += try users(of: column, boundTo: key, in: sql)
+        found += try cascades(to: key, in: sql)
+        if found.isEmpty { found = try mentions(of: column, in: sql) }
+        guard !found.isEmpty else { return }
+        let causes = Set(found).sorted().joined(separator: " and ")
         throw AtRestError(
-            .invalidArgument,
-            "the column \(quoted(column.name)) cannot be encrypted, because of \(Set(all).sorted().joined(separator: " and "))",
+            .invalidArgument, "the column \(quoted(column.name)) cannot be encrypted, because of \(causes)",
             hint: "that would stop working on ciphertext, so remove or change it first")
     }
 
@@ -25,12 +27,14 @@ extension TableSchema {
         let unique =
             #"SELECT i.name FROM pragma_index_list(?) i, pragma_index_info(i.name) c WHERE i."unique" AND origin != 'pk' AND c.name = ?"#
         needs += try sql.all(String.self, unique, [name, column.name]).map { "the UNIQUE constraint \(quoted($0))" }
-        needs += try sql.all(
-            String.self, #"SELECT "table" FROM pragma_foreign_key_list(?) WHERE "from" = ? COLLATE NOCASE"#,
-            [name, column.name]
-        )
-        .map { "the FOREIGN KEY to \(quoted($0))" }
-        // A full-text index over the table holds its words, and names it only in an argument.
+        let foreign = #"SELECT "table" FROM pragma_foreign_key_list(?) WHERE "from" = ? COLLATE NOCASE"#
+        needs += try sql.all(String.self, foreign, [name, column.name]).map { "the FOREIGN KEY to \(quoted($0))" }
+        return needs
+    }
+
+    /// A full-text index over the table holds its words, and names it only in an argument.
+    private func fullTextIndexes(over column: Column, in sql: SQLTransaction) throws -> [String] {
+        var needs: [String] = []
         let content =
             #"(?i)content\s*=\s*["'`\[]?"# + NSRegularExpression.escapedPattern(for: name) + #"["'`\]]?\s*[,)]"#
         for table in try sql.rows("SELECT name, sql FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%'") {
@@ -48,13 +52,12 @@ extension TableSchema {
     private func cascades(to key: RowKey, in sql: SQLTransaction) throws -> [String] {
         let query =
             #"SELECT "table" FROM pragma_foreign_key_list(?) WHERE "from" = ? COLLATE NOCASE AND on_update NOT IN ('NO ACTION', 'RESTRICT')"#
-        return try key.names.flatMap { try sql.all(String.self, query, [name, $0]) }.map {
-            "the FOREIGN KEY to \(quoted($0)), whose ON UPDATE changes the rows' ids"
-        }
+        let parents = try key.names.flatMap { try sql.all(String.self, query, [name, $0]) }
+        return parents.map { "the FOREIGN KEY to \(quoted($0)), whose ON UPDATE changes the rows' ids" }
     }
 
-    /// This also finds `SELECT *`, and an `INSERT` with no list of columns, which mention none.
-    private func users(of column: Column, boundTo key: RowKey, in sql: SQLTransaction) throws -> [String] {
+    /// Statements that between them read every view and fire every trigger. They are compiled, and never run.
+    private func statementsReachingViewsAndTriggers(in sql: SQLTransaction) throws -> [String] {
         var statements = try sql.all(String.self, "SELECT name FROM sqlite_master WHERE type = 'view'").map {
             "SELECT * FROM \(sqlIdentifier($0))"
         }
@@ -66,15 +69,29 @@ extension TableSchema {
                 "UPDATE \(target) SET \(names.map { $0 + " = NULL" }.joined(separator: ", "))",
             ]
         }
-        // What does not compile, such as a write that a view has no trigger for, reads nothing.
-        let accesses = statements.map { ((try? sql.indirectAccesses(by: $0)) ?? []).filter { $0.table == name } }
-        var actors = accesses.joined().filter {
-            $0.column == column.name || ($0.action == .update && key.names.contains($0.column ?? ""))
-        }.map(\.actor)
+        return statements
+    }
+
+    /// The views and triggers that use the column. This also finds `SELECT *`, and an `INSERT` with no list of columns,
+    /// which mention none.
+    private func users(of column: Column, boundTo key: RowKey, in sql: SQLTransaction) throws -> [String] {
+        let statements = try statementsReachingViewsAndTriggers(in: sql)
+        let accesses = statements.map { statement in
+            // What does not compile, such as a write that a view has no trigger for, reads nothing.
+            let all = (try? sql.indirectAccesses(by: statement)) ?? []
+            return all.filter { $0.table == name }
+        }
+        var actors: [String] = []
+        for access in accesses.joined() {
+            let changesID = access.action == .update && key.names.contains(access.column ?? "")
+            if access.column == column.name || changesID { actors.append(access.actor) }
+        }
         if accesses.joined().contains(where: { $0.action == .insert }) {
+            // An INSERT with no list of columns stops compiling when the table gains one.
             try sql.execute("SAVEPOINT probe; ALTER TABLE \(sqlName) ADD COLUMN \(Self.prefix)probe ANY")
-            for (statement, before) in zip(statements, accesses) where (try? sql.indirectAccesses(by: statement)) == nil
-            {
+            for (statement, before) in zip(statements, accesses) {
+                let stillCompiles = (try? sql.indirectAccesses(by: statement)) != nil
+                if stillCompiles { continue }
                 actors += before.filter { $0.action == .insert }.map(\.actor)
             }
             try sql.execute("ROLLBACK TO probe; RELEASE probe")

@@ -37,8 +37,8 @@ package final class ColumnRanks: RankStore {
         Self.work.withValue { $0.decryptions += 1 }
         return try sql.withStatement(selectValue) { select in
             try select.bind([rank])
-            return try select.step()
-                ? (Data(select.bytes(at: 0)), select.rowID(at: 1..<1 + field.rowKey.count)) : (Data(), RowID(bytes: []))
+            guard try select.step() else { return (Data(), RowID(bytes: [])) }
+            return (Data(select.bytes(at: 0)), select.rowID(at: 1..<1 + field.rowKey.count))
         }
     }
 

@@ -4,6 +4,7 @@ import Foundation
 
 /// A field in its table, as both are now.
 final class EncryptedColumn {
+    /// A column of ours beside the field's own: one of its tokens, or its rank.
     enum Attribute: String, CaseIterable { case exact, prefix, rank }
 
     let entry: Ledger.Entry
@@ -36,8 +37,8 @@ final class EncryptedColumn {
     var hasTokens: Bool { isWhole && entry.phase == .encrypted && entry.tokens == TextFolding.version }
 
     func hasRanks() throws -> Bool {
-        try isWhole && entry.phase == .encrypted
-            && entry.spec.order.map { try Collation.signature(of: $0) == entry.ranks } ?? false
+        guard isWhole, entry.phase == .encrypted, let order = entry.spec.order else { return false }
+        return try Collation.signature(of: order) == entry.ranks
     }
 
     /// Nil unless the phase is `importing`, in which the old values must never pass for plaintext.
@@ -88,9 +89,9 @@ final class EncryptedColumn {
                 while try select.step() {
                     let row = select.rowID(at: 1..<1 + rowKey.count)
                     try select.withPlain(at: 0) { stored in
-                        if let stored {
-                            try body(row.bytes.withBuffer { try open(stored, row: $0, with: cipher) }, row, cipher)
-                        }
+                        guard let stored else { return }
+                        let value = try row.bytes.withBuffer { try open(stored, row: $0, with: cipher) }
+                        try body(value, row, cipher)
                     }
                 }
             }
@@ -102,11 +103,14 @@ final class EncryptedColumn {
         try sql.withStatement("SELECT \(sqlName), \(rowKey.list) FROM \(table.sqlName) WHERE \(sealedCondition())") {
             select in
             while try select.step() {
+                let ciphertext = Data(select.bytes(at: 0))
+                let row = select.rowID(at: 1..<1 + rowKey.count)
                 do {
-                    _ = try core.open(Data(select.bytes(at: 0)), row: select.rowID(at: 1..<1 + rowKey.count)) { _, _ in
-                    }
+                    try core.open(ciphertext, row: row) { _, _ in }
                     return true
-                } catch let error as AtRestError where error.code == .damaged {}
+                } catch let error as AtRestError where error.code == .damaged {
+                    continue
+                }
             }
             return false
         }
@@ -118,7 +122,8 @@ final class EncryptedColumn {
         try forEachValue(
             in: sql,
             body: { value, row, _ in
-                if case let key = collation.key(for: value), keep(key) { entries.append((key, row)) }
+                let key = collation.key(for: value)
+                if keep(key) { entries.append((key, row)) }
             })
         collation.sort(&entries)
         return entries.map(\.row)
@@ -131,8 +136,11 @@ extension Ledger.Entry {
 
     var attributes: [EncryptedColumn.Attribute] {
         guard phase != .decrypting else { return [] }
-        return (spec.search.contains(.exact) ? [.exact] : []) + (spec.search.contains(.prefix) ? [.prefix] : [])
-            + (spec.order == nil ? [] : [.rank])
+        var attributes: [EncryptedColumn.Attribute] = []
+        if spec.search.contains(.exact) { attributes.append(.exact) }
+        if spec.search.contains(.prefix) { attributes.append(.prefix) }
+        if spec.order != nil { attributes.append(.rank) }
+        return attributes
     }
 
     /// Of the column and of its index. It needs no quotes.

@@ -18,19 +18,11 @@ extension FieldTransaction {
                     .invalidArgument, "the column \(quoted(column.column.name)) is not encrypted",
                     hint: "search it for an exact value, or with SQL")
             }
-            let name = column.column.name
-            return try connection.withStatement(
-                "\(table.selection) WHERE \(sqlIdentifier(name)) IS ? ORDER BY \(table.rowKey.order(descending: false))"
-            ) { select in
-                var rows: [SQLRow] = []
-                try select.bind(wanted, to: 1)
-                while try select.step() { rows.append(try table.row(at: select, id: table.id(at: select))) }
-                return rows
-            }
+            return try find(wanted, inPlainColumn: column.column.name, of: table)
         }
         if match == .exact { wanted = try table.schema.coerce(wanted, to: field.column, in: connection) }
-        return try find(Plain.lending(wanted) { try FieldQuery(match, $0, in: field.core) }, in: field, of: table).map(
-            \.row)
+        let query = try Plain.lending(wanted) { try FieldQuery(match, $0, in: field.core) }
+        return try find(query, in: field, of: table).map(\.row)
     }
 
     /// A table's rows, decrypted, by their ids or by a column. NULLs come first, and equal values go by their ids.
@@ -84,15 +76,32 @@ extension FieldTransaction {
                 bounds = [.integer(range.lowerBound), .integer(range.upperBound)]
             }
         }
-        let limits = zip([">=", "<="], bounds).filter { $1 != .null }
-        let conditions = ["1"] + limits.map { "\(term ?? "") \($0.0) ?" }
-        let ordering =
-            (term.map { $0 + (descending ? " DESC, " : ", ") } ?? "") + table.rowKey.order(descending: descending)
+        var conditions = ["1"]
+        var arguments: [SQLValue] = []
+        var ordering = table.rowKey.order(descending: descending)
+        if let term {
+            for (comparison, bound) in zip([">=", "<="], bounds) where bound != .null {
+                conditions.append("\(term) \(comparison) ?")
+                arguments.append(bound)
+            }
+            ordering = term + (descending ? " DESC, " : ", ") + ordering
+        }
+        arguments += [.integer(Int64(limit ?? -1)), .integer(Int64(offset))]
         try connection.withStatement(
             "\(table.selection) WHERE \(conditions.joined(separator: " AND ")) ORDER BY \(ordering) LIMIT ? OFFSET ?"
         ) { select in
-            try select.bind(ArraySlice(limits.map(\.1) + [limit ?? -1, offset]))
+            try select.bind(ArraySlice(arguments))
             while try select.step() { try body(table.row(at: select, id: table.id(at: select))) }
+        }
+    }
+
+    private func find(_ value: SQLValue, inPlainColumn name: String, of table: FieldTable) throws -> [SQLRow] {
+        let query = "\(table.selection) WHERE \(sqlIdentifier(name)) IS ? ORDER BY \(table.rowKey.order())"
+        return try connection.withStatement(query) { select in
+            var rows: [SQLRow] = []
+            try select.bind(value, to: 1)
+            while try select.step() { rows.append(try table.row(at: select, id: table.id(at: select))) }
+            return rows
         }
     }
 
@@ -123,11 +132,14 @@ extension FieldTransaction {
     private func sortInMemory(_ field: EncryptedColumn, from lowest: Collation.Key?, through highest: Collation.Key?)
         throws -> [RowID]
     {
-        try (lowest == nil && highest == nil ? nullRows(of: field).sorted() : [])
-            + field.sortedRows(in: connection) { key in
-                lowest.map { field.collation.compare(key, $0) } != .orderedAscending
-                    && highest.map { field.collation.compare(key, $0) } != .orderedDescending
-            }
+        let isRange = lowest != nil || highest != nil
+        let nulls = isRange ? [] : try nullRows(of: field).sorted()
+        let others = try field.sortedRows(in: connection) { key in
+            if let lowest, field.collation.compare(key, lowest) == .orderedAscending { return false }
+            if let highest, field.collation.compare(key, highest) == .orderedDescending { return false }
+            return true
+        }
+        return nulls + others
     }
 
     private func nullRows(of field: EncryptedColumn) throws -> [RowID] {
@@ -160,28 +172,32 @@ extension FieldTable {
     }
 
     fileprivate func row(at select: Statement, id: RowID) throws -> SQLRow {
-        SQLRow(
-            columns: names,
-            values: try columns.indices.map { index in
-                try value(at: index, of: select, id: id) { plain, _ in plain.sqlValue } ?? select.value(at: index)
-            })
+        let values = try columns.indices.map { try value(at: $0, of: select, id: id) }
+        return SQLRow(columns: names, values: values)
     }
 
     /// The other fields are decrypted only if the query's does match.
     fileprivate func row(at select: Statement, id: RowID, matching query: FieldQuery) throws -> SQLRow? {
-        guard let searched = columns.firstIndex(where: { $0.field?.core === query.core }),
-            let match = try value(
-                at: searched, of: select, id: id, { query.accepts($0, cipher: $1) ? $0.sqlValue : nil })
-        else { return nil }
+        guard let searched = columns.firstIndex(where: { $0.field?.core === query.core }) else { return nil }
+        let match = try withDecrypted(at: searched, of: select, id: id) { plain, cipher in
+            query.accepts(plain, cipher: cipher) ? plain.sqlValue : nil
+        }
+        guard let match else { return nil }
         let values = try columns.indices.map { index in
-            try index == searched
-                ? match : value(at: index, of: select, id: id) { plain, _ in plain.sqlValue } ?? select.value(at: index)
+            try index == searched ? match : value(at: index, of: select, id: id)
         }
         return SQLRow(columns: names, values: values)
     }
 
+    private func value(at index: Int, of select: Statement, id: RowID) throws -> SQLValue {
+        let decrypted = try withDecrypted(at: index, of: select, id: id) { plain, _ in plain.sqlValue }
+        return decrypted ?? select.value(at: index)
+    }
+
     /// Nil for a plain column, and for NULL.
-    private func value(at index: Int, of select: Statement, id: RowID, _ body: (Plain, FieldCipher) -> SQLValue?) throws
+    private func withDecrypted(
+        at index: Int, of select: Statement, id: RowID, _ body: (Plain, FieldCipher) -> SQLValue?
+    ) throws
         -> SQLValue?
     {
         guard let field = columns[index].field else { return nil }

@@ -49,8 +49,12 @@ public final class FieldTransaction {
     func layout() throws -> Layout {
         if let current { return current }
         let version = try connection.withStatement("PRAGMA data_version") { try $0.step() ? $0.integer(at: 0) : 0 }
-        let known = database.cached.flatMap { $0.version == version ? $0.layout : nil }
-        let layout = try known ?? Layout(in: connection, of: database)
+        let layout: Layout
+        if let cached = database.cached, cached.version == version {
+            layout = cached.layout
+        } else {
+            layout = try Layout(in: connection, of: database)
+        }
         if !hasChangedLayout { database.cached = (layout, version) }
         current = layout
         return layout

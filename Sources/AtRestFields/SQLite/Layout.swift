@@ -2,38 +2,6 @@ import AtRestCore
 import AtRestDatabase
 import Foundation
 
-/// A table with its encrypted columns.
-final class FieldTable {
-    let schema: TableSchema
-    let fields: [EncryptedColumn]
-    /// The table's own, without ours.
-    let columns: [(column: TableSchema.Column, field: EncryptedColumn?)]
-    let names: [String]
-    let rowKey: RowKey
-    /// Selects `columns`, and then the row's key.
-    let selection: String
-
-    init(_ schema: TableSchema, fields: [EncryptedColumn]) throws {
-        guard let key = fields.first?.rowKey ?? schema.primaryKey ?? schema.rowid else {
-            throw AtRestError(.invalidArgument, "the rows of \(quoted(schema.name)) cannot be told apart")
-        }
-        self.schema = schema
-        self.fields = fields
-        rowKey = key
-        columns = schema.columns.filter { column in !fields.contains { column.name.hasPrefix($0.entry.marker) } }
-            .map { column in (column, fields.first { $0.column.name.isSQLName(column.name) }) }
-        names = columns.map(\.column.name)
-        selection = "SELECT \(names.map(sqlIdentifier).joined(separator: ", ")), \(key.list) FROM \(schema.sqlName)"
-    }
-
-    func column(named name: String) throws -> (column: TableSchema.Column, field: EncryptedColumn?) {
-        guard let found = columns.first(where: { $0.column.name.isSQLName(name) }) else {
-            throw AtRestError(.notFound, "the table \(quoted(schema.name)) has no column \(quoted(name))")
-        }
-        return found
-    }
-}
-
 /// The ledger, matched with the schema. It is good until either changes.
 final class Layout {
     private(set) var ledger: Ledger
@@ -78,7 +46,13 @@ final class Layout {
     func table(named name: String, in sql: SQLTransaction) throws -> FieldTable {
         if let table = tables[Array(name.utf8)] { return table }
         let table = try uncheckedTable(named: name, in: sql)
-        // Without this, whoever removed the ledger could have plaintext read from and written to an encrypted column.
+        try requireNoUnrecordedField(in: table, in: sql)
+        tables[Array(name.utf8)] = table
+        return table
+    }
+
+    /// Without this, whoever removed the ledger could have plaintext read from and written to an encrypted column.
+    private func requireNoUnrecordedField(in table: FieldTable, in sql: SQLTransaction) throws {
         for (column, field) in table.columns where field == nil {
             let sample =
                 "SELECT v FROM (SELECT \(sqlIdentifier(column.name)) AS v FROM \(table.schema.sqlName) LIMIT 4096) WHERE v NOT NULL LIMIT 32"
@@ -89,8 +63,6 @@ final class Layout {
                 }
             }
         }
-        tables[Array(name.utf8)] = table
-        return table
     }
 
     func uncheckedTable(named name: String, in sql: SQLTransaction) throws -> FieldTable {
@@ -138,11 +110,10 @@ final class Layout {
         do {
             let table = try TableSchema(named: entry.table, in: sql)
             _ = try table.column(named: entry.column)
-            guard
-                let key = table.uniqueKeys.first(where: {
-                    $0.names.elementsEqual(entry.rowColumns) { $0.isSQLName($1) }
-                })
-            else {
+            let key = table.uniqueKeys.first { candidate in
+                candidate.names.elementsEqual(entry.rowColumns) { left, right in left.isSQLName(right) }
+            }
+            guard let key else {
                 throw AtRestError(
                     .damaged, "\(quoted(table.name)) has lost the unique key that its encrypted values are bound to")
             }

@@ -79,8 +79,11 @@ extension FieldSpec: Codable {
         let folding = TextFolding(
             isVerbatim: stored.verbatim, ignoresAccents: stored.ignoresAccents, ignoresKana: stored.ignoresKana,
             ignoresPunctuation: stored.ignoresPunctuation ?? false)
+        var search: FieldSearch = []
+        if stored.exact { search.insert(.exact) }
+        if stored.prefix { search.insert(.prefix) }
         self.init(
-            unchecked: stored.name, search: (stored.exact ? FieldSearch.exact : []).union(stored.prefix ? .prefix : []),
+            unchecked: stored.name, search: search,
             order: stored.sorts ? FieldOrder(locale: stored.locale) : nil,
             options: FieldOptions(
                 folding: folding, isUnique: stored.unique, padding: stored.padding, stretching: stored.stretching,

@@ -16,8 +16,8 @@ extension FieldTransaction {
 
     /// A table is also made again by renaming it first. The field then follows the old table, and the new one is plain.
     func requireNoLookalike(among columns: some Collection<String>, of table: String) throws {
-        for entry in try layout().displaced
-        where entry.table.isSQLName(table) && columns.contains(where: entry.column.isSQLName) {
+        for entry in try layout().displaced {
+            guard entry.table.isSQLName(table), columns.contains(where: entry.column.isSQLName) else { continue }
             throw AtRestError(
                 .damaged,
                 "the field \(quoted(entry.spec.name)) was in the column \(quoted(entry.column)) of \(quoted(entry.table)), "
@@ -65,7 +65,7 @@ extension FieldTransaction {
             [Ledger.table])
         for name in names {
             let table = try TableSchema(named: name, in: connection)
-            for column in table.columns where try holdsValues(of: entry, column, in: table) {
+            if let column = try table.columns.first(where: { try holdsValues(of: entry, $0, in: table) }) {
                 return table.name + "." + column.name
             }
         }

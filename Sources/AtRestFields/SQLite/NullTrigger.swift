@@ -12,8 +12,8 @@ extension EncryptedColumn {
         guard !names.isEmpty else { return nil }
         let hasAny = names.map { "new.\($0) NOT NULL" }.joined(separator: " OR ")
         let clearAll = names.map { $0 + " = NULL" }.joined(separator: ", ")
-        let isThisRow = zip(rowKey.terms, rowKey.names).map { "\($0) = new.\(sqlIdentifier($1))" }.joined(
-            separator: " AND ")
+        let comparisons = zip(rowKey.terms, rowKey.names).map { term, name in "\(term) = new.\(sqlIdentifier(name))" }
+        let isThisRow = comparisons.joined(separator: " AND ")
         return """
             CREATE TRIGGER \(entry.triggerName) AFTER UPDATE OF \(sqlName) ON \(table.sqlName)
             WHEN new.\(sqlName) ISNULL AND (\(hasAny))

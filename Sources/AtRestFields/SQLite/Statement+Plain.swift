@@ -16,7 +16,11 @@ extension Statement {
 
     /// A NULL adds nothing.
     func appendRowID(at columns: Range<Int>, to bytes: inout [UInt8]) {
-        for column in columns { withPlain(at: column) { if let part = $0 { RowID.append(part, to: &bytes) } } }
+        for column in columns {
+            withPlain(at: column) { part in
+                if let part { RowID.append(part, to: &bytes) }
+            }
+        }
     }
 
     func rowID(at columns: Range<Int>) -> RowID {

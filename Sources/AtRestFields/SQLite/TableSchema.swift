@@ -2,45 +2,6 @@ import AtRestCore
 import AtRestDatabase
 import Foundation
 
-/// Columns that single out a row, compared as their unique index compares them.
-struct RowKey {
-    let columns: [(name: String, collation: String)]
-
-    var names: [String] { columns.map(\.name) }
-    var count: Int { columns.count }
-    let list: String
-    let terms: [String]
-
-    init(_ columns: [(name: String, collation: String)]) {
-        self.columns = columns
-        list = columns.map { sqlIdentifier($0.name) }.joined(separator: ", ")
-        terms = columns.map { "\(sqlIdentifier($0.name)) COLLATE \(sqlIdentifier($0.collation))" }
-    }
-
-    /// The key columns of an index. Nil when one is an expression.
-    init?(ofIndex name: String, in sql: SQLTransaction) throws {
-        let rows = Array(try sql.rows("SELECT name, coll FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno", [name]))
-        guard !rows.contains(where: { $0.values[0] == .null }) else { return nil }
-        self.init(try rows.map { (try $0.value(at: 0), try $0.value(at: 1)) })
-    }
-
-    func isNull(in table: TableSchema) -> AtRestError {
-        AtRestError(
-            .invalidArgument,
-            "a row of \(quoted(table.name)) has NULL for its id, \(names.map(quoted).joined(separator: ", "))")
-    }
-
-    func equals(from first: Int) -> String {
-        terms.enumerated().map { "\($1) = ?\(first + $0)" }.joined(separator: " AND ")
-    }
-    func follows(from first: Int) -> String {
-        "(\(terms.joined(separator: ", "))) > (\((first..<first + count).map { "?\($0)" }.joined(separator: ", ")))"
-    }
-    func order(descending: Bool = false) -> String {
-        terms.map { $0 + (descending ? " DESC" : "") }.joined(separator: ", ")
-    }
-}
-
 /// What SQLite says of one table.
 struct TableSchema {
     struct Column: Decodable {
@@ -145,6 +106,10 @@ struct TableSchema {
 extension String {
     /// SQLite ignores the case of ASCII letters only.
     func isSQLName(_ other: String) -> Bool {
-        utf8.elementsEqual(other.utf8) { $0 == $1 || ($0 | 0x20 == $1 | 0x20 && ($0 | 0x20) &- 0x61 < 26) }
+        utf8.elementsEqual(other.utf8) { left, right in
+            let lower = left | 0x20
+            let isLetter = lower &- UInt8(ascii: "a") < 26
+            return left == right || (isLetter && lower == right | 0x20)
+        }
     }
 }

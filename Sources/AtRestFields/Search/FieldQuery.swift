@@ -13,25 +13,23 @@ public struct FieldQuery: Sendable {
     let core: FieldCore
     private let match: FieldMatch
     /// Nil in a search for nil.
-    private let needle: SecretBytes?
+    private var needle: SecretBytes?
 
     package init(_ match: FieldMatch, _ value: Plain?, in core: FieldCore) throws {
         self.core = core
         self.match = match
-        (needle, exactTokens, prefixTokens) = try core.withCipher { cipher in
+        try core.withCipher { cipher in
             let keys = try cipher.liveKeys()
-            guard let text = value.map(cipher.searchText) else { return (nil, nil, nil) }
-            let needle = SecretBytes(count: text.count) { $0.fill(from: text) }
+            guard let value else { return }
+            let text = cipher.searchText(of: value)
+            needle = SecretBytes(count: text.count) { $0.fill(from: text) }
             let search = core.spec.search
+            let knowsPrefix = match == .exact || (match == .prefix && text.count >= FieldCipher.prefixSize)
             if match == .exact, search.contains(.exact) {
-                return (needle, try keys.map { try $0.token(.exact, of: text) }, nil)
+                exactTokens = try keys.map { try $0.token(.exact, of: text) }
+            } else if knowsPrefix, search.contains(.prefix) {
+                prefixTokens = try keys.map { try $0.token(.prefix, of: text.prefix(FieldCipher.prefixSize)) }
             }
-            guard search.contains(.prefix),
-                match == .exact || (match == .prefix && text.count >= FieldCipher.prefixSize)
-            else {
-                return (needle, nil, nil)
-            }
-            return (needle, nil, try keys.map { try $0.token(.prefix, of: text.prefix(FieldCipher.prefixSize)) })
         }
     }
 
@@ -40,7 +38,8 @@ public struct FieldQuery: Sendable {
 
     /// Decrypts a stored value, and says whether it is one of those searched for.
     public func matches(_ ciphertext: Data?, row: (any RowIdentifier)? = nil) throws -> Bool {
-        try ciphertext.map { try core.open($0, row: row?.rowID, accepts) } ?? isForNil
+        guard let ciphertext else { return isForNil }
+        return try core.open(ciphertext, row: row?.rowID, accepts)
     }
 
     /// The candidates that match, in their order. Many are decrypted on several threads, but `stored` runs on this one.
@@ -50,19 +49,23 @@ public struct FieldQuery: Sendable {
     ) throws -> [Candidate] {
         let all = Array(candidates)
         let share = 1024
-        let values = try all.map { try stored($0) }.map { ($0.ciphertext, $0.row?.rowID) }
+        let values = try all.map { candidate in
+            let value = try stored(candidate)
+            return (ciphertext: value.ciphertext, row: value.row?.rowID)
+        }
         let found = Locked<[Int]>([])
         try core.job().forEach(upTo: (all.count + share - 1) / share, many: 2) { part in
-            let matching = try (part * share..<min(values.count, (part + 1) * share)).filter {
-                try matches(values[$0].0, row: values[$0].1)
-            }
+            let indices = part * share..<min(values.count, (part + 1) * share)
+            let matching = try indices.filter { try matches(values[$0].ciphertext, row: values[$0].row) }
             found.withValue { $0 += matching }
         }
-        return found.withValue { $0 }.sorted().map { all[$0] }
+        let indices = found.withValue { $0 }
+        return indices.sorted().map { all[$0] }
     }
 
     func accepts(_ value: Plain, cipher: FieldCipher) -> Bool {
-        needle.map { match.accepts(cipher.searchText(of: value), $0.buffer.borrowed) } ?? false
+        guard let needle else { return false }
+        return match.accepts(cipher.searchText(of: value), needle.buffer.borrowed)
     }
 }
 

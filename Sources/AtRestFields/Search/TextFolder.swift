@@ -30,14 +30,19 @@ final class TextFolder {
                 written += 1
                 continue
             }
-            guard let (scalar, size) = text.scalar(at: read), case let entry = entry(for: scalar),
-                entry != Self.needsContext
-            else { return ByteBuffer(copying: Array(folding.apply(to: String(decoding: text)).utf8)) }
+            guard let (scalar, size) = text.scalar(at: read) else { return foldWhole(text) }
+            let entry = entry(for: scalar)
+            guard entry != Self.needsContext else { return foldWhole(text) }
             folded.setBigEndian64(entry << 8, at: written)
             read += size
-            written = written + Int(entry >> 56) - 1
+            written += Int(entry >> 56) - 1
         }
         return folded.prefix(written)
+    }
+
+    /// The slow way, for text that cannot be folded one scalar at a time.
+    private func foldWhole(_ text: ByteBuffer) -> ByteBuffer {
+        ByteBuffer(copying: Array(folding.apply(to: String(decoding: text)).utf8))
     }
 
     private func entry(for scalar: Unicode.Scalar) -> UInt64 {
@@ -46,14 +51,17 @@ final class TextFolder {
         if page < pages.count, !pages[page].isEmpty, pages[page][index] != 0 { return pages[page][index] }
         if page >= pages.count { pages += Array(repeating: [], count: page + 1 - pages.count) }
         if pages[page].isEmpty { pages[page] = Array(repeating: 0, count: 256) }
+        let entry = makeEntry(for: scalar)
+        pages[page][index] = entry
+        return entry
+    }
+
+    private func makeEntry(for scalar: Unicode.Scalar) -> UInt64 {
         let bytes = folding.apply(to: String(scalar)).utf8
-        pages[page][index] =
-            bytes.count > 7 || TextFolding.combines(scalar)
-            ? Self.needsContext
-            : bytes.enumerated().reduce(UInt64(bytes.count + 1) << 56) {
-                $0 | UInt64($1.element) << (48 - 8 * $1.offset)
-            }
-        return pages[page][index]
+        guard bytes.count <= 7, !TextFolding.combines(scalar) else { return Self.needsContext }
+        var entry = UInt64(bytes.count + 1) << 56
+        for (offset, byte) in bytes.enumerated() { entry |= UInt64(byte) << (48 - 8 * offset) }
+        return entry
     }
 }
 

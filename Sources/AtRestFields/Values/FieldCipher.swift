@@ -72,9 +72,11 @@ package final class FieldCipher {
         }
         let output = sealed.take(body.count + Self.overhead)
         output[0] = Self.version
-        output[1] =
-            (spec.options.bindsRow ? Self.bindsRow : 0) | (padding > 1 ? Self.isPadded : 0)
-            | (keySize > 0 ? Self.hasSortKey : 0)
+        var flags: UInt8 = 0
+        if spec.options.bindsRow { flags |= Self.bindsRow }
+        if padding > 1 { flags |= Self.isPadded }
+        if keySize > 0 { flags |= Self.hasSortKey }
+        output[1] = flags
         output.setBigEndian64(key.fingerprint, at: Self.fingerprintRange.lowerBound)
         let nonce = output[Self.headerSize..<Self.bodyStart]
         try nonces.fill(nonce)
@@ -86,10 +88,10 @@ package final class FieldCipher {
 
     /// The result is valid until the next value is opened or sealed.
     package func open(_ value: ByteBuffer, row: ByteBuffer) throws -> Plain {
-        guard value.count > Self.overhead, value[0] == Self.version else {
-            guard value.count > Self.overhead, (Self.version + 1...0xFC).contains(value[0]) else {
-                throw damage("it is not encrypted")
-            }
+        guard value.count > Self.overhead, (Self.version...0xFC).contains(value[0]) else {
+            throw damage("it is not encrypted")
+        }
+        guard value[0] == Self.version else {
             throw AtRestError(
                 .unsupported, "a value of \(quoted(spec.name)) is from a later release of AtRest, or is damaged")
         }
@@ -104,10 +106,15 @@ package final class FieldCipher {
             while end > 0, body[end] == 0 { end -= 1 }
             body = body.prefix(max(end, 1))
         }
-        let keyEnd = value[1] & Self.hasSortKey == 0 ? 1 : body.count < 5 ? .max : 5 + Int(body.bigEndian32(at: 1))
-        guard value[1] < 8, let kind = Plain.Kind(rawValue: body[0]), keyEnd <= body.count,
+        var keyEnd = 1
+        if value[1] & Self.hasSortKey != 0 {
+            guard body.count >= 5 else { throw fromLaterRelease }
+            keyEnd = 5 + Int(body.bigEndian32(at: 1))
+        }
+        let hasOnlyKnownFlags = value[1] < 8
+        guard hasOnlyKnownFlags, let kind = Plain.Kind(rawValue: body[0]), keyEnd <= body.count,
             kind == .text || kind == .blob || body.count - keyEnd == 8
-        else { throw AtRestError(.unsupported, "a value of \(quoted(spec.name)) is from a later release of AtRest") }
+        else { throw fromLaterRelease }
         return Plain(kind: kind, bytes: body.dropFirst(keyEnd), sortKey: keyEnd > 1 ? body[5..<keyEnd] : nil)
     }
 
@@ -140,6 +147,10 @@ package final class FieldCipher {
 
     func damage(_ cause: String) -> AtRestError {
         AtRestError(.damaged, "a value of \(quoted(spec.name)) is damaged: \(cause)")
+    }
+
+    private var fromLaterRelease: AtRestError {
+        AtRestError(.unsupported, "a value of \(quoted(spec.name)) is from a later release of AtRest")
     }
 
     private var overLimit: AtRestError {
@@ -185,7 +196,10 @@ package final class FieldCipher {
 
     private func key(fingerprint: UInt64) throws -> FieldKey? {
         do {
-            return try key(version: UInt32(fingerprint >> 32)).flatMap { $0.fingerprint == fingerprint ? $0 : nil }
+            guard let key = try key(version: UInt32(fingerprint >> 32)), key.fingerprint == fingerprint else {
+                return nil
+            }
+            return key
         } catch let error as AtRestError where error.code == .keyMissing {
             return nil
         }

@@ -3,18 +3,28 @@ import Foundation
 
 /// A field without its Swift type. It lends each thread a cipher that is already keyed.
 package final class FieldCore: Sendable {
+    private struct Pool {
+        var idle: [FieldCipher] = []
+        /// Goes up when the keys are taken back, so that a cipher that was out is not kept either.
+        var generation: Int = 0
+    }
+
     package let spec: FieldSpec
     package let keys: FieldKeys
     /// The rank that was last given out, and whether it was beside the one before. Only a hint for the next search.
     let lastPlace = Locked<(rank: Int64, isInRun: Bool)>((-1, false))
-    /// The generation goes up when the keys are taken back, so that a cipher that was out is not kept either.
-    private let pool = Locked<(idle: [FieldCipher], generation: Int)>(([], 0))
+    private let pool = Locked(Pool())
 
     package init(_ spec: FieldSpec, keys: FieldKeys) {
         self.spec = spec
         self.keys = keys
         keys.supervisor?.register(self) { field, interruption in
-            if interruption.withdrawsKeys { field.pool.withValue { $0 = ([], $0.generation + 1) } }
+            if interruption.withdrawsKeys {
+                field.pool.withValue { pool in
+                    pool.idle = []
+                    pool.generation += 1
+                }
+            }
             return true
         }
     }
@@ -24,7 +34,9 @@ package final class FieldCore: Sendable {
         let cipher = idle ?? FieldCipher(spec, keys: keys)
         defer {
             cipher.wipe()
-            pool.withValue { if $0.generation == generation, $0.idle.count < 8 { $0.idle.append(cipher) } }
+            pool.withValue { pool in
+                if pool.generation == generation, pool.idle.count < 8 { pool.idle.append(cipher) }
+            }
         }
         return try body(cipher)
     }
@@ -46,7 +58,8 @@ package final class FieldCore: Sendable {
         -> Result
     {
         try withCipher { cipher in
-            try body(withBytes(of: row) { row in try ciphertext.withBuffer { try cipher.open($0, row: row) } }, cipher)
+            let value = try withBytes(of: row) { row in try ciphertext.withBuffer { try cipher.open($0, row: row) } }
+            return try body(value, cipher)
         }
     }
 

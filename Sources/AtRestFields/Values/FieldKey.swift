@@ -5,10 +5,11 @@ import Foundation
 final class FieldKey {
     let version: UInt32
     /// The version, and four bytes that depend on the source's key but not on the field. So a value from another
-    /// field is damage, and one from another vault is not.
+    /// field is damage, and one from another source of keys is not.
     let fingerprint: UInt64
     let cipher: Crypto.Cipher
 
+    /// Three keys of 32 bytes: for values, exact tokens and prefix tokens.
     private let material: SecretBytes
     private let stretching: Int
     private lazy var macs: [Crypto.MAC?] = [nil, nil]
@@ -32,9 +33,8 @@ final class FieldKey {
     /// Short enough to collide now and then, which the check after decryption makes harmless.
     func token(_ kind: FieldSearch, of text: ByteBuffer) throws -> Int32 {
         let index = kind == .exact ? 0 : 1
-        let mac =
-            try macs[index]
-            ?? Crypto.MAC(.sha256, key: SecretBytes(taking: material.buffer[32 + 32 * index..<64 + 32 * index]))
+        let start = 32 + 32 * index
+        let mac = try macs[index] ?? Crypto.MAC(.sha256, key: SecretBytes(taking: material.buffer[start..<start + 32]))
         macs[index] = mac
         try mac.authenticate(text, followedBy: .empty, into: digest)
         guard stretching > 0 else { return Int32(bitPattern: digest.bigEndian32(at: 0)) }

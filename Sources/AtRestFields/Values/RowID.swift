@@ -58,10 +58,15 @@ public struct RowID: RowIdentifier, Hashable, Comparable, Sendable {
                 part = Array(rest.prefix(8))
                 rest = rest.dropFirst(8)
                 part[0] ^= 0x80
-            }
-            while tag > 2, let byte = rest.popFirst(), byte != 0 || rest.first == 0xFF {
-                part.append(byte)
-                if byte == 0 { rest = rest.dropFirst() }
+            } else {
+                // A zero ends it, unless 0xFF follows, which marks a zero of its own.
+                while let byte = rest.popFirst() {
+                    if byte == 0 {
+                        guard rest.first == 0xFF else { break }
+                        rest = rest.dropFirst()
+                    }
+                    part.append(byte)
+                }
             }
             try part.withBuffer { try body(Plain(kind: [.integer, .real, .text, .blob][Int(tag) - 1], bytes: $0)) }
         }
@@ -70,10 +75,12 @@ public struct RowID: RowIdentifier, Hashable, Comparable, Sendable {
     /// For a message. A row's id is in the clear in its store.
     var label: String {
         var parts: [String] = []
-        forEachPart {
-            parts.append(
-                $0.isNumber
-                    ? $0.digits : $0.kind == .text ? quoted(String(decoding: $0.bytes)) : Data($0.bytes).hexDigits)
+        forEachPart { part in
+            switch part.kind {
+            case .integer, .real, .date: parts.append(part.digits)
+            case .text: parts.append(quoted(String(decoding: part.bytes)))
+            case .blob: parts.append(Data(part.bytes).hexDigits)
+            }
         }
         return parts.joined(separator: ", ")
     }

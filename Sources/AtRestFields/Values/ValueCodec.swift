@@ -14,10 +14,13 @@ struct ValueCodec<Value>: @unchecked Sendable {
 
 extension ValueCodec where Value: Codable {
     static func chosen() -> ValueCodec {
-        ((Value.self as? any NativeValue.Type)?.codec as? ValueCodec)
-            ?? ValueCodec(
-                lend: { value, body in try json(of: value).withBuffer { try body(Plain(kind: .text, bytes: $0)) } },
-                make: { $0.flatMap { try? JSONDecoder().decode(Value.self, from: Data($0.bytes)) } })
+        if let native = (Value.self as? any NativeValue.Type)?.codec as? ValueCodec { return native }
+        return ValueCodec(
+            lend: { value, body in try json(of: value).withBuffer { try body(Plain(kind: .text, bytes: $0)) } },
+            make: { plain in
+                guard let plain else { return nil }
+                return try? JSONDecoder().decode(Value.self, from: Data(plain.bytes))
+            })
     }
 
     private static func json(of value: Value) throws -> Data {
@@ -40,7 +43,12 @@ extension ValueCodec {
     fileprivate static func converting(
         _ store: @escaping (Value) -> SQLValue, _ load: @escaping (SQLValue) -> Value?
     ) -> ValueCodec {
-        ValueCodec(lend: { try Plain.lending(store($0), to: $1) }, make: { $0.flatMap { load($0.sqlValue) } })
+        ValueCodec(
+            lend: { value, body in try Plain.lending(store(value), to: body) },
+            make: { plain in
+                guard let plain else { return nil }
+                return load(plain.sqlValue)
+            })
     }
 }
 
@@ -57,11 +65,15 @@ extension NativeValue where Self: SQLValueConvertible & Sendable {
 extension NativeValue where Self: FixedWidthInteger & Sendable {
     fileprivate static var codec: Any {
         ValueCodec<Self>.converting(
-            // Text sorts after all numbers, and with its zeros in order.
-            { number in Int64(exactly: number).map(SQLValue.integer) ?? .text(String(("0" + String(number)).suffix(20)))
+            { number in
+                if let small = Int64(exactly: number) { return .integer(small) }
+                // Text sorts after all numbers, and with its zeros in order.
+                return .text(String(("0" + String(number)).suffix(20)))
             },
             { stored in
-                Int64(sqlValue: stored).flatMap { Self(exactly: $0) } ?? String(sqlValue: stored).flatMap { Self($0) }
+                if let integer = Int64(sqlValue: stored), let number = Self(exactly: integer) { return number }
+                guard let text = String(sqlValue: stored) else { return nil }
+                return Self(text)
             })
     }
 }
@@ -93,13 +105,15 @@ extension Decimal: NativeValue {
     fileprivate static var codec: Any {
         ValueCodec<Decimal>.converting(
             { number in
-                Double("\(number)").flatMap { Decimal(string: "\($0)") == number ? .real($0) : nil }
-                    ?? .text("\(number)")
+                if let double = Double("\(number)"), Decimal(string: "\(double)") == number { return .real(double) }
+                return .text("\(number)")
             },
             { stored in
-                (String(sqlValue: stored) ?? Int64(sqlValue: stored)?.description
-                    ?? Double(sqlValue: stored)?.description)
-                    .flatMap { $0 == "NaN" ? .nan : Decimal(string: $0) }
+                let text =
+                    String(sqlValue: stored) ?? Int64(sqlValue: stored)?.description
+                    ?? Double(sqlValue: stored)?.description
+                guard let text else { return nil }
+                return text == "NaN" ? .nan : Decimal(string: text)
             })
     }
 }
@@ -114,15 +128,21 @@ extension String: NativeValue {
     fileprivate static var codec: Any {
         ValueCodec<String>(
             lend: { text, body in try text.withBuffer { try body(Plain(kind: .text, bytes: $0)) } },
-            make: { $0.flatMap { $0.kind == .text ? String(decoding: $0.bytes) : nil } })
+            make: { plain in
+                guard let plain, plain.kind == .text else { return nil }
+                return String(decoding: plain.bytes)
+            })
     }
 }
 
 extension Date: NativeValue {
     fileprivate static var codec: Any {
         ValueCodec<Date>(
-            lend: { try Plain.lending(.date, $0.timeIntervalSinceReferenceDate.bitPattern, to: $1) },
-            make: { $0.flatMap { $0.kind == .date ? $0.date : Date(sqlValue: $0.sqlValue) } })
+            lend: { date, body in try Plain.lending(.date, date.timeIntervalSinceReferenceDate.bitPattern, to: body) },
+            make: { plain in
+                guard let plain else { return nil }
+                return plain.kind == .date ? plain.date : Date(sqlValue: plain.sqlValue)
+            })
     }
 }
 
@@ -130,7 +150,15 @@ extension Optional: NativeValue where Wrapped: Codable {
     fileprivate static var codec: Any {
         let wrapped = ValueCodec<Wrapped>.chosen()
         return ValueCodec<Wrapped?>(
-            lend: { value, body in try value.map { try wrapped.lend($0, body) } ?? body(nil) },
-            make: { plain in plain == nil ? .some(nil) : wrapped.make(plain).map(Optional.some) })
+            lend: { value, body in
+                guard let value else { return try body(nil) }
+                try wrapped.lend(value, body)
+            },
+            make: { plain in
+                // The outer optional says whether it could be read, and the inner one is the value.
+                guard let plain else { return .some(nil) }
+                guard let value = wrapped.make(plain) else { return .none }
+                return .some(value)
+            })
     }
 }

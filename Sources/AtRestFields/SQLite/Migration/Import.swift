@@ -20,7 +20,7 @@ extension FieldTransaction {
         }
     }
 
-    /// NULL where that is allowed, and otherwise something that says nothing.
+    /// An SQL assignment for each of the app's old columns.
     private func clearings(of source: ColumnImport, beside field: EncryptedColumn) throws -> [String] {
         let table = try layout().uncheckedTable(named: field.table.name, in: connection)
         let isReferredTo = """
@@ -37,10 +37,16 @@ extension FieldTransaction {
                     .invalidArgument,
                     "the column \(quoted(column.name)) cannot be cleared: it is a key, is generated, or is encrypted")
             }
-            let isUnique = table.schema.uniqueKeys.contains { $0.names.contains(column.name) }
-            let isBlob = column.type.uppercased() == "BLOB"
-            let filler = isUnique ? (isBlob ? "randomblob(16)" : "random()") : (isBlob ? "x''" : "0")
-            return "\(sqlIdentifier(column.name)) = \(column.isRequired ? filler : "NULL")"
+            return "\(sqlIdentifier(column.name)) = \(emptyValue(for: column, in: table.schema))"
         }
+    }
+
+    /// As SQL: NULL where that is allowed, and otherwise something that says nothing.
+    private func emptyValue(for column: TableSchema.Column, in table: TableSchema) -> String {
+        guard column.isRequired else { return "NULL" }
+        let isBlob = column.type.uppercased() == "BLOB"
+        let isUnique = table.uniqueKeys.contains { $0.names.contains(column.name) }
+        if isUnique { return isBlob ? "randomblob(16)" : "random()" }
+        return isBlob ? "x''" : "0"
     }
 }

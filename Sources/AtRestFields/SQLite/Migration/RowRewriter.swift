@@ -12,6 +12,7 @@ struct RowRewriter {
     let rotates: Bool
     let sql: SQLTransaction
 
+    /// The quickest way to find a row again within the transaction.
     private var locator: RowKey { field.table.rowid ?? field.rowKey }
     private var tokens: [EncryptedColumn.Attribute] { field.attributes.filter { $0 != .rank } }
 
@@ -27,7 +28,8 @@ struct RowRewriter {
             SELECT \(field.sqlName), \(field.rowKey.list), \(locator.list) FROM \(table)
             WHERE \(cursor == nil ? "1" : locator.follows(from: 1)) AND \(try isPending()) ORDER BY \(locator.order())
             """
-        let targets = ([field.sqlName] + tokens.map(field.entry.name)).enumerated().map { "\($1) = ?\($0 + 1)" }
+        let columns = [field.sqlName] + tokens.map(field.entry.name)
+        let targets = columns.enumerated().map { index, column in "\(column) = ?\(index + 1)" }
         let change =
             "UPDATE \(table) SET \(targets.joined(separator: ", ")) WHERE \(locator.equals(from: targets.count + 1))"
         return try field.table.withoutTriggers(in: sql) {
@@ -97,22 +99,23 @@ struct RowRewriter {
             "SELECT \(field.sqlName) FROM \(field.table.sqlName) WHERE \(field.rowKey.equals(from: 1))"
         ) { select in
             try select.bind(row, from: 1)
-            guard try select.step(),
-                try row.bytes.withBuffer({
-                    try Crypto.constantTimeEquals(cipher.open(select.bytes(at: 0), row: $0).bytes, value.bytes)
-                })
-            else { throw AtRestError(.io, "the new value of row \(row.label) did not read back") }
+            var isSame = false
+            if try select.step() {
+                let stored = try row.bytes.withBuffer { try cipher.open(select.bytes(at: 0), row: $0) }
+                isSame = Crypto.constantTimeEquals(stored.bytes, value.bytes)
+            }
+            guard isSame else { throw AtRestError(.io, "the new value of row \(row.label) did not read back") }
         }
     }
 
     private func isPending() throws -> String {
         guard field.entry.phase != .decrypting else { return try field.sealedCondition() }
-        let reasons =
-            try ["NOT " + field.sealedCondition(currentOnly: rotates)]
-            + tokens.map { field.entry.name(of: $0) + " ISNULL" }
+        var reasons = [try "NOT " + field.sealedCondition(currentOnly: rotates)]
+        reasons += tokens.map { field.entry.name(of: $0) + " ISNULL" }
         let isUnpadded =
             "(length(\(field.sqlName)) - \(FieldCipher.overhead)) % \(field.entry.spec.options.padding) != 0"
-        return "\(field.sqlName) NOT NULL AND (\((reasons + [isUnpadded]).joined(separator: " OR ")))"
+        reasons.append(isUnpadded)
+        return "\(field.sqlName) NOT NULL AND (\(reasons.joined(separator: " OR ")))"
     }
 }
 
@@ -129,8 +132,8 @@ extension EncryptedColumn {
     /// SQL for what `FieldCipher.isSealed` says.
     func sealedCondition(currentOnly: Bool = false) throws -> String {
         let keys = try core.withCipher { try currentOnly ? [$0.currentKey()] : $0.liveKeys() }
-        let list = keys.map { "x'\(ByteBuffer.withBigEndian($0.fingerprint) { Data($0).hexDigits })'" }.joined(
-            separator: ", ")
+        let fingerprints = keys.map { key in ByteBuffer.withBigEndian(key.fingerprint) { Data($0).hexDigits } }
+        let list = fingerprints.map { "x'\($0)'" }.joined(separator: ", ")
         let start = "x'\(Data([FieldCipher.version]).hexDigits)'"
         let range = FieldCipher.fingerprintRange
         return """
@@ -144,8 +147,12 @@ extension Plain {
     fileprivate func copied(to buffer: inout ScratchBuffer) -> Plain {
         let memory = buffer.take(bytes.count + (sortKey?.count ?? 0))
         let end = memory.fill(from: bytes)
-        return Plain(
-            kind: kind, bytes: memory.prefix(end),
-            sortKey: sortKey.map { memory[end..<end + memory.dropFirst(end).fill(from: $0)] })
+        var copy = Plain(kind: kind, bytes: memory.prefix(end))
+        if let sortKey {
+            let rest = memory.dropFirst(end)
+            rest.fill(from: sortKey)
+            copy.sortKey = rest
+        }
+        return copy
     }
 }

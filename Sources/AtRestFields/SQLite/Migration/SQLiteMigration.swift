@@ -4,6 +4,8 @@ import Foundation
 
 /// Migrates a SQLite file. Each transaction goes by the ledger as it is then, so a kill or a second process does no harm.
 struct SQLiteMigration: FieldMigration {
+    private static let rowidKeeperPrefix: String = TableSchema.prefix + "rowids_"
+
     let database: FieldDatabase
     let job: Job
 
@@ -38,7 +40,7 @@ struct SQLiteMigration: FieldMigration {
         try write { transaction in
             let layout = try transaction.layout()
             // Another process may have gone on to later steps, which this one must not undo.
-            guard number ?? layout.ledger.steps.count == layout.ledger.steps.count else { return }
+            if let number, number != layout.ledger.steps.count { return }
             switch step.action {
             case .encrypt(let table, let column, let idColumn, let spec, let source):
                 try transaction.beginEncrypting(
@@ -53,11 +55,12 @@ struct SQLiteMigration: FieldMigration {
                 try transaction.beginDecrypting(field)
             case .rotate:
                 var ledger = layout.ledger
-                ledger.needsPurge = !ledger.fields.isEmpty || ledger.needsPurge
+                if !ledger.fields.isEmpty { ledger.needsPurge = true }
                 try transaction.save(ledger)
             }
         }
-        for name in try step.record.field.map({ [$0] }) ?? fieldNames() {
+        let names = try step.record.field.map { [$0] } ?? fieldNames()
+        for name in names {
             try settle(name)
             if case .rotate = step.action { try rewrite(name, rotating: true) }
         }
@@ -65,7 +68,7 @@ struct SQLiteMigration: FieldMigration {
 
     /// Does whatever a field's entry says is not done.
     private func settle(_ name: String) throws {
-        while let work = try read({ try $0.layout().field(named: name).flatMap(Work.init) }) {
+        while let work = try pendingWork(of: name) {
             if work == .rewrite {
                 try rewrite(name, rotating: false)
                 continue
@@ -78,6 +81,13 @@ struct SQLiteMigration: FieldMigration {
                     try transaction.buildRanks(of: field, job: job)
                 }
             }
+        }
+    }
+
+    private func pendingWork(of name: String) throws -> Work? {
+        try read { transaction in
+            guard let field = try transaction.layout().field(named: name) else { return nil }
+            return try Work(field)
         }
     }
 
@@ -122,21 +132,7 @@ struct SQLiteMigration: FieldMigration {
     func purge() throws {
         let before = try read { try $0.layout().ledger }
         guard before.needsPurge else { return }
-        // VACUUM gives new rowids to a table with no index, which breaks a full-text index over it. An empty index stops that.
-        let keeper = TableSchema.prefix + "rowids_"
-        try write { transaction in
-            let bare = """
-                SELECT t.name, (SELECT name FROM pragma_table_info(t.name)) FROM pragma_table_list t
-                WHERE schema = 'main' AND type IN ('table', 'shadow') AND t.name NOT LIKE 'sqlite_%' AND t.name != ?
-                AND NOT EXISTS (SELECT 1 FROM pragma_index_list(t.name) UNION ALL SELECT 1 FROM pragma_table_info(t.name) WHERE pk)
-                """
-            for table in Array(try transaction.connection.rows(bare, [Ledger.table])) {
-                let name = sqlIdentifier(try table.value(at: 0))
-                let column = sqlIdentifier(try table.value(at: 1))
-                try transaction.connection.execute(
-                    "CREATE INDEX \(keeper + Crypto.randomData(count: 8).hexDigits) ON \(name)(\(column)) WHERE 0")
-            }
-        }
+        try write { try createRowidKeepers(in: $0.connection) }
         try database.connection.run(.none, job: job) { sql in
             try sql.execute("VACUUM")
             guard try sql.first(Int.self, "PRAGMA wal_checkpoint(TRUNCATE)") != 0 else { return }
@@ -148,13 +144,31 @@ struct SQLiteMigration: FieldMigration {
             var ledger = try transaction.layout().ledger
             // Otherwise another process has finished a step since, and will purge after it.
             guard ledger.fields == before.fields else { return }
-            for index in try transaction.connection.all(
-                String.self, "SELECT name FROM sqlite_master WHERE type = 'index' AND name GLOB ?", [keeper + "*"])
-            {
-                try transaction.connection.execute("DROP INDEX \(sqlIdentifier(index))")
-            }
+            try dropRowidKeepers(in: transaction.connection)
             ledger.needsPurge = false
             try transaction.save(ledger)
+        }
+    }
+
+    /// VACUUM gives new rowids to a table with no index, which breaks a full-text index over it. An empty index stops that.
+    private func createRowidKeepers(in sql: SQLTransaction) throws {
+        let bare = """
+            SELECT t.name, (SELECT name FROM pragma_table_info(t.name)) FROM pragma_table_list t
+            WHERE schema = 'main' AND type IN ('table', 'shadow') AND t.name NOT LIKE 'sqlite_%' AND t.name != ?
+            AND NOT EXISTS (SELECT 1 FROM pragma_index_list(t.name) UNION ALL SELECT 1 FROM pragma_table_info(t.name) WHERE pk)
+            """
+        for table in Array(try sql.rows(bare, [Ledger.table])) {
+            let name = sqlIdentifier(try table.value(at: 0))
+            let column = sqlIdentifier(try table.value(at: 1))
+            let index = try Self.rowidKeeperPrefix + Crypto.randomData(count: 8).hexDigits
+            try sql.execute("CREATE INDEX \(index) ON \(name)(\(column)) WHERE 0")
+        }
+    }
+
+    private func dropRowidKeepers(in sql: SQLTransaction) throws {
+        let query = "SELECT name FROM sqlite_master WHERE type = 'index' AND name GLOB ?"
+        for index in try sql.all(String.self, query, [Self.rowidKeeperPrefix + "*"]) {
+            try sql.execute("DROP INDEX \(sqlIdentifier(index))")
         }
     }
 
@@ -178,11 +192,16 @@ private enum Position {
 
 /// What a field's entry says is still to be done.
 private enum Work {
-    case mend, rewrite, rank
+    /// Put back the marker index and attributes, or start the tokens again under today's folding.
+    case mend
+    /// Bring each row's value and tokens to what the entry says.
+    case rewrite
+    case rank
 
     init?(_ field: EncryptedColumn) throws {
         let entry = field.entry
-        if entry.phase != .decrypting, !field.isWhole || entry.tokens ?? TextFolding.version != TextFolding.version {
+        let hasStaleTokens = entry.tokens != nil && entry.tokens != TextFolding.version
+        if entry.phase != .decrypting, !field.isWhole || hasStaleTokens {
             self = .mend
         } else if !field.hasTokens {
             self = .rewrite

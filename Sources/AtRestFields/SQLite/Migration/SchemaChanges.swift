@@ -42,21 +42,22 @@ extension FieldTransaction {
                 hint: "decrypt it, and encrypt it again")
         }
         let isUsable = field.isWhole && field.entry.phase != .decrypting
-        let keepsTokens =
-            isUsable
-            && (field.entry.spec.search, old.folding, old.stretching) == (spec.search, new.folding, new.stretching)
-            && field.entry.tokens ?? TextFolding.version == TextFolding.version
+        let hasSameTokens =
+            field.entry.spec.search == spec.search && old.folding == new.folding && old.stretching == new.stretching
+        let hasStaleTokens = field.entry.tokens != nil && field.entry.tokens != TextFolding.version
+        let keepsTokens = isUsable && hasSameTokens && !hasStaleTokens
         let keepsRanks = isUsable && field.entry.spec.order == spec.order
         guard !keepsTokens || !keepsRanks || field.entry.spec != spec else { return }
         if new.isUnique, !old.isUnique || old.folding != new.folding { try requireUnique(field, folding: new.folding) }
         var entry = field.entry
         entry.spec = spec
-        entry.tokens = keepsTokens && old.padding == new.padding ? entry.tokens : nil
-        entry.ranks = keepsRanks ? entry.ranks : nil
+        if !keepsTokens || old.padding != new.padding { entry.tokens = nil }
+        if !keepsRanks { entry.ranks = nil }
         if entry.phase == .decrypting { entry.phase = .encrypting }
-        try rebuild(
-            field, as: entry, keeping: (keepsTokens ? [.exact, .prefix] : []) + (keepsRanks ? [.rank] : []),
-            in: layout().ledger)
+        var kept: [EncryptedColumn.Attribute] = []
+        if keepsTokens { kept += [.exact, .prefix] }
+        if keepsRanks { kept.append(.rank) }
+        try rebuild(field, as: entry, keeping: kept, in: layout().ledger)
     }
 
     func beginDecrypting(_ field: EncryptedColumn) throws {
@@ -89,9 +90,8 @@ extension FieldTransaction {
             try connection.execute("CREATE INDEX IF NOT EXISTS \(name) ON \(field.table.sqlName)(\(name))")
         }
         // ANALYZE keeps samples of what an index holds.
-        for table in try connection.all(
-            String.self, "SELECT name FROM sqlite_master WHERE name IN ('sqlite_stat3', 'sqlite_stat4')")
-        {
+        let sampleTables = "SELECT name FROM sqlite_master WHERE name IN ('sqlite_stat3', 'sqlite_stat4')"
+        for table in try connection.all(String.self, sampleTables) {
             try connection.execute("DELETE FROM \(table) WHERE tbl = ?", [field.table.name])
         }
         var ledger = try layout().ledger
@@ -111,7 +111,7 @@ extension FieldTransaction {
         var statements = ["DROP TRIGGER IF EXISTS \(entry.triggerName)"]
         for name in field.attributes.filter({ !kept.contains($0) }).map(entry.name) {
             statements += ["DROP INDEX IF EXISTS \(name)", "ALTER TABLE \(table) DROP COLUMN \(name)"]
-            ledger.needsPurge = ledger.needsPurge || entry.phase != .decrypting
+            if entry.phase != .decrypting { ledger.needsPurge = true }
         }
         statements += entry.attributes.filter { !kept.contains($0) }.map {
             "ALTER TABLE \(table) ADD COLUMN \(entry.name(of: $0)) INTEGER"
@@ -128,17 +128,20 @@ extension FieldTransaction {
         let schema = table.schema
         let inUse = table.fields.first?.rowKey
         let wanted = try idColumn.map { try table.column(named: $0).column.name }
-        guard
-            let key = wanted == nil
-                ? inUse ?? schema.primaryKey : schema.uniqueKeys.first(where: { $0.names == [wanted] })
-        else {
+        let found: RowKey?
+        if let wanted {
+            found = schema.uniqueKeys.first { $0.names == [wanted] }
+        } else {
+            found = inUse ?? schema.primaryKey
+        }
+        guard let key = found else {
             throw AtRestError(
                 .invalidArgument,
                 wanted.map { "the column \(quoted($0)) is not UNIQUE, so it cannot identify a row" }
                     ?? "the table \(quoted(schema.name)) has no primary key, and VACUUM may change a bare rowid",
                 hint: "name a unique column whose values never change as the id column")
         }
-        guard inUse?.names ?? key.names == key.names,
+        guard inUse == nil || inUse?.names == key.names,
             try !key.names.contains(where: { try schema.column(named: $0).isGenerated })
         else {
             throw AtRestError(
@@ -171,10 +174,9 @@ extension FieldTransaction {
             in: connection,
             body: { value, row, cipher in
                 let text = value.kind == .text ? folder.fold(value.bytes) : cipher.searchText(of: value)
-                let digest = try Crypto.sha256(Data(text)).withBuffer {
-                    SIMD2($0.bigEndian64(at: 0), $0.bigEndian64(at: 8))
-                }
-                guard seen.insert(digest).inserted else { throw field.isNotUnique(row) }
+                let digest = try Crypto.sha256(Data(text))
+                let start = digest.withBuffer { SIMD2($0.bigEndian64(at: 0), $0.bigEndian64(at: 8)) }
+                guard seen.insert(start).inserted else { throw field.isNotUnique(row) }
             })
     }
 }
