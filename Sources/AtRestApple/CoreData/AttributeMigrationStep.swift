@@ -29,9 +29,8 @@ public struct AttributeMigrationStep: @unchecked Sendable {
     {
         AttributeMigrationStep(.encrypt, attribute, source: plaintext, emptiesSource: true) { value, object in
             try attribute.requireApart(from: plaintext, holding: value)
-            attribute.write(
-                try attribute.field.seal(attribute.field.cast(value), row: attribute.assignedID(of: object)), to: object
-            )
+            let sealed = try attribute.field.seal(attribute.field.cast(value), row: attribute.assignedID(of: object))
+            attribute.write(sealed, to: object)
         }
     }
 
@@ -89,8 +88,11 @@ public struct AttributeMigrationStep: @unchecked Sendable {
 
     /// Those of the step's old attributes that `object` has.
     func emptyOldAttributes(of object: NSManagedObject) {
-        let names = cleared + (emptiesSource && source != target ? [source] : [])
-        for name in names where object.entity.attributesByName[name] != nil { object.setValue(nil, forKey: name) }
+        var names = cleared
+        if emptiesSource, source != target { names.append(source) }
+        for name in names where object.entity.attributesByName[name] != nil {
+            object.setValue(nil, forKey: name)
+        }
     }
 
     static func missing(_ attribute: String, in entity: String) -> AtRestError {
@@ -109,11 +111,11 @@ extension AttributeMigrationStep {
                 kind, field: attribute.field.name, spec: kind == .decrypt ? nil : attribute.field.core.spec),
             entity: attribute.entity, keys: attribute.field.core.keys, source: source, target: attribute.name,
             emptiesSource: emptiesSource, cleared: cleared, convert: convert,
-            finish: {
-                try attribute.requireNoDuplicates(in: $0)
-                try attribute.buildRanks(in: $0)
+            finish: { context in
+                try attribute.requireNoDuplicates(in: context)
+                try attribute.buildRanks(in: context)
             }, fieldName: attribute.field.name,
-            rankSignature: { try attribute.rankName.map { _ in try attribute.field.rankSignature } },
+            rankSignature: { attribute.rankName == nil ? nil : try attribute.field.rankSignature },
             reserved: [
                 attribute.name, attribute.idAttribute, attribute.exactName, attribute.prefixName, attribute.rankName,
             ])
@@ -141,16 +143,14 @@ extension EncryptedAttribute {
 
     fileprivate func requireNoDuplicates(in context: NSManagedObjectContext) throws {
         guard field.core.spec.options.isUnique, let exactName else { return }
-        for group in Dictionary(grouping: try allWithValues(in: context), by: { $0.value(forKey: exactName) as? Int32 })
-            .values where group.count > 1
-        {
-            guard
-                try group.contains(where: {
-                    try field.query(equalTo: value(of: $0)).filter(group, stored: stored(in:)).count > 1
-                })
-            else { continue }
-            throw AtRestError(
-                .constraintViolated, "\(quoted(field.name)) must be unique, and two objects have the same value")
+        let byToken = Dictionary(grouping: try allWithValues(in: context)) { $0.value(forKey: exactName) as? Int32 }
+        for group in byToken.values where group.count > 1 {
+            for object in group {
+                let equal = try field.query(equalTo: value(of: object)).filter(group, stored: stored(in:))
+                guard equal.count > 1 else { continue }
+                throw AtRestError(
+                    .constraintViolated, "\(quoted(field.name)) must be unique, and two objects have the same value")
+            }
         }
     }
 

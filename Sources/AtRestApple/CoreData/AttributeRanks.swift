@@ -21,10 +21,10 @@ final class AttributeRanks<Value: Codable>: RankStore {
         self.attribute = attribute
         self.rankName = rankName
         self.context = context
-        let entity = NSEntityDescription.entity(forEntityName: attribute.entity, in: context)
-        let changed = context.insertedObjects.union(context.updatedObjects).union(context.deletedObjects).union(
-            placed.map { [$0] } ?? [])
-        for object in changed where entity.map(object.entity.isKindOf(entity:)) == true {
+        guard let entity = NSEntityDescription.entity(forEntityName: attribute.entity, in: context) else { return }
+        var changed = context.insertedObjects.union(context.updatedObjects).union(context.deletedObjects)
+        if let placed { changed.insert(placed) }
+        for object in changed where object.entity.isKindOf(entity: entity) {
             note(object, counts: object !== placed && !object.isDeleted)
         }
     }
@@ -37,11 +37,12 @@ final class AttributeRanks<Value: Codable>: RankStore {
         request.predicate = attribute.ranked(range, rankName)
         request.sortDescriptors = [NSSortDescriptor(key: rankName, ascending: !descending)]
         request.fetchLimit = min(limit, Int(Int32.max) - changedIDs.count) + changedIDs.count
-        let saved = try context.fetch(request).filter {
-            ($0[attribute.idAttribute] as? UUID).map(changedIDs.contains) != true
-        }.compactMap { $0[rankName] as? Int64 }
-        return Array(
-            (saved + unsaved.keys.filter(range.contains)).sorted { descending ? $0 > $1 : $0 < $1 }.prefix(limit))
+        let unchanged = try context.fetch(request).filter { !hasChanged(id: $0[attribute.idAttribute]) }
+        var ranks = unchanged.compactMap { $0[rankName] as? Int64 }
+        ranks += unsaved.keys.filter(range.contains)
+        ranks.sort()
+        if descending { ranks.reverse() }
+        return Array(ranks.prefix(limit))
     }
 
     func value(atRank rank: Int64) throws -> (ciphertext: Data, row: any RowIdentifier) {
@@ -56,6 +57,11 @@ final class AttributeRanks<Value: Codable>: RankStore {
         note(object, counts: true)
     }
 
+    private func hasChanged(id: Any?) -> Bool {
+        guard let id = id as? UUID else { return false }
+        return changedIDs.contains(id)
+    }
+
     private func note(_ object: NSManagedObject, counts: Bool) {
         if !object.isInserted, let id = object.value(forKey: attribute.idAttribute) as? UUID { changedIDs.insert(id) }
         if counts, object.value(forKey: attribute.name) != nil, let rank = object.value(forKey: rankName) as? Int64 {
@@ -68,11 +74,8 @@ final class AttributeRanks<Value: Codable>: RankStore {
         let request = NSFetchRequest<NSManagedObject>(entityName: attribute.entity)
         request.predicate = attribute.ranked(rank...rank, rankName)
         request.includesPendingChanges = false
-        guard
-            let object = try context.fetch(request).first(where: {
-                ($0.value(forKey: attribute.idAttribute) as? UUID).map(changedIDs.contains) != true
-            })
-        else {
+        let saved = try context.fetch(request)
+        guard let object = saved.first(where: { !hasChanged(id: $0.value(forKey: attribute.idAttribute)) }) else {
             throw AtRestError(.busy, "another context has changed the ranks of \(quoted(attribute.field.name))")
         }
         return object

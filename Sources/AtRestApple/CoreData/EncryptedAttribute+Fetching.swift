@@ -33,7 +33,8 @@ extension EncryptedAttribute {
         try check(NSEntityDescription.entity(forEntityName: entity, in: context))
         let range = try field.ranks(
             from: lowest, through: highest, in: AttributeRanks(self, rankName: rankName, in: context, leavingOut: nil))
-        return range.map { ranked($0, rankName) } ?? NSPredicate(value: false)
+        guard let range else { return NSPredicate(value: false) }
+        return ranked(range, rankName)
     }
 
     /// Descriptors that sort by value, with nil first.
@@ -50,11 +51,16 @@ extension EncryptedAttribute {
         guard query.fieldSpec == field.core.spec else {
             throw AtRestError(.invalidArgument, "the query is for another field than \(quoted(field.name))")
         }
-        let narrowing = [(exactName, query.exactTokens), (prefixName, query.prefixTokens)].compactMap { name, tokens in
-            name.flatMap { name in tokens.map { NSPredicate(format: "%K IN %@", argumentArray: [name, $0]) } }
+        var predicates: [NSPredicate] = []
+        if let exactName, let tokens = query.exactTokens {
+            predicates.append(NSPredicate(format: "%K IN %@", argumentArray: [exactName, tokens]))
         }
+        if let prefixName, let tokens = query.prefixTokens {
+            predicates.append(NSPredicate(format: "%K IN %@", argumentArray: [prefixName, tokens]))
+        }
+        if let other { predicates.append(other) }
         let request = NSFetchRequest<NSManagedObject>(entityName: entity)
-        request.predicate = NSCompoundPredicate(andPredicateWithSubpredicates: narrowing + (other.map { [$0] } ?? []))
+        request.predicate = NSCompoundPredicate(andPredicateWithSubpredicates: predicates)
         request.sortDescriptors = order
         request.returnsObjectsAsFaults = false
         return try query.filter(context.fetch(request), stored: stored(in:))

@@ -28,9 +28,8 @@ public struct EncryptedAttribute<Value: Codable>: Sendable {
     /// Decrypts an object's value. A locked key throws, and never reads as nil.
     public func value(of object: NSManagedObject) throws -> Value {
         try check(object.entity)
-        if let staged = (object.managedObjectContext as? SealingContext)?.stagedValue(of: name, in: object)
-            as? Box<Value>
-        {
+        let context = object.managedObjectContext as? SealingContext
+        if let staged = context?.stagedValue(of: name, in: object) as? Box<Value> {
             return staged.value
         }
         let (ciphertext, row) = try stored(in: object)
@@ -79,10 +78,11 @@ public struct EncryptedAttribute<Value: Codable>: Sendable {
             throw AtRestError(
                 .constraintViolated, "\(quoted(field.name)) must be unique, and another object has that value")
         }
-        let rank = try rankName.flatMap {
-            try field.rank(
-                for: sealed.ciphertext, row: assignedID(of: object),
-                in: AttributeRanks(self, rankName: $0, in: context, leavingOut: object))
+        var rank: Int64?
+        if let rankName {
+            let row = try assignedID(of: object)
+            let ranks = AttributeRanks(self, rankName: rankName, in: context, leavingOut: object)
+            rank = try field.rank(for: sealed.ciphertext, row: row, in: ranks)
         }
         write(sealed, to: object)
         if let rankName { object.setValue(rank, forKey: rankName) }
@@ -102,7 +102,8 @@ public struct EncryptedAttribute<Value: Codable>: Sendable {
             (prefixName, .integer32AttributeType, "Integer 32"), (rankName, .integer64AttributeType, "Integer 64"),
         ]
         let attributes = description?.attributesByName
-        for case (let name?, let type, let words) in needs where attributes?[name]?.attributeType != type {
+        for (name, type, words) in needs {
+            guard let name, attributes?[name]?.attributeType != type else { continue }
             throw AtRestError(
                 .invalidArgument, "the entity \(quoted(entity)) needs an attribute \(quoted(name)) of the type \(words)"
             )
