@@ -25,12 +25,13 @@ public struct ContentCheck: Sendable {
     /// It starts as one of the types of file does, or with none named, as any that `FileType` knows by a signature.
     public static func signature(of types: FileType...) -> ContentCheck {
         let names = types.map(\.description).joined(separator: " or ")
-        return ContentCheck(expecting: types.isEmpty ? "a file with a known signature" : "of the type \(names)") {
-            bytes, _, job in
-            let type = FileType(
-                recognizing: Data(try bytes.bytes(at: 0, count: FileType.sampleSize, job: job)), fileSize: bytes.length)
+        let expectation = types.isEmpty ? "a file with a known signature" : "of the type \(names)"
+        return ContentCheck(expecting: expectation) { bytes, _, job in
+            let sample = try bytes.bytes(at: 0, count: FileType.sampleSize, job: job)
+            let type = FileType(recognizing: Data(sample), fileSize: bytes.length)
+            guard types.isEmpty else { return types.contains(type) }
             // Chance makes these too often.
-            return types.isEmpty ? ![.unknown, .text, .rnCryptor].contains(type) : types.contains(type)
+            return ![.unknown, .text, .rnCryptor].contains(type)
         }
     }
 

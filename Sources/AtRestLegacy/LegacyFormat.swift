@@ -103,7 +103,9 @@ public struct LegacyFormat: Sendable {
 
     func decrypt(_ stored: Data, named name: String) throws -> Data {
         let bytes = try plaintext(of: .data(stored, named: name), job: Job())
-        return try Data(count: Int(bytes.length)) { if !$0.isEmpty { try bytes.read(into: $0, at: 0, job: Job()) } }
+        return try Data(count: Int(bytes.length)) { buffer in
+            if !buffer.isEmpty { try bytes.read(into: buffer, at: 0, job: Job()) }
+        }
     }
 
     func plaintext(of input: ByteInput, job: Job) throws -> any RandomAccessBytes {
@@ -119,14 +121,14 @@ public struct LegacyFormat: Sendable {
             source.stream.skip(keys.headerSize)
             return try stream(source, with: key, to: ClippingSink(sink, to: range))
         }
-        let bytes = try choose(
-            from: keys?.readings(of: source.whole(), from: source) ?? recipe.readings(of: source), of: source)
+        let readings = try keys?.readings(of: source.whole(), from: source) ?? recipe.readings(of: source)
+        let bytes = try choose(from: readings, of: source)
         let range = range.clamped(to: 0..<bytes.length)
         if let blocks = bytes as? BlockFile { return try blocks.copy(range, to: sink, job: job) }
         try job.begin(total: range.upperBound - range.lowerBound)
-        try bytes.forEachPiece(in: range, job: job) {
-            try sink.write($0)
-            try job.advance(by: $0.count)
+        try bytes.forEachPiece(in: range, job: job) { piece in
+            try sink.write(piece)
+            try job.advance(by: piece.count)
         }
         try job.end()
         try sink.finish()
@@ -148,25 +150,21 @@ public struct LegacyFormat: Sendable {
         for group in groups {
             let fits = try group.filter { try check?.passes($0.bytes, limits, input.job) ?? true }
             guard let first = fits.first else { continue }
-            guard
-                try fits.dropFirst().allSatisfy({
-                    try $0.bytes.hasSameContent(as: first.bytes, job: Job(parent: input.job))
-                })
-            else {
+            for rival in fits.dropFirst() {
+                if try rival.bytes.hasSameContent(as: first.bytes, job: Job(parent: input.job)) { continue }
+                let labels = fits.map(\.label).joined(separator: " and ")
                 throw AtRestError(
-                    .invalidArgument,
-                    "\(input.name) is ambiguous: \(fits.map(\.label).joined(separator: " and ")) fit, with different results",
+                    .invalidArgument, "\(input.name) is ambiguous: \(labels) fit, with different results",
                     hint: recipe.hints.manyFits)
             }
             return first.bytes
         }
         guard let check, !groups.joined().isEmpty else { throw noFit(input) }
-        let cause =
-            recipe.provesContent ? "" : ": the key or the IV is wrong, or the data is damaged or of another kind"
+        let failure = "the plaintext of \(input.name) is not \(check.expectation)"
+        if recipe.provesContent { throw AtRestError(.damaged, failure) }
         throw AtRestError(
-            recipe.provesContent ? .damaged : .wrongKey,
-            "the plaintext of \(input.name) is not \(check.expectation)\(cause)",
-            hint: recipe.provesContent ? nil : recipe.hints.noFit)
+            .wrongKey, "\(failure): the key or the IV is wrong, or the data is damaged or of another kind",
+            hint: recipe.hints.noFit)
     }
 
     private func noFit(_ input: LegacyInput) -> AtRestError {

@@ -35,13 +35,14 @@ struct BlockFile: RandomAccessBytes {
             try job.checkCancellation()
             // The block in front comes in the same request.
             let count = min(size, Int(range.upperBound - start))
-            let known = start == 0 ? key.start.withBuffer(window.fill(from:)) : 0
-            try source.read(
-                into: window[known..<lead + count], at: blocks.lowerBound + start - Int64(lead - known), job: job)
-            try key.decrypt(
-                window[lead..<lead + count], after: window.prefix(lead), with: cipher, into: plaintext.prefix(count))
-            buffer.dropFirst(Int(max(0, start - offset))).fill(
-                from: plaintext.prefix(count).dropFirst(Int(max(0, offset - start))))
+            var filled = 0
+            if start == 0 { filled = key.start.withBuffer(window.fill(from:)) }
+            let position = blocks.lowerBound + start - Int64(lead - filled)
+            try source.read(into: window[filled..<lead + count], at: position, job: job)
+            let decrypted = plaintext.prefix(count)
+            try key.decrypt(window[lead..<lead + count], after: window.prefix(lead), with: cipher, into: decrypted)
+            let wanted = decrypted.dropFirst(Int(max(0, offset - start)))
+            buffer.dropFirst(Int(max(0, start - offset))).fill(from: wanted)
         }
     }
 
@@ -53,13 +54,10 @@ struct BlockFile: RandomAccessBytes {
         let preceding =
             range.lowerBound == 0
             ? key.start : Data(try source.bytes(at: start - Self.blockSize, count: BlockKey.blockSize, job: job))
-        try Pipeline(
-            key.decrypting(size: size, after: preceding),
-            input: RangeStream(source, range: start..<start + size, job: job),
-            inputSize: size,
-            output: ClippingSink(
-                output, to: wanted.lowerBound - range.lowerBound..<wanted.upperBound - range.lowerBound), job: job
-        ).run()
+        let stage = key.decrypting(size: size, after: preceding)
+        let input = RangeStream(source, range: start..<start + size, job: job)
+        let kept = wanted.lowerBound - range.lowerBound..<wanted.upperBound - range.lowerBound
+        try Pipeline(stage, input: input, inputSize: size, output: ClippingSink(output, to: kept), job: job).run()
     }
 
     private func aligned(_ range: Range<Int64>) -> Range<Int64> {

@@ -16,7 +16,7 @@ struct BlockKey: Sendable, Equatable {
         guard [16, 24, 32].contains(key.count) else {
             throw AtRestError(.invalidArgument, "an AES key has 16, 24 or 32 bytes, and this one has \(key.count)")
         }
-        try iv.map(Self.check(iv:))
+        if let iv { try Self.check(iv: iv) }
         self.key = key
         self.iv = iv
         self.isPadded = isPadded
@@ -33,10 +33,8 @@ struct BlockKey: Sendable, Equatable {
 
     func check(size: Int64, of name: String) throws {
         guard size % Int64(Self.blockSize) != 0 || (size == 0 && isPadded) else { return }
-        throw AtRestError(
-            .damaged,
-            "\(name) is truncated: "
-                + (size == 0 ? "it has no ciphertext" : "its \(size) bytes of ciphertext are no multiple of 16"))
+        let cause = size == 0 ? "it has no ciphertext" : "its \(size) bytes of ciphertext are no multiple of 16"
+        throw AtRestError(.damaged, "\(name) is truncated: \(cause)")
     }
 
     func decrypt(_ blocks: ByteBuffer, after preceding: ByteBuffer, with cipher: Crypto.CBC, into target: ByteBuffer)

@@ -119,7 +119,8 @@ final class Base64Stream: ByteStream {
         case "=":
             // A blank that was a + puts the = out of place too, and is the better thing to name.
             guard digits.count % 4 >= 2 else {
-                throw firstBlank.map(blank(at:)) ?? stray("a misplaced =", at: column + 1)
+                if let firstBlank { throw blank(at: firstBlank) }
+                throw stray("a misplaced =", at: column + 1)
             }
             padding += 1
             try startDigits(count: 1, isPadding: true)
@@ -146,7 +147,7 @@ final class Base64Stream: ByteStream {
 
     private func takeSign(_ sign: Unicode.Scalar) throws {
         let isOfURLs = sign == "-" || sign == "_"
-        guard isForURLs != !isOfURLs else {
+        if let isForURLs, isForURLs != isOfURLs {
             throw stray(
                 "a stray \(quoted(String(sign)))", at: column + 1,
                 hint: "base64 has + and /, or for URLs - and _, but not both")
@@ -165,8 +166,11 @@ final class Base64Stream: ByteStream {
         column += escape.count - 1
         escape = ""
         // An escaped line end does not end the line that is there.
-        guard meant != "\n", meant != "\r" else { return column += 1 }
-        try takeOther(UInt8(ascii: meant))
+        if meant == "\n" || meant == "\r" {
+            column += 1
+        } else {
+            try takeOther(UInt8(ascii: meant))
+        }
     }
 
     /// Blanks around a line are only spacing when the line is whole without them.

@@ -31,11 +31,11 @@ final class LegacyInput {
     /// `property` names the limit in `Limits`.
     func inMemory(limit: Int, as kind: String, raise property: String) throws -> ByteBuffer {
         let limit = min(max(limit, 0), Int.max - 1)
-        guard seekable?.length ?? 0 <= limit, case let content = try stream.peek(limit + 1), content.count <= limit
-        else {
-            throw AtRestError.overLimit("\(name) is over the limit of \(limit) bytes for \(kind)", raise: property)
+        if (seekable?.length ?? 0) <= limit {
+            let content = try stream.peek(limit + 1)
+            if content.count <= limit { return content }
         }
-        return content
+        throw AtRestError.overLimit("\(name) is over the limit of \(limit) bytes for \(kind)", raise: property)
     }
 
     func truncated(_ cause: String) -> AtRestError { AtRestError(.damaged, "\(name) is truncated: \(cause)") }

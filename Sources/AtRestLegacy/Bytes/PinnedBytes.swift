@@ -33,8 +33,10 @@ final class PinnedBytes: RandomAccessBytes {
                 try nonce.withBuffer { try cipher.seal(.empty, nonce: $0, authenticating: chunk, into: tag) }
             }
             let isSame = tags.withValue { tags in
-                if tags.count == Int(number) * Self.tagSize { tags += tag }
-                return SecretBytes(tags.dropFirst(Int(number) * Self.tagSize).prefix(Self.tagSize)) == SecretBytes(tag)
+                let start = Int(number) * Self.tagSize
+                if tags.count == start { tags += tag }
+                let firstTag = tags.dropFirst(start).prefix(Self.tagSize)
+                return SecretBytes(firstTag) == SecretBytes(tag)
             }
             guard isSame else { throw AtRestError(.damaged, "\(name) has changed since it was authenticated") }
             done += buffer.dropFirst(done).fill(from: chunk.dropFirst(Int(skipped)))

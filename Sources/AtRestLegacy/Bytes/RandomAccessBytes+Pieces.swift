@@ -5,7 +5,9 @@ extension RandomAccessBytes {
     func forEachPiece(in range: Range<Int64>? = nil, job: Job, _ body: (ByteBuffer) throws -> Void) throws {
         let stream = RangeStream(self, range: range, job: job)
         let buffer = ByteBuffer(count: Int(min(length, Int64(pieceSize))))
-        while case let count = try stream.read(into: buffer), count > 0 {
+        while true {
+            let count = try stream.read(into: buffer)
+            if count == 0 { return }
             try job.checkCancellation()
             try SystemCalls.releasingTemporaries { try body(buffer.prefix(count)) }
         }
@@ -15,7 +17,7 @@ extension RandomAccessBytes {
     func hasSameContent(as other: any RandomAccessBytes, job: Job) throws -> Bool {
         guard length == other.length else { return false }
         let left = ByteBuffer(count: Int(min(length, Int64(pieceSize))))
-        let right = ByteBuffer(count: Int(min(length, Int64(pieceSize))))
+        let right = ByteBuffer(count: left.count)
         for offset in stride(from: 0, to: length, by: pieceSize) {
             let count = Int(min(length - offset, Int64(pieceSize)))
             try read(into: left.prefix(count), at: offset, job: job)

@@ -17,7 +17,9 @@ struct Spool: RandomAccessBytes {
         let file = try OpenFile(path, .create, named: "a temporary file")
         let buffer = ByteBuffer(count: pieceSize)
         try Files.remove(path)
-        while case let count = try stream.fill(buffer), count > 0 {
+        while true {
+            let count = try stream.fill(buffer)
+            if count == 0 { break }
             try job.checkCancellation()
             try file.write(buffer.prefix(count), job: job)
         }

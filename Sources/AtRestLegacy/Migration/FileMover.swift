@@ -7,6 +7,12 @@ final class FileMover {
         let path: String?
         let format: LegacyFormat
         let name: String
+
+        /// Zero for a file that cannot be looked at, which is reported when it is opened.
+        var size: Int64 {
+            guard let path, let status = try? Files.status(of: path) else { return 0 }
+            return status.size
+        }
     }
 
     /// Small files share a commit. They are open meanwhile, and a phone has few descriptors.
@@ -28,21 +34,19 @@ final class FileMover {
     }
 
     func move(_ sources: [Source]) throws -> LegacyReport {
-        if removes { for source in sources { try source.format.requireProof() } }
-        // A file that cannot be looked at is reported when it is opened.
-        let sizes = sources.map { $0.path.flatMap { try? Files.status(of: $0) }?.size ?? 0 }
-        try job.begin(total: sizes.reduce(0, +))
+        if removes {
+            for source in sources { try source.format.requireProof() }
+        }
+        try job.begin(total: sources.map(\.size).reduce(0, +))
         for source in sources {
             // The second of two with one name is then compared with the first.
             if waiting.contains(where: { $0.name == source.name }) { try flush() }
             try SystemCalls.releasingTemporaries {
-                if let original = try report.attempt(source.name, { try open(source, into: &$0) }) {
-                    waiting.append(original)
-                }
+                let original = try report.attempt(source.name) { report in try open(source, into: &report) }
+                if let original { waiting.append(original) }
             }
-            if waiting.count == Self.mostFiles || waiting.reduce(0, { $0 + $1.plaintext.length }) >= Self.mostBytes {
-                try flush()
-            }
+            let waitingBytes = waiting.map(\.plaintext.length).reduce(0, +)
+            if waiting.count == Self.mostFiles || waitingBytes >= Self.mostBytes { try flush() }
         }
         try flush()
         try job.end()
@@ -57,7 +61,11 @@ final class FileMover {
         guard let original = try OriginalFile(source, named: name, toRemove: removes, job: Job(parent: job)) else {
             let wasMigrated =
                 try earlier?.origin == OriginalFile.origin(of: source.path) && (present != nil || !restoresDeleted)
-            if wasMigrated { report.migrated.append(name) } else { report.missing.append(name) }
+            if wasMigrated {
+                report.migrated.append(name)
+            } else {
+                report.missing.append(name)
+            }
             return nil
         }
         let isKnown = earlier == original.record && !restoresDeleted
@@ -96,10 +104,8 @@ final class FileMover {
         for original in written {
             try report.attempt(original.name) { report in
                 // Another process may have been doing the same.
-                guard
-                    try added.contains(original.name)
-                        || isInVault(original, share: 0)
-                else { throw LegacyReport.conflict(original.name) }
+                let isStored = try added.contains(original.name) || isInVault(original, share: 0)
+                guard isStored else { throw LegacyReport.conflict(original.name) }
                 try finish(original, into: &report)
             }
         }
@@ -141,9 +147,9 @@ final class FileMover {
         return Job(
             progress: { progress in
                 let reached = Int(size * (progress.fractionCompleted ?? 0))
-                try counted.withValue {
-                    try job.advance(by: reached - $0)
-                    $0 = reached
+                try counted.withValue { counted in
+                    try job.advance(by: reached - counted)
+                    counted = reached
                 }
             }, parent: job)
     }

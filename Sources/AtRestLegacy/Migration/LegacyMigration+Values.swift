@@ -9,21 +9,25 @@ extension LegacyMigration {
         _ names: [String], from defaults: UserDefaults, format: LegacyFormat, as decoder: PlaintextDecoder<Value>
     ) throws -> LegacyReport {
         defer { _ = defaults.synchronize() }
-        return try migrate(names, prefix: "", format: format, decoder: decoder, remove: defaults.removeObject(forKey:))
-        { name in
-            switch defaults.storedObject(forKey: name) {
-            case nil: return nil
-            case let data as Data: return data
-            case let text as String: return Data(text.utf8)
-            case let members as [String: Any] where !(format.recipe is Unencrypted):
-                try Nesting.check(object: members, named: "the value of \(quoted(name))", limits: Limits())
-                // XML has its keys in order, so the same dictionary gives the same bytes.
-                if let list = PropertyList.data(from: members, format: .xml) { return list }
-            default: break
-            }
-            throw AtRestError(
-                .invalidArgument, "the value of \(quoted(name)) is not data, text or an encrypted dictionary")
+        return try migrate(
+            names, prefix: "", format: format, decoder: decoder, remove: defaults.removeObject(forKey:),
+            read: { name in try Self.storedBytes(named: name, in: defaults, format: format) })
+    }
+
+    private static func storedBytes(named name: String, in defaults: UserDefaults, format: LegacyFormat) throws -> Data?
+    {
+        switch defaults.storedObject(forKey: name) {
+        case nil: return nil
+        case let data as Data: return data
+        case let text as String: return Data(text.utf8)
+        case let members as [String: Any] where !(format.recipe is Unencrypted):
+            try Nesting.check(object: members, named: "the value of \(quoted(name))", limits: Limits())
+            // XML has its keys in order, so the same dictionary gives the same bytes.
+            if let list = PropertyList.data(from: members, format: .xml) { return list }
+        default: break
         }
+        throw AtRestError(
+            .invalidArgument, "the value of \(quoted(name)) is not data, text or an encrypted dictionary")
     }
 
     /// Moves items from the Keychain or the Secret Service to the vault's preferences, named by `prefix` and the account.

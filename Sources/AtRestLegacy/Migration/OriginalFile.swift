@@ -18,11 +18,20 @@ struct OriginalFile {
 
     /// With its folder's name and no more, since a container's own path changes.
     static func origin(of path: String?) throws -> String {
-        try path.map {
-            try [FilePaths.resolvedFolder(FilePaths.folder(of: $0)), $0].compactMap {
-                FilePaths.components(of: $0).last
-            }.joined(separator: "/")
-        } ?? ""
+        guard let path else { return "" }
+        let folder = try FilePaths.resolvedFolder(FilePaths.folder(of: path))
+        let names = [folder, path].compactMap { FilePaths.components(of: $0).last }
+        return names.joined(separator: "/")
+    }
+
+    private static func open(_ path: String?) throws -> OpenFile? {
+        guard let path else { return try OpenFile(.standardInput, named: "standard input") }
+        return try OpenFile.readingIfPresent(path)
+    }
+
+    private static func isRegularFile(_ path: String?) throws -> Bool {
+        guard let path else { return false }
+        return try Files.status(of: path, followingLinks: false)?.kind == .file
     }
 
     /// Nil when there is no such file.
@@ -30,12 +39,8 @@ struct OriginalFile {
         if let path = source.path, try VaultPart.includes(path) {
             throw AtRestError(.invalidArgument, "\(quoted(path)) is part of a vault")
         }
-        guard
-            let file = try source.path.map({ try OpenFile.readingIfPresent($0) })
-                ?? OpenFile(.standardInput, named: "standard input")
-        else { return nil }
-        guard try !toRemove || source.path.flatMap({ try Files.status(of: $0, followingLinks: false) })?.kind == .file
-        else {
+        guard let file = try Self.open(source.path) else { return nil }
+        if toRemove, try !Self.isRegularFile(source.path) {
             throw AtRestError(
                 .invalidArgument, "\(file.name) cannot be removed: only a regular file can, by its own path")
         }

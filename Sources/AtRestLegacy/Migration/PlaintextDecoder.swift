@@ -31,11 +31,12 @@ extension PlaintextDecoder where Value: Decodable & Sendable {
     /// JSON, for `JSONDecoder` with its default settings.
     public static func json(_ type: Value.Type = Value.self) -> Self {
         Self { plaintext in
-            // Foundation's message can quote the value.
-            guard let values = try? [JSONDecoder().decode(Value.self, from: plaintext)] else {
+            do {
+                return try JSONDecoder().decode(Value.self, from: plaintext)
+            } catch {
+                // Foundation's message can quote the value.
                 throw AtRestError(.damaged, "the plaintext is not JSON for a \(Value.self)")
             }
-            return values[0]
         }
     }
 }

@@ -4,8 +4,8 @@ extension LegacyFormat {
     /// AES-CBC and nothing else, as `CCCrypt` or `openssl enc -K` writes it. The key has 16, 24 or 32 bytes.
     public static func cbc(key: SecretBytes, iv: Data, isPadded: Bool = true) throws -> LegacyFormat {
         let key = try BlockKey(key: key, iv: iv, isPadded: isPadded)
-        return LegacyFormat(
-            BareBlocks(hints: (noFit: "check the key, and whether the data was padded", nil)) { _ in [[key]] })
+        let hints = RecipeHints(noFit: "check the key, and whether the data was padded")
+        return LegacyFormat(BareBlocks(hints: hints) { _ in [[key]] })
     }
 
     /// Padded AES-CBC under a key from PBKDF2, with the salt and IV kept somewhere else.
@@ -18,27 +18,26 @@ extension LegacyFormat {
         try BlockKey.check(iv: iv)
         // A column has many values under one salt.
         let derived = Locked<[[BlockKey]]?>(nil)
-        return LegacyFormat(
-            BareBlocks(hints: (noFit: "check the salt, the digest and the iteration count too", nil)) { limits in
-                try derived.withValue { known in
-                    let keys =
-                        try known
-                        ?? passphrase.spellings.map {
-                            [
-                                try BlockKey(
-                                    key: derivation.derive(from: $0, salt: salt, count: size, limits: limits), iv: iv)
-                            ]
-                        }
-                    known = keys
-                    return keys
+        let hints = RecipeHints(noFit: "check the salt, the digest and the iteration count too")
+        let recipe = BareBlocks(hints: hints) { limits in
+            try derived.withValue { known in
+                if let known { return known }
+                var groups: [[BlockKey]] = []
+                for spelling in passphrase.spellings {
+                    let key = try derivation.derive(from: spelling, salt: salt, count: size, limits: limits)
+                    groups.append([try BlockKey(key: key, iv: iv)])
                 }
-            })
+                known = groups
+                return groups
+            }
+        }
+        return LegacyFormat(recipe)
     }
 }
 
 /// Blocks with no header.
 struct BareBlocks: BlockRecipe {
-    let hints: (noFit: String?, manyFits: String?)
+    let hints: RecipeHints
     let groups: @Sendable (Limits) throws -> [[BlockKey]]
 
     func keys(for input: LegacyInput) throws -> BlockKeys { BlockKeys(groups: try groups(input.limits)) }

@@ -23,18 +23,18 @@ extension LegacyFormat {
 }
 
 private struct DefaultsDictionary: Recipe {
-    private static let names: (salt: String, iv: String, data: String) = (
-        "EncryptionSalt", "EncryptionIV", "EncryptionData"
-    )
+    private static let saltName: String = "EncryptionSalt"
+    private static let ivName: String = "EncryptionIV"
+    private static let dataName: String = "EncryptionData"
 
     let passphrase: Passphrase
     let mode: LegacyMode?
     let entry: String?
 
-    var hints: (noFit: String?, manyFits: String?) {
-        (
-            mode.map { "check too that it was written in \($0.name)" },
-            "name the mode (--mode): the snippet as it was published, with + kCCModeCBC, is ECB"
+    var hints: RecipeHints {
+        RecipeHints(
+            noFit: mode.map { "check too that it was written in \($0.name)" },
+            manyFits: "name the mode (--mode): the snippet as it was published, with + kCCModeCBC, is ECB"
         )
     }
 
@@ -52,18 +52,18 @@ private struct DefaultsDictionary: Recipe {
             }
             return data
         }
-        let salt = try data(Self.names.salt)
-        let iv = mode == .ecb ? Data() : try data(Self.names.iv)
+        let salt = try data(Self.saltName)
+        let iv = mode == .ecb ? Data() : try data(Self.ivName)
         guard mode == .ecb || iv.count == BlockKey.blockSize else {
             throw AtRestError(.damaged, "the IV in \(input.name) has \(iv.count) bytes, not 16")
         }
+        var modes: [LegacyMode] = [.ecb, .cbc]
+        if let mode { modes = [mode] }
         let groups = try passphrase.spellings.map { spelling in
             let key = try Self.key(from: spelling, salt: salt)
-            return try (mode.map { [$0] } ?? [.ecb, .cbc]).map {
-                try BlockKey(key: key, iv: $0 == .ecb ? nil : iv, label: $0.name)
-            }
+            return try modes.map { mode in try BlockKey(key: key, iv: mode == .ecb ? nil : iv, label: mode.name) }
         }
-        return try BlockKeys(groups: groups).readings(of: ByteBuffer(copying: data(Self.names.data)), from: input)
+        return try BlockKeys(groups: groups).readings(of: ByteBuffer(copying: data(Self.dataName)), from: input)
     }
 
     func encrypt(_ input: LegacyInput, to output: any ByteSink) throws {
@@ -81,14 +81,19 @@ private struct DefaultsDictionary: Recipe {
             ciphertext = Data()
             try BlockKey(key: key, iv: iv).encrypt(
                 RangeStream(plaintext, job: input.job), to: { ciphertext.append($0) }, job: input.job)
-        } while try BlockFile(
-            ByteBuffer(copying: ciphertext), blocks: 0..<Int64(ciphertext.count), key: BlockKey(key: key, iv: nil),
-            of: input) != nil
-        let members: [String: Any] = [Self.names.salt: salt, Self.names.iv: iv, Self.names.data: ciphertext]
-        guard let list = PropertyList.data(from: entry.map { [$0: members] } ?? members, format: .binary) else {
+        } while try fitsECB(ciphertext, key: key, of: input)
+        var root: [String: Any] = [Self.saltName: salt, Self.ivName: iv, Self.dataName: ciphertext]
+        if let entry { root = [entry: root] }
+        guard let list = PropertyList.data(from: root, format: .binary) else {
             throw AtRestError(.io, "Foundation could not write the property list")
         }
         try list.withBuffer(output.write)
+    }
+
+    private func fitsECB(_ ciphertext: Data, key: SecretBytes, of input: LegacyInput) throws -> Bool {
+        let bytes = ByteBuffer(copying: ciphertext)
+        let ecbKey = try BlockKey(key: key, iv: nil)
+        return try BlockFile(bytes, blocks: 0..<Int64(bytes.count), key: ecbKey, of: input) != nil
     }
 
     private func dictionary(in input: LegacyInput) throws -> [String: Any] {
@@ -96,7 +101,7 @@ private struct DefaultsDictionary: Recipe {
         let list = try input.inMemory(
             limit: limits.propertyListBytes, as: "a property list", raise: "propertyListBytes")
         let root = try PropertyList.parse(Data(list), named: input.name, limits: limits).value as? [String: Any] ?? [:]
-        let nested = root.compactMapValues { $0 as? [String: Any] }.filter { $0.value[Self.names.data] != nil }
+        let nested = root.compactMapValues { $0 as? [String: Any] }.filter { $0.value[Self.dataName] != nil }
         let choice =
             nested.isEmpty ? nil : "name one of \(nested.keys.sorted().map(quoted).joined(separator: ", ")) (--entry)"
         if let entry {
@@ -105,7 +110,7 @@ private struct DefaultsDictionary: Recipe {
             }
             return root[entry] as? [String: Any] ?? [:]
         }
-        guard root[Self.names.data] == nil, let first = nested.first else { return root }
+        guard root[Self.dataName] == nil, let first = nested.first else { return root }
         guard nested.count == 1 else {
             throw AtRestError(
                 .invalidArgument, "\(input.name) has \(nested.count) encrypted dictionaries", hint: choice)

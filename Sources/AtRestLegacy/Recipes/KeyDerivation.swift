@@ -21,7 +21,9 @@ struct KeyDerivation: Sendable {
     let iterations: Int?
 
     init(digest: LegacyDigest, iterations: Int?) throws {
-        guard iterations ?? 1 > 0 else { throw AtRestError(.invalidArgument, "the iteration count must be at least 1") }
+        if let iterations, iterations < 1 {
+            throw AtRestError(.invalidArgument, "the iteration count must be at least 1")
+        }
         self.digest = digest
         self.iterations = iterations
     }
@@ -53,7 +55,8 @@ struct KeyDerivation: Sendable {
 extension Limits {
     func check(iterations: Int) throws {
         // The systems take no more, whatever the caller allows.
-        guard case let limit = min(legacyIterations, Int(Int32.max)), iterations > limit else { return }
+        let limit = min(legacyIterations, Int(Int32.max))
+        guard iterations > limit else { return }
         throw AtRestError.overLimit(
             "the iteration count, \(iterations), is over the limit of \(limit)", raise: "legacyIterations")
     }

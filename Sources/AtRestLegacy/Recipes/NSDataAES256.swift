@@ -11,25 +11,34 @@ public struct CStringOverflow: Hashable, Sendable {
     /// The first bytes as they are. So too for an IV of up to 32 bytes in a buffer of 33.
     public static let truncated = CStringOverflow(name: "truncated")
 
-    /// What the string may have become, with a label where that is in doubt.
-    fileprivate static func buffers(for text: String, size: Int, as overflow: CStringOverflow?, role: String) -> [(
-        SecretBytes, String?
-    )] {
+    /// What the string may have become.
+    fileprivate static func buffers(for text: String, size: Int, as overflow: CStringOverflow?, role: String)
+        -> [Candidate]
+    {
         func padded(_ bytes: some Sequence<UInt8>) -> SecretBytes {
             SecretBytes(count: size) { buffer in
                 buffer.wipe()
                 for (index, byte) in bytes.prefix(size).enumerated() { buffer[index] = byte }
             }
         }
-        guard text.utf8.count > size else { return [(padded(text.utf8), nil)] }
+        guard text.utf8.count > size else { return [Candidate(bytes: padded(text.utf8))] }
         var end = text.utf8.index(text.startIndex, offsetBy: size)
         while UTF8.isContinuation(text.utf8[end]) { end = text.utf8.index(before: end) }
-        let all: [(CStringOverflow, SecretBytes)] = [
-            (.allZeros, padded([])), (.firstByteZeroed, padded([0] + text.utf8[..<end].dropFirst())),
+        let all: [(kind: CStringOverflow, bytes: SecretBytes)] = [
+            (.allZeros, padded([])),
+            (.firstByteZeroed, padded([0] + text.utf8[..<end].dropFirst())),
             (.truncated, padded(text.utf8)),
         ]
-        return all.filter { overflow ?? $0.0 == $0.0 }.map { ($1, "the \(role) \($0.name)") }
+        let allowed = all.filter { overflow == nil || $0.kind == overflow }
+        return allowed.map { Candidate(bytes: $0.bytes, labels: ["the \(role) \($0.kind.name)"]) }
     }
+}
+
+/// A key or an IV that the app may have used.
+private struct Candidate {
+    let bytes: SecretBytes
+    /// What sets it apart from the others, for a message. Empty when there is no doubt.
+    var labels: [String] = []
 }
 
 extension LegacyFormat {
@@ -43,10 +52,11 @@ extension LegacyFormat {
         ivOverflow: CStringOverflow? = nil
     ) throws -> LegacyFormat {
         let size = try KeyDerivation.keySize(bits: keyBits)
-        let keys = CStringOverflow.buffers(for: key, size: 32, as: keyOverflow, role: "key")
-        return try nsData(
-            keys: keys.map { (SecretBytes(taking: $0.buffer.prefix(size)), $1) }, iv: iv, mode: mode,
-            ivOverflow: ivOverflow)
+        let buffers = CStringOverflow.buffers(for: key, size: 32, as: keyOverflow, role: "key")
+        let keys = buffers.map {
+            Candidate(bytes: SecretBytes(taking: $0.bytes.buffer.prefix(size)), labels: $0.labels)
+        }
+        return try nsData(keys: keys, iv: iv, mode: mode, ivOverflow: ivOverflow)
     }
 
     /// The variant of those categories whose key is written in base64.
@@ -57,7 +67,7 @@ extension LegacyFormat {
             throw AtRestError(.invalidArgument, "the key is not base64")
         }
         defer { key.wipe() }
-        return try nsData(keys: [(SecretBytes(key), nil)], iv: iv, mode: .cbc, ivOverflow: ivOverflow)
+        return try nsData(keys: [Candidate(bytes: SecretBytes(key))], iv: iv, mode: .cbc, ivOverflow: ivOverflow)
     }
 
     /// The recipe that makes such a category's key string from an agreement between two device keys.
@@ -75,36 +85,37 @@ extension LegacyFormat {
         agreement: (_ pair: Pair, _ sharedInfo: Data, _ count: Int) throws -> SecretBytes
     ) throws -> LegacyFormat {
         guard !pairs.isEmpty else { throw AtRestError(.keyMissing, "there is no pair of device keys to try") }
-        let keys = try pairs.enumerated().flatMap { number, pair in
+        var keys: [Candidate] = []
+        for (number, pair) in pairs.enumerated() {
             let text = validText(in: try agreement(pair, Data(sharedInfo.utf8), sharedInfo.utf8.count))
             // Whether a NUL ended the string depends on how the app made it.
-            return [text, String(text.unicodeScalars.prefix { $0 != "\0" })].flatMap {
-                CStringOverflow.buffers(for: $0, size: 32, as: keyOverflow, role: "key")
-            }.map { ($0, ["pair \(number + 1)", $1].compactMap { $0 }.joined(separator: " with ") as String?) }
+            let untilNUL = String(text.unicodeScalars.prefix { $0 != "\0" })
+            for string in [text, untilNUL] {
+                for key in CStringOverflow.buffers(for: string, size: 32, as: keyOverflow, role: "key") {
+                    keys.append(Candidate(bytes: key.bytes, labels: ["pair \(number + 1)"] + key.labels))
+                }
+            }
         }
         return try nsData(keys: keys, iv: iv, mode: .cbc, ivOverflow: ivOverflow)
     }
 
     private static func nsData(
-        keys: [(SecretBytes, String?)], iv: String?, mode: LegacyMode, ivOverflow: CStringOverflow?
-    ) throws
-        -> LegacyFormat
-    {
+        keys: [Candidate], iv: String?, mode: LegacyMode, ivOverflow: CStringOverflow?
+    ) throws -> LegacyFormat {
         let ivs = CStringOverflow.buffers(
             for: mode == .ecb ? "" : iv ?? "", size: BlockKey.blockSize, as: ivOverflow, role: "IV")
         var all: [BlockKey] = []
-        for (key, keyLabel) in keys {
-            for (iv, ivLabel) in ivs {
-                let iv = mode == .ecb ? nil : iv.insecureExport()
-                let label = [keyLabel, ivLabel].compactMap { $0 }.joined(separator: " with ")
-                if !all.contains(where: { $0.key == key && $0.iv == iv }) {
-                    all.append(try BlockKey(key: key, iv: iv, label: label))
-                }
+        for key in keys {
+            for iv in ivs {
+                let ivBytes = mode == .ecb ? nil : iv.bytes.insecureExport()
+                if all.contains(where: { $0.key == key.bytes && $0.iv == ivBytes }) { continue }
+                let label = (key.labels + iv.labels).joined(separator: " with ")
+                all.append(try BlockKey(key: key.bytes, iv: ivBytes, label: label))
             }
         }
-        let hints = (
-            "check the mode and the key's size too", "name the overflow or the pair, or give a check of the content"
-        )
+        let hints = RecipeHints(
+            noFit: "check the mode and the key's size too",
+            manyFits: "name the overflow or the pair, or give a check of the content")
         return LegacyFormat(BareBlocks(hints: hints) { [all] _ in [all] })
     }
 

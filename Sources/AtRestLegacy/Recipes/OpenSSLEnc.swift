@@ -45,21 +45,23 @@ private struct OpenSSLEnc: BlockRecipe {
     let keySize: Int
     let salt: OpenSSLSalt
 
-    var hints: (noFit: String?, manyFits: String?) {
+    var hints: RecipeHints {
         let digest =
             derivation.digest == .md5
             ? "--md sha256 (OpenSSL 1.1 and later)" : "--md md5 (CryptoJS, and OpenSSL before 1.1)"
         let other = derivation.iterations == nil ? "with --pbkdf2" : "with another --iter, or without --pbkdf2"
-        return (
-            "the file does not say how its key was derived: try the digest \(digest), or \(other); spaces in the passphrase count",
-            nil
+        return RecipeHints(
+            noFit:
+                "the file does not say how its key was derived: try the digest \(digest), or \(other); spaces in the passphrase count"
         )
     }
 
     func keys(for input: LegacyInput) throws -> BlockKeys {
         let header = Data(try input.stream.peek(Self.magic.count + salt.length))
+        let hasMagic = header.starts(with: Self.magic)
+        let saltInHeader = header.dropFirst(Self.magic.count)
         if salt.given == nil {
-            guard header.starts(with: Self.magic) || Self.magic.starts(with: header) else {
+            guard hasMagic || Self.magic.starts(with: header) else {
                 throw AtRestError(
                     .damaged, "\(input.name) does not start with \"Salted__\"",
                     hint: "openssl writes no header for -nosalt (--nosalt), -S (--salt) or -K (the format cbc)")
@@ -67,19 +69,17 @@ private struct OpenSSLEnc: BlockRecipe {
             guard header.count == Self.magic.count + salt.length else {
                 throw input.truncated("its header is cut short")
             }
-        } else if header.starts(with: Self.magic), salt.length == 0 || header.dropFirst(Self.magic.count) != salt.given
-        {
+        } else if hasMagic, salt.length == 0 || saltInHeader != salt.given {
             throw AtRestError(
                 .invalidArgument, "\(input.name) has a salt of its own", hint: "leave out --salt and --nosalt")
         }
         let groups = try passphrase.spellings.map { spelling in
             let both = try derivation.derive(
-                from: spelling, salt: salt.given ?? header.dropFirst(Self.magic.count),
-                count: keySize + BlockKey.blockSize,
+                from: spelling, salt: salt.given ?? saltInHeader, count: keySize + BlockKey.blockSize,
                 limits: input.limits
             ).buffer
             return [try BlockKey(key: SecretBytes(taking: both.prefix(keySize)), iv: Data(both.dropFirst(keySize)))]
         }
-        return BlockKeys(groups: groups, headerSize: header.starts(with: Self.magic) ? header.count : 0)
+        return BlockKeys(groups: groups, headerSize: hasMagic ? header.count : 0)
     }
 }

@@ -28,7 +28,12 @@ struct RNCryptor: Recipe {
 
     var isAuthenticated: Bool { true }
     /// With two keys, the HMAC says nothing of the one that encrypts.
-    var provesContent: Bool { if case .passphrase = secret { true } else { false } }
+    var provesContent: Bool {
+        switch secret {
+        case .passphrase: true
+        case .keys: false
+        }
+    }
 
     /// Version 2 took as many bytes of the UTF-8 as the password had units of UTF-16.
     static func key(from password: SecretBytes, salt: Data, version: UInt8) throws -> SecretBytes {
@@ -45,25 +50,28 @@ struct RNCryptor: Recipe {
         for (key, hmacKey) in try keys(for: header) {
             let key = try BlockKey(key: key, iv: header.suffix(BlockKey.blockSize))
             try key.check(size: blocks.upperBound - blocks.lowerBound, of: input.name)
-            let stream = RangeStream(source, range: 0..<blocks.upperBound, job: input.job)
-            let piece = ByteBuffer(count: Int(min(source.length, 256 << 10)))
-            let mac = try SecretBytes(count: Self.macSize) { mac in
-                try Crypto.MAC(.sha256, key: hmacKey).authenticate(
-                    pieces: {
-                        try input.job.checkCancellation()
-                        let count = try stream.read(into: piece)
-                        return count > 0 ? piece.prefix(count) : nil
-                    }, into: mac)
-            }
-            guard
-                mac == SecretBytes(taking: try source.bytes(at: blocks.upperBound, count: Self.macSize, job: input.job))
-            else { continue }
+            let mac = try Self.mac(of: source, upTo: blocks.upperBound, key: hmacKey, job: input.job)
+            let storedMAC = try source.bytes(at: blocks.upperBound, count: Self.macSize, job: input.job)
+            guard mac == SecretBytes(taking: storedMAC) else { continue }
             guard let file = try BlockFile(source, blocks: blocks, key: key, of: input) else {
                 throw AtRestError(.wrongKey, "the HMAC key fits \(input.name), but the encryption key does not")
             }
             return [[Reading(bytes: file)]]
         }
         return []
+    }
+
+    private static func mac(of source: PinnedBytes, upTo end: Int64, key: SecretBytes, job: Job) throws -> SecretBytes {
+        let stream = RangeStream(source, range: 0..<end, job: job)
+        let piece = ByteBuffer(count: Int(min(source.length, 256 << 10)))
+        return try SecretBytes(count: macSize) { mac in
+            try Crypto.MAC(.sha256, key: key).authenticate(
+                pieces: {
+                    try job.checkCancellation()
+                    let count = try stream.read(into: piece)
+                    return count > 0 ? piece.prefix(count) : nil
+                }, into: mac)
+        }
     }
 
     private func header(of source: PinnedBytes, from input: LegacyInput) throws -> Data {
@@ -81,15 +89,16 @@ struct RNCryptor: Recipe {
         return start.prefix(size)
     }
 
-    private func keys(for header: Data) throws -> [(SecretBytes, SecretBytes)] {
-        switch (secret, header[1] == 1) {
-        case (.keys(let key, let hmacKey), false): [(key, hmacKey)]
+    private func keys(for header: Data) throws -> [(key: SecretBytes, hmacKey: SecretBytes)] {
+        let version = header[0]
+        let usesPassword = header[1] == 1
+        switch (secret, usesPassword) {
+        case (.keys(let key, let hmacKey), false): return [(key, hmacKey)]
         case (.passphrase(let passphrase), true):
-            try passphrase.spellings.map {
-                (
-                    try Self.key(from: $0, salt: header[2..<10], version: header[0]),
-                    try Self.key(from: $0, salt: header[10..<18], version: header[0])
-                )
+            return try passphrase.spellings.map { spelling in
+                let key = try Self.key(from: spelling, salt: header[2..<10], version: version)
+                let hmacKey = try Self.key(from: spelling, salt: header[10..<18], version: version)
+                return (key, hmacKey)
             }
         case (.keys, true): throw AtRestError(.wrongKey, "the data is under a password, not under keys")
         case (.passphrase, false): throw AtRestError(.wrongKey, "the data is under two keys, not under a password")

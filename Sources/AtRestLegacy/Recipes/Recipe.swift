@@ -7,14 +7,21 @@ struct Reading {
     var label: String = ""
 }
 
+/// What an error advises trying.
+struct RecipeHints: Sendable {
+    /// When no reading fits.
+    var noFit: String?
+    /// When several do, with different results.
+    var manyFits: String?
+}
+
 /// How one family of formats is read.
 protocol Recipe: Sendable {
     var isAuthenticated: Bool { get }
     /// Whether a reading is known to be what was stored.
     var provesContent: Bool { get }
 
-    /// What to try when nothing fits, and when several readings do.
-    var hints: (noFit: String?, manyFits: String?) { get }
+    var hints: RecipeHints { get }
 
     /// Whether an input that starts like this is to be decoded first.
     func isBase64(_ sample: ByteBuffer) -> Bool
@@ -28,7 +35,7 @@ extension Recipe {
     var isAuthenticated: Bool { false }
     var provesContent: Bool { isAuthenticated }
 
-    var hints: (noFit: String?, manyFits: String?) { (nil, nil) }
+    var hints: RecipeHints { RecipeHints() }
 
     func isBase64(_ sample: ByteBuffer) -> Bool { Base64Stream.recognizes(sample) }
 
@@ -43,6 +50,7 @@ protocol BlockRecipe: Recipe {
     func keys(for input: LegacyInput) throws -> BlockKeys
 }
 
+/// The keys to try on the blocks after a header.
 struct BlockKeys {
     let groups: [[BlockKey]]
     var headerSize: Int = 0
@@ -53,9 +61,9 @@ struct BlockKeys {
     func readings(of source: any RandomAccessBytes, from input: LegacyInput) throws -> [[Reading]] {
         try groups.map { keys in
             try keys.compactMap { key in
-                try BlockFile(source, blocks: Int64(headerSize)..<source.length, key: key, of: input).map {
-                    Reading(bytes: $0, label: key.label)
-                }
+                let blocks = Int64(headerSize)..<source.length
+                guard let file = try BlockFile(source, blocks: blocks, key: key, of: input) else { return nil }
+                return Reading(bytes: file, label: key.label)
             }
         }
     }

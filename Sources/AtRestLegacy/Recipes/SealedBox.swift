@@ -29,7 +29,7 @@ private struct SealedBox: Recipe {
     let context: Data
 
     var isAuthenticated: Bool { true }
-    var hints: (noFit: String?, manyFits: String?) { ("check the cipher and the associated data too", nil) }
+    var hints: RecipeHints { RecipeHints(noFit: "check the cipher and the associated data too") }
 
     func readings(of input: LegacyInput) throws -> [[Reading]] {
         let box = try input.inMemory(limit: input.limits.messageBytes, as: "a sealed box", raise: "messageBytes")
@@ -49,7 +49,7 @@ private struct SealedBox: Recipe {
         let limit = max(input.limits.messageBytes, Self.overhead) - Self.overhead
         let plaintext = try input.inMemory(limit: limit, as: "a sealed box", raise: "messageBytes")
         let nonce = ByteBuffer(copying: try Crypto.randomData(count: AEADAlgorithm.nonceSize))
-        try (Data(nonce) + Crypto.Cipher(algorithm, key: key).seal(plaintext, nonce: nonce, authenticating: context))
-            .withBuffer(output.write)
+        let sealed = try Crypto.Cipher(algorithm, key: key).seal(plaintext, nonce: nonce, authenticating: context)
+        try (Data(nonce) + sealed).withBuffer(output.write)
     }
 }
