@@ -46,7 +46,10 @@ public struct Audit: Sendable, CustomStringConvertible, CustomReflectable {
 
     /// Audits several off the cooperative pool. Cancelling the task throws `cancelled`.
     public func run(at urls: [URL], progress: ProgressHandler? = nil) async throws -> AuditReport {
-        try await Job.run(progress: progress) { try run(atPaths: urls.map { try $0.filePath() }, job: $0) }
+        try await Job.run(progress: progress) { job in
+            let paths = try urls.map { try $0.filePath() }
+            return try run(atPaths: paths, job: job)
+        }
     }
 
     package func run(atPaths paths: [String], job: Job) throws -> AuditReport {

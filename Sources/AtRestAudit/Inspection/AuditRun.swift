@@ -2,6 +2,15 @@ import Foundation
 
 /// One audit. Files go to a few threads in batches, and their results are taken in order, so each run gives the same report.
 final class AuditRun {
+    /// What the files of one folder have shown so far, for the rule about a key beside ciphertext.
+    private struct Folder {
+        var root: String?
+        var path: String?
+        var keys: [FileGroup] = []
+        /// The path of its first file of ciphertext.
+        var ciphertext: String?
+    }
+
     private static let batchSize: Int = 512
     /// What keeps the report's memory level, however much there is to find.
     private static let mostPerRule: Int = 5000
@@ -13,8 +22,8 @@ final class AuditRun {
     private var batch: [FileGroup] = []
     private var total = Outcome()
     private var counts: [AuditRule: Int] = [:]
-    /// Of the folder whose results are being taken.
-    private var folder: (path: [String], keys: [FileGroup], ciphertext: String?) = ([], [], nil)
+    /// The one whose results are being taken.
+    private var folder = Folder()
 
     init(canaries: Canaries, limits: Limits, job: Job) {
         self.canaries = canaries
@@ -26,8 +35,11 @@ final class AuditRun {
         var size: Int64 = 0
         // This also finds a path that is not there, before any time is spent.
         for root in roots {
-            try FolderWalk(root: root, job: job).run(
-                folder: { size += $0.reduce(0) { $0 + $1.size } }, skip: { _, _ in })
+            try FolderWalk(root: root, job: job).run { groups in
+                for group in groups { size += group.size }
+            } skip: { _, _ in
+                // The second walk lists these.
+            }
         }
         try job.begin(total: size)
         for root in roots {
@@ -36,8 +48,8 @@ final class AuditRun {
                     batch.append(group)
                     if batch.count == Self.batchSize { try flush() }
                 }
-            } skip: {
-                total.skipped.append(AuditReport.Skipped(root: root, path: $0, reason: $1))
+            } skip: { path, reason in
+                total.skipped.append(AuditReport.Skipped(root: root, path: path, reason: reason))
             }
         }
         try flush()
@@ -57,30 +69,42 @@ final class AuditRun {
         try job.forEach(upTo: groups.count, many: 2) { [canaries, limits, job, idleTools] turn in
             let tools = idleTools.withValue { $0.popLast() } ?? Toolkit(canaries: canaries, limits: limits, job: job)
             defer { idleTools.withValue { $0.append(tools) } }
-            let collector = Collector(groups[order[turn]])
-            try FileAudit(tools: tools, collector: collector) { count in
+            let index = order[turn]
+            let collector = Collector(groups[index])
+            let audit = FileAudit(tools: tools, collector: collector) { count in
                 try progress.withLock { try job.advance(by: count) }
-            }.run()
-            outcomes.withValue { $0[order[turn]] = collector.outcome }
+            }
+            try audit.run()
+            outcomes.withValue { $0[index] = collector.outcome }
         }
-        for case (let group, let outcome?) in zip(groups, outcomes.withValue { $0 }) { take(outcome, of: group) }
+        let finished = outcomes.withValue { $0 }
+        for (group, outcome) in zip(groups, finished) {
+            if let outcome { take(outcome, of: group) }
+        }
         batch = []
     }
 
     private func take(_ outcome: Outcome, of group: FileGroup) {
-        let path = [group.root, FilePaths.folder(of: group.files[0].path)]
-        if path != folder.path {
+        let path = group.files[0].path
+        let parent = FilePaths.folder(of: path)
+        if group.root != folder.root || parent != folder.path {
             finishFolder()
-            folder = (path, [], nil)
+            folder = Folder(root: group.root, path: parent)
         }
-        if outcome.holdsKey { folder.keys.append(group) }
-        if outcome.isCiphertext, !outcome.holdsKey { folder.ciphertext = folder.ciphertext ?? group.files[0].path }
+        if outcome.holdsKey {
+            folder.keys.append(group)
+        } else if outcome.isCiphertext, folder.ciphertext == nil {
+            folder.ciphertext = path
+        }
         var unlisted = outcome.unlisted
-        let listed = outcome.findings.filter { finding in
+        var listed: [AuditFinding] = []
+        for finding in outcome.findings {
             counts[finding.rule, default: 0] += 1
-            guard counts[finding.rule, default: 0] > Self.mostPerRule else { return true }
-            unlisted[Unlisted(path: group.files[0].path, rule: finding.rule.id), default: 0] += 1
-            return false
+            if counts[finding.rule, default: 0] > Self.mostPerRule {
+                unlisted[Unlisted(path: path, rule: finding.rule.id), default: 0] += 1
+            } else {
+                listed.append(finding)
+            }
         }
         for (entry, count) in unlisted.sorted(by: { $0.key.rule < $1.key.rule }) {
             total.unlisted[entry, default: 0] += count

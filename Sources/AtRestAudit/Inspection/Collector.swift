@@ -3,13 +3,16 @@ import Foundation
 /// Gathers what one file, or a database with its sidecars, gives.
 final class Collector {
     /// Past this many of one rule, a file needs no more proof, and the rest are only counted.
-    private static let mostPerRule: (low: Int, other: Int) = (100, 1000)
+    private static let mostPerRule: Int = 1000
+    private static let mostPerLowRule: Int = 100
 
     let group: FileGroup
     var place = Place()
     private var gathered = Outcome()
-    /// The findings that rest only on their shape, and how many numbers had that shape and failed their check.
-    private var doubtful: (findings: IndexSet, lookalikes: Int) = ([], 0)
+    /// The indices of the findings that rest only on their shape.
+    private var doubtful = IndexSet()
+    /// How many numbers had that shape, and failed their check.
+    private var lookalikes: Int = 0
     private var counts: [String: Int] = [:]
     private var seen: Set<Int> = []
     /// By file.
@@ -21,27 +24,26 @@ final class Collector {
 
     /// Where most numbers like them fail the check, those that pass are ids too.
     var outcome: Outcome {
-        guard doubtful.lookalikes >= max(20, 3 * doubtful.findings.count) else { return gathered }
+        guard lookalikes >= max(20, 3 * doubtful.count) else { return gathered }
         var outcome = gathered
-        outcome.findings = gathered.findings.enumerated().filter { !doubtful.findings.contains($0.offset) }.map(
-            \.element)
+        let certain = gathered.findings.indices.filter { !doubtful.contains($0) }
+        outcome.findings = certain.map { gathered.findings[$0] }
         return outcome
     }
 
     func add(_ hit: Hit, in text: ByteBuffer, offset: Int64? = nil) {
-        guard hit.evidence != .lookalike else { return doubtful.lookalikes += 1 }
-        // They must not use up the room of those that are certain.
-        guard
-            hit.evidence == .enough || doubtful.findings.count < Self.mostPerRule.other / 2
-                || doubtful.lookalikes < 3 * doubtful.findings.count
-        else { return }
-        let before = gathered.findings.count
-        defer {
-            if hit.evidence == .onlyItsShape { doubtful.findings.insert(integersIn: before..<gathered.findings.count) }
+        if hit.evidence == .lookalike {
+            lookalikes += 1
+            return
         }
+        let isDoubtful = hit.evidence == .onlyItsShape
+        // They must not use up the room of those that are certain.
+        if isDoubtful, doubtful.count >= Self.mostPerRule / 2, lookalikes >= 3 * doubtful.count { return }
+        let before = gathered.findings.count
         add(hit.rule, secret: text[hit.range], offset: offset) {
             Redaction.preview(of: text[hit.range], publicBytes: hit.publicBytes)
         }
+        if isDoubtful { doubtful.insert(integersIn: before..<gathered.findings.count) }
     }
 
     func add(_ form: Canaries.Form, offset: Int64? = nil) {
@@ -69,13 +71,14 @@ final class Collector {
     @discardableResult
     func add(_ rule: AuditRule, identity: Int = 0, offset: Int64? = nil, preview: () -> String) -> Bool {
         let count = counts[rule.id, default: 0]
-        guard count < (rule.severity == .low ? Self.mostPerRule.low : Self.mostPerRule.other) else {
+        guard count < (rule.severity == .low ? Self.mostPerLowRule : Self.mostPerRule) else {
             if !seen.contains(identity) || !place.isResidue {
                 gathered.unlisted[Unlisted(path: group.files[0].path, rule: rule.id), default: 0] += 1
             }
             return false
         }
-        guard seen.insert(identity).inserted || !place.isResidue || identity == 0 else { return false }
+        let isNew = seen.insert(identity).inserted
+        guard isNew || !place.isResidue || identity == 0 else { return false }
         counts[rule.id] = count + 1
         let file = group.files[place.file]
         // A row that lies in the WAL is mended through its database.
@@ -103,6 +106,7 @@ struct Unlisted: Hashable, Sendable {
     let rule: String
 }
 
+/// What has been found in one group of files, or in all of them so far.
 struct Outcome: Sendable {
     var findings: [AuditFinding] = []
     var skipped: [AuditReport.Skipped] = []

@@ -1,20 +1,5 @@
 import Foundation
 
-/// What one thread needs, and reuses from file to file.
-final class Toolkit {
-    let canaries: Canaries
-    let limits: Limits
-    let job: Job
-    let scanner = TextScanner()
-    let window = ByteBuffer(count: FileAudit.windowSize + 2 * FileAudit.overlap)
-
-    init(canaries: Canaries, limits: Limits, job: Job) {
-        self.canaries = canaries
-        self.limits = limits
-        self.job = job
-    }
-}
-
 /// Audits one file by its content, and a database together with its WAL and journal.
 struct FileAudit {
     static let windowSize: Int = 384 << 10
@@ -30,30 +15,34 @@ struct FileAudit {
     let advance: (Int) throws -> Void
 
     func run() throws {
-        collector.place = Place(origin: .fileName)
-        try ValueInspector(tools, collector: collector, fileSize: 4096).inspect(
-            .list(FilePaths.components(of: collector.group.files[0].path).map { .text(ByteBuffer($0)) }))
-        let sources = try collector.group.files.indices.map {
-            try attempt(file: $0) { try open(collector.group.files[collector.place.file]) } ?? nil
+        try inspectName()
+        var sources: [(any RandomAccessBytes)?] = []
+        for (index, file) in collector.group.files.enumerated() {
+            let source = try attempt(file: index) { try open(file) }
+            sources.append(source ?? nil)
         }
-        var understood: Set<Int> = []
+        var isDatabase = false
         if let first = sources[0] {
             let present = sources.indices.filter { sources[$0] != nil }
-            if try attempt(file: 0, { try readDatabase(first, files: present, sources: sources.compactMap { $0 }) })
-                == true
-            {
-                understood = Set(present)
-            }
+            let opened = sources.compactMap { $0 }
+            isDatabase = try attempt(file: 0) { try readDatabase(first, files: present, sources: opened) } ?? false
         }
         for (file, source) in sources.enumerated() {
             guard let source else { continue }
             collector.noteRead()
             try attempt(file: file) {
-                let content = understood.contains(file) ? .understood : try readWhole(source)
+                let content = isDatabase ? .understood : try readWhole(source)
                 collector.place = Place(file: file)
                 try search(source, in: 0..<source.length, as: content, advancing: true)
             }
         }
+    }
+
+    private func inspectName() throws {
+        collector.place = Place(origin: .fileName)
+        let components = FilePaths.components(of: collector.group.files[0].path)
+        let names = Value.list(components.map { .text(ByteBuffer($0)) })
+        try ValueInspector(tools, collector: collector, fileSize: 4096).inspect(names)
     }
 
     /// A file that cannot be read is listed, and stops nothing.
@@ -64,8 +53,11 @@ struct FileAudit {
             return try work()
         } catch let error as AtRestError where error.code != .cancelled {
             collector.place = Place(file: file)
-            collector.skip(
-                (error.underlyingError as? POSIXError).map { "it cannot be read: " + $0.reason } ?? error.message)
+            if let cause = error.underlyingError as? POSIXError {
+                collector.skip("it cannot be read: " + cause.reason)
+            } else {
+                collector.skip(error.message)
+            }
             return nil
         }
     }
@@ -112,8 +104,10 @@ struct FileAudit {
         {
             return .understood
         }
-        if let format = Archives.format(of: sample) ?? (Archives.isZlib(sample) ? "zlib data" : nil) {
+        if let format = Archives.format(of: sample) {
             collector.skip("it is \(format), which is not opened")
+        } else if Archives.isZlib(sample) {
+            collector.skip("it is zlib data, which is not opened")
         }
         let type = FileType(recognizing: Data(sample.prefix(1024)), fileSize: source.length)
         let isText =
@@ -122,9 +116,8 @@ struct FileAudit {
         if [.age, .openSSL, .rnCryptor, .encryptedDatabase].contains(type) { collector.noteCiphertext() }
         if !isText, [.unknown, .openSSL, .rnCryptor].contains(type) {
             inspector.inspectShape(of: sample, size: source.length)
-            if source.length > 64 || !readAsValue(sample, with: nil), sample.looksLikeCiphertext {
-                collector.noteCiphertext()
-            }
+            let isSecret = source.length <= 64 && readAsValue(sample, with: nil)
+            if !isSecret, sample.looksLikeCiphertext { collector.noteCiphertext() }
         }
         if isText, source.length == sample.count, !readAsValue(sample, with: sample.trimmed),
             let decoded = sample.trimmed.decodedHex() ?? sample.trimmed.decodedBase64()
@@ -140,10 +133,8 @@ struct FileAudit {
         let name = FilePaths.components(of: collector.group.files[collector.place.file].path).last ?? ""
         let stem = String(name[..<(name.lastIndex(of: ".") ?? name.endIndex)])
         let suffix = name.split(separator: ".").last ?? ""
-        guard content.count <= 4096,
-            let meaning = [suffix == "key" ? "secret key" : "", stem, String(suffix)].lazy.compactMap(
-                tools.scanner.names.meaning(of:)
-            ).first
+        let names = [suffix == "key" ? "secret key" : "", stem, String(suffix)]
+        guard content.count <= 4096, let meaning = names.lazy.compactMap(tools.scanner.names.meaning(of:)).first
         else { return false }
         if let text {
             guard !text.contains(anyOf: ByteSet("\n")), TextScanner.pattern(in: Text(bytes: text), at: 0) == nil,
@@ -197,9 +188,8 @@ struct FileAudit {
             }
             func scan(_ text: Text, offset: (Int) -> Int) {
                 tools.scanner.scan(text) { hit in
-                    if case let offset = base + Int64(offset(hit.range.lowerBound)), core.contains(offset) {
-                        collector.add(hit, in: text.bytes, offset: offset)
-                    }
+                    let position = base + Int64(offset(hit.range.lowerBound))
+                    if core.contains(position) { collector.add(hit, in: text.bytes, offset: position) }
                 }
             }
             // A text file can go on in another encoding, or with binary data.
@@ -208,7 +198,11 @@ struct FileAudit {
             } else if content != .understood {
                 Strings.forEach(in: window, found: scan)
             }
-            try advancing ? advance(core.count) : tools.job.checkCancellation()
+            if advancing {
+                try advance(core.count)
+            } else {
+                try tools.job.checkCancellation()
+            }
         }
     }
 }

@@ -25,23 +25,30 @@ struct FolderWalk {
     /// `folder` gets each folder's files together. `skip` gets a relative path, and the reason.
     func run(folder: ([FileGroup]) throws -> Void, skip: (String, String) -> Void) throws {
         let status = try Files.attempt("open \(quoted(root))") { try Files.system.status(root, followingLinks: true) }
-        guard status.kind == .folder else {
-            let name = FilePaths.components(of: root).last ?? root
-            guard status.kind == .file else { return skip(name, Self.reason(for: status.kind)) }
-            // Nothing would be audited, which must not pass for clean.
-            _ = try OpenFile(root, .read)
-            let sidecars = try Self.sidecarSuffixes.compactMap { suffix in
-                try Files.status(of: root + suffix, followingLinks: false).map {
-                    FileGroup.File(path: name + suffix, fullPath: root + suffix, status: $0)
-                }
-            }
-            return try folder([
-                FileGroup(
-                    root: root,
-                    files: [FileGroup.File(path: name, fullPath: root, status: status)]
-                        + sidecars.filter { $0.status.kind == .file })
-            ])
+        switch status.kind {
+        case .folder: try walk(folder: folder, skip: skip)
+        case .file: try folder([rootGroup(status: status)])
+        default: skip(rootName, Self.reason(for: status.kind))
         }
+    }
+
+    private var rootName: String { FilePaths.components(of: root).last ?? root }
+
+    /// For a root that is itself a file.
+    private func rootGroup(status: FileStatus) throws -> FileGroup {
+        // Nothing would be audited, which must not pass for clean.
+        _ = try OpenFile(root, .read)
+        var files = [FileGroup.File(path: rootName, fullPath: root, status: status)]
+        for suffix in Self.sidecarSuffixes {
+            guard let sidecar = try Files.status(of: root + suffix, followingLinks: false), sidecar.kind == .file else {
+                continue
+            }
+            files.append(FileGroup.File(path: rootName + suffix, fullPath: root + suffix, status: sidecar))
+        }
+        return FileGroup(root: root, files: files)
+    }
+
+    private func walk(folder: ([FileGroup]) throws -> Void, skip: (String, String) -> Void) throws {
         var waiting = [""]
         while let relative = waiting.popLast() {
             try job.checkCancellation()
@@ -64,18 +71,18 @@ struct FolderWalk {
 
     private func list(_ relative: String, skip: (String, String) -> Void) throws -> [FileGroup.File] {
         let base = root.utf8.last == UInt8(ascii: "/") ? root : root + "/"
-        return try Files.system.list(base + relative).map(\.name).sorted { $0.utf8.lexicographicallyPrecedes($1.utf8) }
-            .compactMap { name in
-                let path = relative.isEmpty ? name : relative + "/" + name
-                do {
-                    return FileGroup.File(
-                        path: path, fullPath: base + path,
-                        status: try Files.system.status(base + path, followingLinks: false))
-                } catch let error as POSIXError {
-                    skip(path, "it cannot be read: " + error.reason)
-                    return nil
-                }
+        let names = try Files.system.list(base + relative).map(\.name)
+        var entries: [FileGroup.File] = []
+        for name in names.sorted(by: { $0.utf8.lexicographicallyPrecedes($1.utf8) }) {
+            let path = relative.isEmpty ? name : relative + "/" + name
+            do {
+                let status = try Files.system.status(base + path, followingLinks: false)
+                entries.append(FileGroup.File(path: path, fullPath: base + path, status: status))
+            } catch let error as POSIXError {
+                skip(path, "it cannot be read: " + error.reason)
             }
+        }
+        return entries
     }
 
     /// A sidecar sorts after its database.
@@ -97,8 +104,10 @@ struct FolderWalk {
     }
 
     private static func reason(for kind: FileStatus.Kind) -> String {
-        kind == .link
-            ? "it is a symbolic link, which is not followed"
-            : kind == .pipe ? "it is a pipe" : "it is a socket or a device"
+        switch kind {
+        case .link: "it is a symbolic link, which is not followed"
+        case .pipe: "it is a pipe"
+        default: "it is a socket or a device"
+        }
     }
 }

@@ -23,7 +23,7 @@ struct Place {
     /// False for a keyed archive, which cannot be taken apart by its names.
     var isPreferences: Bool = false
 
-    /// Copies of one secret in such a place are reported once.
+    /// Residue is bytes that no live structure accounts for. Copies of one secret there are reported once.
     var isResidue: Bool {
         switch origin {
         case .bytes, .unusedSpace: true
@@ -42,12 +42,12 @@ struct Place {
         case .document(let document):
             return (document == .cookies ? "cookie " : "") + (steps.isEmpty ? "the root" : Self.path(steps))
         case .row(let row, _):
-            let parts = [
-                row.table.map { "table " + Self.clipped($0) }, steps.isEmpty ? nil : "column " + Self.path(steps),
-                row.id.map { "row \($0)" },
-                row.isStale ? "deleted or replaced, in the page at offset \(row.image.offset)" : nil,
-            ]
-            return (row.state == .guessed ? "perhaps " : "") + parts.compactMap { $0 }.joined(separator: ", ")
+            var parts: [String] = []
+            if let table = row.table { parts.append("table " + Self.clipped(table)) }
+            if !steps.isEmpty { parts.append("column " + Self.path(steps)) }
+            if let id = row.id { parts.append("row \(id)") }
+            if row.isStale { parts.append("deleted or replaced, in the page at offset \(row.image.offset)") }
+            return (row.state == .guessed ? "perhaps " : "") + parts.joined(separator: ", ")
         }
     }
 
@@ -103,7 +103,8 @@ struct Place {
     private static func shellWord(_ text: String) -> String {
         let isPlain =
             !text.isEmpty && text.withBuffer { $0.consists(of: .alphanumerics + .pastASCII + ByteSet("_./@:+-")) }
-        return isPlain
-            ? text : "'" + text.split(separator: "'", omittingEmptySubsequences: false).joined(separator: "'\\''") + "'"
+        if isPlain { return text }
+        let pieces = text.split(separator: "'", omittingEmptySubsequences: false)
+        return "'" + pieces.joined(separator: "'\\''") + "'"
     }
 }

@@ -41,23 +41,52 @@ final class ValueInspector {
     }
 
     func inspect(_ row: DatabaseReader.Row) throws {
-        guard row.state != .seam else { return row.members.forEach { $0.value.bytes.map(searchCanaries(in:)) } }
-        try inspect(row.members, named: row.table ?? "", meaning: nil, row: row.state)
+        if row.state == .seam {
+            for member in row.members {
+                if let bytes = member.value.bytes { searchCanaries(in: bytes) }
+            }
+        } else {
+            try inspect(row.members, named: row.table ?? "", meaning: nil, row: row.state)
+        }
     }
 
     private func inspect(
         _ members: [Value.Member], named outerName: String, meaning outer: Meaning?,
         row: DatabaseReader.Row.State? = nil
     ) throws {
+        let meanings = meanings(of: members, named: outerName, meaning: outer, isGuessed: row == .guessed)
+        if let finding = RecordRules.finding(in: members, meanings: meanings) {
+            collector.add(finding.rule) { finding.preview }
+            guard finding.rule == .keyBesideCiphertext else {
+                for member in members { searchCanaries(in: member) }
+                return
+            }
+        }
+        for (member, meaning) in zip(members, meanings) {
+            try at(.member(member.name)) {
+                // A dictionary's keys can be anything.
+                if row == nil { try member.name.withBuffer { try inspect(text: $0, named: "", meaning: nil) } }
+                try inspect(member.value, named: member.name, meaning: meaning)
+            }
+        }
+    }
+
+    /// What each member's name says of its value, given the record around it.
+    private func meanings(
+        of members: [Value.Member], named outerName: String, meaning outer: Meaning?, isGuessed: Bool
+    ) -> [Meaning?] {
         let label = Self.label(in: members)
         var meanings = members.map { member -> Meaning? in
-            let isValue = (label != nil || outer != nil) && Self.valueNames.contains(member.name.lowercased())
-            return isValue
-                ? label.map { tools.scanner.names.meaning(of: $0.text) } ?? outer
-                : tools.scanner.names.meaning(of: member.name).flatMap { row == .guessed ? $0.weakened : $0 }
-                    // `passwords: {bob: …}`
-                    ?? (outerName.hasSuffix("s") && outer?.confidence == .high && !Names.isAspect(member.name)
-                        ? outer?.weakened : nil)
+            if label != nil || outer != nil, Self.valueNames.contains(member.name.lowercased()) {
+                guard let label else { return outer }
+                return tools.scanner.names.meaning(of: label.text)
+            }
+            var own = tools.scanner.names.meaning(of: member.name)
+            if isGuessed { own = own?.weakened }
+            if let own { return own }
+            // `passwords: {bob: …}`
+            guard outerName.hasSuffix("s"), outer?.confidence == .high, !Names.isAspect(member.name) else { return nil }
+            return outer?.weakened
         }
         for (index, meaning) in meanings.enumerated() {
             guard let meaning else { continue }
@@ -71,17 +100,7 @@ final class ValueInspector {
                 meanings[index] = Meaning(rule: .token, confidence: .medium)
             }
         }
-        if let (rule, preview) = RecordRules.finding(in: members, meanings: meanings) {
-            collector.add(rule) { preview }
-            guard rule == .keyBesideCiphertext else { return members.forEach(searchCanaries) }
-        }
-        for (member, meaning) in zip(members, meanings) {
-            try at(.member(member.name)) {
-                // A dictionary's keys can be anything.
-                if row == nil { try member.name.withBuffer { try inspect(text: $0, named: "", meaning: nil) } }
-                try inspect(member.value, named: member.name, meaning: meaning)
-            }
-        }
+        return meanings
     }
 
     /// The name in a record such as `{"name": "password", "value": "…"}`.
@@ -98,24 +117,42 @@ final class ValueInspector {
     }
 
     private func searchCanaries(in member: Value.Member) {
-        at(.member(member.name)) { member.value.bytes.map(searchCanaries(in:)) ?? () }
+        guard let bytes = member.value.bytes else { return }
+        at(.member(member.name)) { searchCanaries(in: bytes) }
     }
 
     private func searchCanaries(in bytes: ByteBuffer) {
         var forms: Set<Canaries.Form> = []
-        tools.canaries.search(bytes) { form, _ in if forms.insert(form).inserted { collector.add(form) } }
+        tools.canaries.search(bytes) { form, _ in
+            let isNew = forms.insert(form).inserted
+            if isNew { collector.add(form) }
+        }
+    }
+
+    private func scanStrings(in data: ByteBuffer) {
+        Strings.forEach(in: data) { text, _ in
+            tools.scanner.scan(text) { hit in collector.add(hit, in: text.bytes) }
+        }
     }
 
     private func inspect(_ number: Int64, named name: String, meaning: Meaning?) {
         if let form = tools.canaries.form(of: number) { collector.add(form) }
         let isCard =
             number >= 10_000_000_000_000 && CardNumbers.meansCard(name) && String(number).withBuffer(CardNumbers.isCard)
-        guard let rule = isCard ? .cardNumber : meaning.flatMap({ $0.fits(number) ? $0.rule : nil }) else { return }
+        let rule: AuditRule
+        if isCard {
+            rule = .cardNumber
+        } else if let meaning, meaning.fits(number) {
+            rule = meaning.rule
+        } else {
+            return
+        }
         String(number).withBuffer { collector.add(Hit(rule: rule, range: 0..<$0.count), in: $0) }
     }
 
     private func inspect(text: ByteBuffer, named name: String, meaning: Meaning?) throws {
-        guard text.count >= 3, try !inspect(document: text, named: name, meaning: meaning) else { return }
+        guard text.count >= 3 else { return }
+        if try inspect(document: text, named: name, meaning: meaning) { return }
         searchCanaries(in: text)
         var isIdentified = false
         tools.scanner.scan(Text(bytes: text)) { hit in
@@ -124,24 +161,30 @@ final class ValueInspector {
                 guard !CardNumbers.isOtherNumber(named: name) else { return }
                 if CardNumbers.meansCard(name) { hit.evidence = .enough }
             }
-            isIdentified = isIdentified || (hit.rule.severity > .low && !hit.isNamed && hit.evidence == .enough)
+            if hit.rule.severity > .low, !hit.isNamed, hit.evidence == .enough { isIdentified = true }
             collector.add(hit, in: text)
         }
-        if !isIdentified, let meaning, meaning.fits(text, style: .stored) {
+        if isIdentified { return }
+        if let meaning, meaning.fits(text, style: .stored) {
             collector.add(Hit(rule: meaning.rule, range: 0..<text.trimmed.count), in: text.trimmed)
-        } else if !isIdentified, text.count >= 44, nesting < Self.deepestNesting,
-            let decoded = text.trimmed.decodedHex() ?? text.trimmed.decodedBase64()
-        {
-            guard try !inspect(document: decoded, named: name, meaning: nil),
-                !inspectShape(of: decoded, size: Int64(decoded.count)),
-                decoded.contains("google.crypto.tink.")
-            else { return }
-            Strings.forEach(in: decoded) { text, _ in tools.scanner.scan(text) { collector.add($0, in: text.bytes) } }
+        } else {
+            try inspect(encoded: text, named: name)
         }
     }
 
+    /// Looks inside text that is hex or base64.
+    private func inspect(encoded text: ByteBuffer, named name: String) throws {
+        guard text.count >= 44, nesting < Self.deepestNesting,
+            let decoded = text.trimmed.decodedHex() ?? text.trimmed.decodedBase64()
+        else { return }
+        if try inspect(document: decoded, named: name, meaning: nil) { return }
+        if inspectShape(of: decoded, size: Int64(decoded.count)) { return }
+        if decoded.contains("google.crypto.tink.") { scanStrings(in: decoded) }
+    }
+
     private func inspect(data: ByteBuffer, named name: String, meaning: Meaning?) throws {
-        guard data.count >= 3, try !inspect(document: data, named: name, meaning: meaning) else { return }
+        guard data.count >= 3 else { return }
+        if try inspect(document: data, named: name, meaning: meaning) { return }
         if let text = data.asText { return try inspect(text: text, named: name, meaning: meaning) }
         searchCanaries(in: data)
         guard !data.isSealedField else { return }
@@ -149,7 +192,7 @@ final class ValueInspector {
         if !inspectShape(of: data, size: Int64(data.count)), let meaning, meaning.fits(binary: data) {
             collector.add(meaning.rule, secret: data) { "\(data.count) bytes" }
         }
-        Strings.forEach(in: data) { text, _ in tools.scanner.scan(text) { collector.add($0, in: text.bytes) } }
+        scanStrings(in: data)
     }
 
     /// The rules that look at a binary value or file as a whole. Returns whether one of them fits.
@@ -158,9 +201,9 @@ final class ValueInspector {
         if size == start.count, Pattern.isPrivateKeyInDER(start) {
             return collector.add(.privateKey) { "\(size) bytes of DER" }
         }
-        guard size.isMultiple(of: 16), case let repeats = start.repeatedCipherBlocks(), repeats > 0 else {
-            return false
-        }
+        guard size.isMultiple(of: 16) else { return false }
+        let repeats = start.repeatedCipherBlocks()
+        guard repeats > 0 else { return false }
         return collector.add(.ecb) {
             "\(size) bytes, with \(repeats) repeated \(repeats == 1 ? "block" : "blocks") near the start"
         }

@@ -10,6 +10,11 @@ enum Cookies {
             guard start + Int(size) <= bytes.count else { throw malformed }
             return bytes[start..<start + Int(size)]
         }
+        func text(_ cookie: ByteBuffer, offsetAt field: Int) throws -> ByteBuffer {
+            let rest = cookie.dropFirst(Int(try number(cookie, field)))
+            guard let end = rest.firstIndex(of: 0) else { throw malformed }
+            return rest.prefix(end)
+        }
         let pageCount = Int(try number(file, 4).byteSwapped)
         var start = 8 + 4 * pageCount
         var sites = [Value.Member]()
@@ -22,18 +27,11 @@ enum Cookies {
                 let cookie = try part(page, from: offset, size: number(page, offset))
                 total += cookie.count
                 guard total <= file.count else { throw malformed }
-                let site = try text(16)
-                let name = try text(20)
-                let value = try text(28)
-                func text(_ field: Int) throws -> ByteBuffer {
-                    let rest = cookie.dropFirst(Int(try number(cookie, field)))
-                    guard let end = rest.firstIndex(of: 0) else { throw malformed }
-                    return rest.prefix(end)
-                }
-                sites.append(
-                    Value.Member(
-                        name: String(decoding: site),
-                        value: .record([Value.Member(name: String(decoding: name), value: .text(value))])))
+                let site = try text(cookie, offsetAt: 16)
+                let name = try text(cookie, offsetAt: 20)
+                let value = try text(cookie, offsetAt: 28)
+                let member = Value.Member(name: String(decoding: name), value: .text(value))
+                sites.append(Value.Member(name: String(decoding: site), value: .record([member])))
             }
         }
         return .record(sites)

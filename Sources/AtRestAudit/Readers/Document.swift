@@ -33,7 +33,8 @@ enum Document {
             return try? JSONDecoder().decode(Value.self, from: json)
         case .propertyList:
             let root = try PropertyList.parse(Data(bytes), named: "it", limits: limits, showingReferences: true).value
-            return bytes.contains("$objects") ? KeyedArchive(root)?.value() ?? Value(root) : Value(root)
+            if bytes.contains("$objects"), let archive = KeyedArchive(root) { return archive.value() }
+            return Value(root)
         }
     }
 }

@@ -20,7 +20,9 @@ final class KeyedArchive {
 
     func value() -> Value {
         guard case .record(var members) = resolve(top, depth: 0) else { return .other }
-        for index in objects.indices where resolved[index] == nil {
+        for index in objects.indices {
+            // Resolving one object resolves those that it refers to.
+            if resolved[index] != nil { continue }
             members.append(Value.Member(name: "$objects[\(index)]", value: object(index, depth: 0)))
         }
         return .record(members + [Value.Member(name: "$archiver", value: .other)])
@@ -43,9 +45,12 @@ final class KeyedArchive {
         guard depth < 2 * Self.deepest else { return Value(item) }
         if let elements = item as? [Any] { return .list(elements.map { resolve($0, depth: depth + 1) }) }
         guard let all = item as? [String: Any] else { return Value(item) }
-        let members = all.sorted { $0.key < $1.key }.map {
-            Value.Member(name: $0, value: resolve($1, depth: depth + 1))
-        }.filter { !$0.name.hasPrefix("$class") }
+        var members: [Value.Member] = []
+        for (name, item) in all.sorted(by: { $0.key < $1.key }) {
+            // Resolved even when it is left out, so that its objects are not listed by their numbers.
+            let value = resolve(item, depth: depth + 1)
+            if !name.hasPrefix("$class") { members.append(Value.Member(name: name, value: value)) }
+        }
         if members.map(\.name) == ["NS.keys", "NS.objects"], case .list(let keys) = members[0].value,
             case .list(let values) = members[1].value,
             keys.count == values.count, keys.allSatisfy({ $0.bytes?.count ?? .max <= 256 })
@@ -59,5 +64,8 @@ final class KeyedArchive {
 }
 
 extension Value {
-    var isArchive: Bool { if case .record(let members) = self { members.last?.name == "$archiver" } else { false } }
+    var isArchive: Bool {
+        guard case .record(let members) = self else { return false }
+        return members.last?.name == "$archiver"
+    }
 }

@@ -37,8 +37,10 @@ enum Value {
             self = .list(elements.map(Value.init))
         } else if !isScalar, let data = object as? Data {
             self = .data(ByteBuffer(copying: data))
+        } else if kind != Bool.self, let number = object as? Int {
+            self = .integer(Int64(number))
         } else {
-            self = (kind == Bool.self ? nil : object as? Int).map { .integer(Int64($0)) } ?? .other
+            self = .other
         }
     }
 }
@@ -57,14 +59,19 @@ extension Value: Decodable {
         if let text = try? single.decode(String.self) {
             self = .text(ByteBuffer(text))
         } else if let members = try? decoder.container(keyedBy: Name.self) {
+            let names = members.allKeys.sorted { $0.stringValue < $1.stringValue }
             self = .record(
-                try members.allKeys.sorted { $0.stringValue < $1.stringValue }.map {
-                    Member(name: $0.stringValue, value: try members.decode(Value.self, forKey: $0))
-                })
+                try names.map { Member(name: $0.stringValue, value: try members.decode(Value.self, forKey: $0)) })
         } else if let number = try? single.decode(Double.self) {
-            self = number == number.rounded() ? (try? single.decode(Int64.self)).map(Value.integer) ?? .other : .other
+            if number == number.rounded(), let integer = try? single.decode(Int64.self) {
+                self = .integer(integer)
+            } else {
+                self = .other
+            }
         } else if var list = try? decoder.unkeyedContainer() {
-            self = .list(try (0..<(list.count ?? 0)).map { _ in try list.decode(Value.self) })
+            var elements: [Value] = []
+            for _ in 0..<(list.count ?? 0) { elements.append(try list.decode(Value.self)) }
+            self = .list(elements)
         } else {
             // This throws for text that is malformed, and the file is then searched as it is.
             _ = try single.decode(Bool?.self)

@@ -7,10 +7,9 @@ public struct AuditBaseline: Sendable {
 
         /// Offsets and row numbers move as a file grows, and the finding is still the same.
         var loosened: Entry {
-            Entry(
-                path: path,
-                location: location.replacingOccurrences(
-                    of: #"(offset |row |\[)-?\d+"#, with: "$1", options: .regularExpression), rule: rule)
+            let pattern = #"(offset |row |\[)-?\d+"#
+            let withoutNumbers = location.replacingOccurrences(of: pattern, with: "$1", options: .regularExpression)
+            return Entry(path: path, location: withoutNumbers, rule: rule)
         }
     }
 
@@ -43,7 +42,10 @@ extension AuditReport {
     public func compared(with baseline: AuditBaseline) -> AuditReport {
         var report = self
         report.hasBaseline = true
-        report.excusesUnlisted = unlisted.allSatisfy { $1 <= baseline.unlisted[$0.rule]?[$0.path.escapingBytes] ?? 0 }
+        report.excusesUnlisted = unlisted.allSatisfy { entry, count in
+            let excused = baseline.unlisted[entry.rule]?[entry.path.escapingBytes] ?? 0
+            return count <= excused
+        }
         var left = Dictionary(baseline.entries.map { ($0, 1) }, uniquingKeysWith: +)
         // Exact matches first, so that it is the new one that is reported.
         for isExact in [true, false] {
@@ -51,9 +53,8 @@ extension AuditReport {
             for (index, finding) in report.findings.enumerated() where !finding.isInBaseline {
                 let exact = AuditBaseline.Entry(
                     path: finding.path.escapingBytes, location: finding.location, rule: finding.rule.id)
-                guard case let entry = isExact ? exact : exact.loosened, let count = left[entry], count > 0 else {
-                    continue
-                }
+                let entry = isExact ? exact : exact.loosened
+                guard let count = left[entry], count > 0 else { continue }
                 left[entry] = count - 1
                 report.findings[index].isInBaseline = true
             }

@@ -57,25 +57,32 @@ public struct AuditReport: Sendable, CustomStringConvertible {
     public var description: String {
         let new = findings.filter { !$0.isInBaseline }
         let hasRoots = Set(findings.map(\.root) + skipped.map(\.root)).count > 1
-        let shown = new.enumerated().sorted {
-            ($1.element.rule.severity, $0.offset) < ($0.element.rule.severity, $1.offset)
-        }.map { _, finding in
-            var finding = finding
+        let worstFirst = new.enumerated().sorted { left, right in
+            guard left.element.rule.severity != right.element.rule.severity else { return left.offset < right.offset }
+            return left.element.rule.severity > right.element.rule.severity
+        }
+        var lines: [String] = []
+        for var finding in worstFirst.map(\.element) {
             if hasRoots { finding.path += " (in \(finding.root))" }
-            return finding.description
+            lines.append(finding.description)
         }
-        let counts = [
-            "\(new.count) \(hasBaseline ? "new " : "")\(new.count == 1 ? "finding" : "findings")",
-            hasBaseline && !unlisted.isEmpty && !excusesUnlisted
-                ? "more that are not listed than the baseline has" : nil,
-            "\(fileCount) \(fileCount == 1 ? "file" : "files") read",
-            hasBaseline ? "\(findings.count - new.count) in the baseline" : nil,
-            skipped.isEmpty ? nil : "\(skipped.count) skipped",
-        ]
-        let lines = skipped.map {
-            "skipped: \($0.path)\(hasRoots ? " (in \($0.root))" : ""): \($0.reason)".escapingControls
+        for file in skipped {
+            let root = hasRoots ? " (in \(file.root))" : ""
+            lines.append("skipped: \(file.path)\(root): \(file.reason)".escapingControls)
         }
-        return (shown + lines + [counts.compactMap { $0 }.joined(separator: "; ")]).joined(separator: "\n")
+        lines.append(summary(newCount: new.count))
+        return lines.joined(separator: "\n")
+    }
+
+    private func summary(newCount: Int) -> String {
+        var parts = ["\(newCount) \(hasBaseline ? "new " : "")\(newCount == 1 ? "finding" : "findings")"]
+        if hasBaseline, !unlisted.isEmpty, !excusesUnlisted {
+            parts.append("more that are not listed than the baseline has")
+        }
+        parts.append("\(fileCount) \(fileCount == 1 ? "file" : "files") read")
+        if hasBaseline { parts.append("\(findings.count - newCount) in the baseline") }
+        if !skipped.isEmpty { parts.append("\(skipped.count) skipped") }
+        return parts.joined(separator: "; ")
     }
 
     /// All findings, also those in a baseline, so that it can serve as the next one.
@@ -101,8 +108,9 @@ public struct AuditReport: Sendable, CustomStringConvertible {
         let passedOver = skipped.map {
             ["root": $0.root.escapingBytes, "path": $0.path.escapingBytes, "reason": $0.reason]
         }
-        let counted = unlisted.reduce(into: [String: [String: Int]]()) {
-            $0[$1.key.rule, default: [:]][$1.key.path.escapingBytes] = $1.value
+        var counted: [String: [String: Int]] = [:]
+        for (entry, count) in unlisted {
+            counted[entry.rule, default: [:]][entry.path.escapingBytes] = count
         }
         return try Self.encode(
             Report(findings: all, skipped: passedOver, files: fileCount, unlisted: counted.isEmpty ? nil : counted))

@@ -11,8 +11,8 @@ struct Redaction {
 
     init(canaries: Canaries, secrets: [[UInt8]]) {
         let all = Set(secrets).map { Needles.Needle(bytes: $0) }
-        // A short one, such as a PIN, is too likely to be a part of some other file's name.
         self.canaries = canaries
+        // A short one, such as a PIN, is too likely to be a part of some other file's name.
         self.secrets = Needles(all.filter { $0.bytes.count >= 6 })
         shortSecrets = Needles(all.filter { $0.bytes.count < 6 })
     }
@@ -26,7 +26,9 @@ struct Redaction {
     /// Its public prefix, or else two characters of a long one, and its length.
     static func preview(of secret: ByteBuffer, publicBytes: Int) -> String {
         let text = String(decoding: secret)
-        return "\(text.prefix(publicBytes > 0 ? publicBytes : text.count >= 16 ? 2 : 0))… (\(text.count) characters)"
+        var shown = publicBytes
+        if shown == 0, text.count >= 16 { shown = 2 }
+        return "\(text.prefix(shown))… (\(text.count) characters)"
     }
 
     func apply(to report: AuditReport) -> AuditReport {
@@ -39,20 +41,24 @@ struct Redaction {
             text = cleaned
         }
         for index in report.findings.indices {
-            report.findings[index].location = redactShort(inNamesOf: report.findings[index].location)
-            if let key = report.findings[index].remedy.range(of: " --key ") {
-                report.findings[index].remedy.replaceSubrange(
-                    key.lowerBound...,
-                    with: redactShort(inNamesOf: String(report.findings[index].remedy[key.lowerBound...])))
+            var finding = report.findings[index]
+            finding.location = redactShort(inNamesOf: finding.location)
+            if let key = finding.remedy.range(of: " --key ") {
+                let rest = String(finding.remedy[key.lowerBound...])
+                finding.remedy.replaceSubrange(key.lowerBound..., with: redactShort(inNamesOf: rest))
             }
-            for part in [\AuditFinding.root, \.path, \.location, \.preview, \.remedy] {
-                clean(&report.findings[index][keyPath: part])
-            }
+            clean(&finding.root)
+            clean(&finding.path)
+            clean(&finding.location)
+            clean(&finding.preview)
+            clean(&finding.remedy)
+            report.findings[index] = finding
         }
         report.unlisted = Dictionary(
             report.unlisted.map { (Unlisted(path: redact($0.path), rule: $0.rule), $1) }, uniquingKeysWith: +)
         for index in report.skipped.indices {
-            for part in [\AuditReport.Skipped.root, \.path] { clean(&report.skipped[index][keyPath: part]) }
+            clean(&report.skipped[index].root)
+            clean(&report.skipped[index].path)
         }
         return report
     }
@@ -84,20 +90,28 @@ struct Redaction {
     private func redact(_ text: String) -> String {
         text.withBuffer { bytes in
             var hidden = IndexSet()
-            canaries.search(bytes) { hidden.insert(integersIn: $1) }
-            secrets.search(bytes) { hidden.insert(integersIn: $1) }
-            // A key path or a file's name joins more to a secret than the rules allow around one.
-            let cuts = (0..<bytes.count).filter { "./".utf8.contains(bytes[$0]) }.prefix(32)
-            for (start, end) in [(0, bytes.count)] + cuts.flatMap({ [($0 + 1, bytes.count), (0, $0)] })
-                + zip(cuts, cuts.dropFirst()).map({ ($0 + 1, $1) })
-            where end - start >= 6 && (end - start == bytes.count || bytes.contains(anyOf: .digits + ByteSet("@"))) {
-                scanner.scan(Text(bytes: bytes[start..<end])) { hit in
-                    if hit.evidence != .lookalike, !hit.isNamed || !bytes[start..<end][hit.range].contains("…") {
-                        hidden.insert(integersIn: start + hit.range.lowerBound..<start + hit.range.upperBound)
-                    }
+            canaries.search(bytes) { _, range in hidden.insert(integersIn: range) }
+            secrets.search(bytes) { _, range in hidden.insert(integersIn: range) }
+            for part in Self.parts(of: bytes) where part.count >= 6 {
+                let start = part.lowerBound
+                scanner.scan(Text(bytes: bytes[part])) { hit in
+                    if hit.evidence == .lookalike { return }
+                    if hit.isNamed, bytes[part][hit.range].contains("…") { return }
+                    hidden.insert(integersIn: start + hit.range.lowerBound..<start + hit.range.upperBound)
                 }
             }
             return Self.hiding(hidden, in: bytes)
         }
+    }
+
+    /// The whole, and its stretches between dots and slashes. A key path or a file's name joins more to a secret than
+    /// the rules allow around one.
+    private static func parts(of bytes: ByteBuffer) -> [Range<Int>] {
+        var parts = [0..<bytes.count]
+        guard bytes.contains(anyOf: .digits + ByteSet("@")) else { return parts }
+        let cuts = (0..<bytes.count).filter { "./".utf8.contains(bytes[$0]) }.prefix(32)
+        for cut in cuts { parts += [cut + 1..<bytes.count, 0..<cut] }
+        for (cut, next) in zip(cuts, cuts.dropFirst()) { parts.append(cut + 1..<next) }
+        return parts
     }
 }

@@ -12,24 +12,22 @@ extension AuditReport {
                     properties: ["tags": ["security", $0.control]])
             })
         let results = findings.map { finding in
-            SARIF.Result(
+            let state = finding.isInBaseline ? "unchanged" : "new"
+            return SARIF.Result(
                 ruleId: finding.rule.id, level: SARIF.level(of: finding.rule),
                 message: SARIF.message(
                     "\(finding.rule.summary) at \(finding.location): \(finding.preview). Remedy: \(finding.remedy)"),
                 locations: [SARIF.Location(path: finding.path, place: finding.location)],
-                baselineState: hasBaseline ? (finding.isInBaseline ? "unchanged" : "new") : nil,
+                baselineState: hasBaseline ? state : nil,
                 properties: ["control": finding.rule.control, "severity": finding.rule.severity.description])
         }
         let notes = skipped.map {
             SARIF.Notification(
                 message: SARIF.message("Skipped: " + $0.reason), locations: [SARIF.Location(path: $0.path, place: nil)])
         }
-        return try Self.encode(
-            SARIF(runs: [
-                SARIF.Run(
-                    tool: ["driver": driver], invocations: [SARIF.Invocation(toolExecutionNotifications: notes)],
-                    results: results)
-            ]))
+        let invocation = SARIF.Invocation(toolExecutionNotifications: notes)
+        let run = SARIF.Run(tool: ["driver": driver], invocations: [invocation], results: results)
+        return try Self.encode(SARIF(runs: [run]))
     }
 }
 
@@ -85,9 +83,8 @@ private struct SARIF: Encodable {
         init(path: String, place: String?) {
             let kept = CharacterSet(
                 charactersIn: String(decoding: (ByteSet.alphanumerics + ByteSet("-._~/")).members, as: UTF8.self))
-            let offset = place.flatMap {
-                $0.hasPrefix("offset ") ? Int64($0.dropFirst(7).prefix(while: \.isNumber)) : nil
-            }
+            var offset: Int64?
+            if let place, place.hasPrefix("offset ") { offset = Int64(place.dropFirst(7).prefix(while: \.isNumber)) }
             physicalLocation = Physical(
                 artifactLocation: ["uri": path.escapingBytes.addingPercentEncoding(withAllowedCharacters: kept) ?? ""],
                 region: offset.map { ["byteOffset": $0] })
@@ -100,14 +97,18 @@ private struct SARIF: Encodable {
     let runs: [Run]
 
     static func level(of rule: AuditRule) -> String {
-        rule.severity == .high ? "error" : rule.severity == .medium ? "warning" : "note"
+        switch rule.severity {
+        case .high: "error"
+        case .medium: "warning"
+        default: "note"
+        }
     }
 
     /// Square brackets would start a link.
     static func message(_ text: String) -> [String: String] {
-        [
-            "text": text.escapingControls.replacingOccurrences(of: "[", with: "\\[").replacingOccurrences(
-                of: "]", with: "\\]")
-        ]
+        let escaped = text.escapingControls
+            .replacingOccurrences(of: "[", with: "\\[")
+            .replacingOccurrences(of: "]", with: "\\]")
+        return ["text": escaped]
     }
 }

@@ -16,10 +16,12 @@ enum Addresses {
         guard bytes.has("://", at: start - 3) || bytes.has(":\\/\\/", at: start - 5) else {
             return email(in: text, atSign: at)
         }
-        guard let colon = bytes[start..<at].firstIndex(of: UInt8(ascii: ":")),
-            case let password = start + colon + 1..<at,
-            !bytes[start..<password.lowerBound].contains(anyOf: ByteSet("?#"))
-        else { return bytes[start..<at].contains(anyOf: ByteSet("?#")) ? email(in: text, atSign: at) : nil }
+        let colon = bytes[start..<at].firstIndex(of: UInt8(ascii: ":"))
+        let userEnd = start + (colon ?? at - start)
+        // The @ is then in the URL's query or fragment.
+        if bytes[start..<userEnd].contains(anyOf: ByteSet("?#")) { return email(in: text, atSign: at) }
+        guard colon != nil else { return nil }
+        let password = userEnd + 1..<at
         return bytes[password].isPlaceholder ? nil : Hit(rule: .urlCredentials, range: password)
     }
 

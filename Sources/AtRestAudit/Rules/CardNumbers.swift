@@ -26,13 +26,13 @@ enum CardNumbers {
         let bytes = text.bytes
         guard bytes.end(of: digitsAndSeparators, from: start, limit: 14) == start + 14 else { return nil }
         var end = bytes.end(of: .digits, from: start, limit: 20)
-        var groups = [Int]()
-        groups.append(end - start)
+        var groups = [end - start]
         let separator = bytes.byte(at: end)
-        while groups[0] == 4, groups.count < 6, " -".utf8.contains(separator), bytes.byte(at: end) == separator,
-            case let next = bytes.end(of: .digits, from: end + 1), next > end + 1,
-            !(groupings.contains(groups) && next - end < 4)
-        {
+        while groups[0] == 4, groups.count < 6, " -".utf8.contains(separator), bytes.byte(at: end) == separator {
+            let next = bytes.end(of: .digits, from: end + 1)
+            if next == end + 1 { break }
+            // A few digits after a whole number are something else, such as its expiry.
+            if groupings.contains(groups), next - end < 4 { break }
             groups.append(next - end - 1)
             end = next
         }
@@ -43,30 +43,33 @@ enum CardNumbers {
             return Hit(rule: .cardNumber, range: start..<end, evidence: .lookalike)
         }
         let gap = bytes.start(of: ByteSet(" =:\"'#/"), before: start, limit: 6)
-        guard
-            !isOtherNumber(
-                named: String(decoding: bytes[bytes.start(of: .letters + ByteSet("_"), before: gap, limit: 32)..<gap]))
-        else { return nil }
+        let nameStart = bytes.start(of: .letters + ByteSet("_"), before: gap, limit: 32)
+        if isOtherNumber(named: String(decoding: bytes[nameStart..<gap])) { return nil }
         let before = String(decoding: bytes[bytes.start(of: !ByteSet("\r\n"), before: start, limit: 48)..<start])
         if groups.count > 1 || meansCard(before) { return Hit(rule: .cardNumber, range: start..<end) }
         // Round numbers and 64-bit ones are common in programs.
-        return bytes.has("0000", at: end - 4) || end - start == 19
-            ? nil : Hit(rule: .cardNumber, range: start..<end, evidence: .onlyItsShape)
+        if bytes.has("0000", at: end - 4) || end - start == 19 { return nil }
+        return Hit(rule: .cardNumber, range: start..<end, evidence: .onlyItsShape)
     }
 
     static func isCard(_ text: ByteBuffer) -> Bool { hasIssuer(text) && passesLuhn(text) }
 
     private static func hasIssuer(_ text: ByteBuffer) -> Bool {
-        let start = (0..<4).reduce(0) { $0 * 10 + Int(text[$1] & 15) }
+        var start = 0
+        for index in 0..<4 { start = start * 10 + Int(text[index] & 15) }
         let length = (0..<text.count).count { text[$0] >= 0x30 }
         return issuers.contains { $0.starts.contains(start) && $0.length == length }
     }
 
     private static func passesLuhn(_ text: ByteBuffer) -> Bool {
-        let digits = (0..<text.count).reversed().lazy.filter { text[$0] >= 0x30 }.map { Int(text[$0] & 15) }
-        return digits.enumerated().reduce(0) {
-            $0 + ($1.offset.isMultiple(of: 2) ? $1.element : $1.element * 2 % 10 + $1.element / 5)
-        }.isMultiple(of: 10)
+        var sum = 0
+        var isDoubled = false
+        for index in (0..<text.count).reversed() where text[index] >= 0x30 {
+            let digit = Int(text[index] & 15)
+            sum += isDoubled ? digit * 2 % 10 + digit / 5 : digit
+            isDoubled.toggle()
+        }
+        return sum.isMultiple(of: 10)
     }
 
     static func meansCard(_ name: String) -> Bool {

@@ -21,13 +21,13 @@ struct Meaning {
 
     /// For a value whose name is only a guess.
     var weakened: Meaning? {
-        rule == .pin || rule == .personalData
-            ? nil : Meaning(rule: rule, confidence: confidence == .high && rule != .key ? .medium : .low)
+        if rule == .pin || rule == .personalData { return nil }
+        return Meaning(rule: rule, confidence: confidence == .high && rule != .key ? .medium : .low)
     }
 
     func fits(_ text: ByteBuffer, style: ValueStyle) -> Bool {
-        let value = text.trimmed.dropFirst(rule == .token && (text.has("Bearer ") || text.has("Basic ")) ? 6 : 0)
-            .trimmed
+        let hasScheme = rule == .token && (text.has("Bearer ") || text.has("Basic "))
+        let value = text.trimmed.dropFirst(hasScheme ? 6 : 0).trimmed
         guard (3...8192).contains(value.count) else { return false }
         switch rule {
         // The vaguer ones are a card's three digits.
@@ -50,6 +50,10 @@ struct Meaning {
         {
             return false
         }
+        return looksThePart(value)
+    }
+
+    private func looksThePart(_ value: ByteBuffer) -> Bool {
         let isOneWord = !value.contains(anyOf: .whitespace)
         switch (rule, confidence) {
         case (_, .low):
@@ -82,9 +86,9 @@ struct Meaning {
 
     func fits(_ number: Int64) -> Bool {
         // A longer one is a time.
-        guard (rule == .pin ? 100 : 1000)..<100_000_000 ~= number,
-            rule == .pin || (rule == .password && confidence == .high)
-        else { return false }
+        let smallest: Int64 = rule == .pin ? 100 : 1000
+        guard (smallest..<100_000_000).contains(number) else { return false }
+        guard rule == .pin || (rule == .password && confidence == .high) else { return false }
         return String(number).withBuffer { fits($0, style: .stored) }
     }
 }

@@ -80,10 +80,15 @@ final class Names {
     private static let starts: ByteBuffer = {
         let table = ByteBuffer(count: 1 << 15)
         table.wipe()
+        func mark(_ first: UInt8, _ second: UInt8, _ third: UInt8) {
+            table[Int(first & 31) << 10 | Int(second & 31) << 5 | Int(third & 31)] = 1
+        }
         for bytes in terms.map({ Array($0.text.utf8) }) where bytes[0] < 0x80 {
-            // A term of two letters, after any third.
-            for gram in bytes.count > 2 ? [Array(bytes.prefix(3))] : (0..<32).map({ [$0] + bytes }) {
-                table[gram.reduce(0) { $0 << 5 | Int($1 & 31) }] = 1
+            if bytes.count > 2 {
+                mark(bytes[0], bytes[1], bytes[2])
+            } else {
+                // A term of two letters, after any third.
+                for before in UInt8(0)..<32 { mark(before, bytes[0], bytes[1]) }
             }
         }
         return table
@@ -105,7 +110,9 @@ final class Names {
     /// Nil for a name that means no secret.
     func meaning(of name: ByteBuffer) -> Meaning? {
         guard Self.mayMeanSecret(name) else { return nil }
-        let hash = (0..<name.count).reduce(UInt64(0xCBF2_9CE4_8422_2325)) { ($0 ^ UInt64(name[$1])) &* 0x100_0000_01B3 }
+        // FNV-1a.
+        var hash: UInt64 = 0xCBF2_9CE4_8422_2325
+        for index in 0..<name.count { hash = (hash ^ UInt64(name[index])) &* 0x100_0000_01B3 }
         if let meaning = known[hash] { return meaning }
         if known.count > 10_000 { known.removeAll() }
         let meaning = Self.meaning(of: String(decoding: name))
@@ -165,44 +172,46 @@ final class Names {
             guard let meaning = meaning(endingWith: Array(all.prefix(count))) else { continue }
             // Russian puts the term first.
             if all[count...] == ["key"] || ["for", "от", "для"].contains(all[count]) { return meaning }
-            return meaning.confidence == .high && meaning.rule != .pin && meaning.rule != .personalData
-                ? Meaning(rule: meaning.rule, confidence: meaning.rule == .password ? .medium : .low) : nil
+            guard meaning.confidence == .high, meaning.rule != .pin, meaning.rule != .personalData else { return nil }
+            return Meaning(rule: meaning.rule, confidence: meaning.rule == .password ? .medium : .low)
         }
         return nil
     }
 
     private static func meaning(endingWith words: [String]) -> Meaning? {
         let whole = words.joined()
-        let endings =
-            [whole]
-            + (fillers + ["s"]).filter(whole.hasBytes(atEnd:)).map {
-                String(decoding: whole.utf8.dropLast($0.utf8.count), as: UTF8.self)
-            }
-        for (text, term) in endings.lazy.flatMap({ text in
-            terms.lazy.filter { text.hasBytes(atEnd: $0.text) }.map { (text, $0) }
-        }) {
-            let front = String(decoding: text.utf8.dropLast(term.text.utf8.count), as: UTF8.self)
-            let before = (0...words.count).first { words.prefix($0).joined() == front }.map { words.prefix($0) }
-            let isQualified =
-                qualifiers.contains(where: front.hasBytes(atEnd:)) || (text != whole && term.text == "ключ")
-            guard term.joins || before != nil || isQualified else { continue }
-            let isRefused =
-                (before?.suffix(2) ?? [front]).contains(where: disqualifiers.contains)
-                || otherSenses[term.rule]?.contains(before?.last ?? front) == true
-                || (["encrypted", "hashed"].contains(where: front.contains) && !front.contains("unencrypted"))
-            guard !isRefused else { return nil }
-            guard term.isVague else { return Meaning(rule: term.rule, confidence: .high) }
-            switch (term.text, term.rule) {
-            case ("token", _): return Meaning(rule: .token, confidence: isQualified ? .high : .medium)
-            case ("authorization", _): return Meaning(rule: .token, confidence: .medium)
-            case (_, .pin): return Meaning(rule: .pin, confidence: .medium)
-            case (_, .token): return Meaning(rule: .token, confidence: .low, meansSession: true)
-            case _ where isQualified: return Meaning(rule: term.rule, confidence: .high)
-            // Most keys are a dictionary's, and most passes are not passwords.
-            default: return front.isEmpty ? Meaning(rule: term.rule, confidence: .medium) : nil
+        var endings = [whole]
+        for filler in fillers + ["s"] where whole.hasBytes(atEnd: filler) {
+            endings.append(String(decoding: whole.utf8.dropLast(filler.utf8.count), as: UTF8.self))
+        }
+        for text in endings {
+            for term in terms where text.hasBytes(atEnd: term.text) {
+                let front = String(decoding: text.utf8.dropLast(term.text.utf8.count), as: UTF8.self)
+                let before = (0...words.count).first { words.prefix($0).joined() == front }.map { words.prefix($0) }
+                let isQualified =
+                    qualifiers.contains(where: front.hasBytes(atEnd:)) || (text != whole && term.text == "ключ")
+                guard term.joins || before != nil || isQualified else { continue }
+                let isRefused =
+                    (before?.suffix(2) ?? [front]).contains(where: disqualifiers.contains)
+                    || otherSenses[term.rule]?.contains(before?.last ?? front) == true
+                    || (["encrypted", "hashed"].contains(where: front.contains) && !front.contains("unencrypted"))
+                return isRefused ? nil : meaning(of: term, isQualified: isQualified, isAlone: front.isEmpty)
             }
         }
         return nil
+    }
+
+    private static func meaning(of term: Term, isQualified: Bool, isAlone: Bool) -> Meaning? {
+        guard term.isVague else { return Meaning(rule: term.rule, confidence: .high) }
+        switch (term.text, term.rule) {
+        case ("token", _): return Meaning(rule: .token, confidence: isQualified ? .high : .medium)
+        case ("authorization", _): return Meaning(rule: .token, confidence: .medium)
+        case (_, .pin): return Meaning(rule: .pin, confidence: .medium)
+        case (_, .token): return Meaning(rule: .token, confidence: .low, meansSession: true)
+        case _ where isQualified: return Meaning(rule: term.rule, confidence: .high)
+        // Most keys are a dictionary's, and most passes are not passwords.
+        default: return isAlone ? Meaning(rule: term.rule, confidence: .medium) : nil
+        }
     }
 
     private static func list(_ words: String) -> [String] {

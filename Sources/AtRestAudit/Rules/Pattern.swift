@@ -48,17 +48,17 @@ struct Pattern: Sendable {
                 let standsAlone =
                     !(.alphanumerics + ByteSet("+")).contains(before)
                     && !(alphabet + .alphanumerics + ByteSet("+")).contains(after)
-                    && (before, after) != (0x2F, 0x2F)
+                    && !(before == UInt8(ascii: "/") && after == UInt8(ascii: "/"))
+                let token = text.bytes[body..<end]
                 // In a database's page it touches the next column, and must then look like chance to count.
                 let mayTouch =
-                    text.isFromBinary && text.bytes.count < 4096 && body - start >= 4
-                    && text.bytes[body..<end].contains(anyOf: .digits)
+                    text.isFromBinary && text.bytes.count < 4096 && body - start >= 4 && token.contains(anyOf: .digits)
+                guard standsAlone || mayTouch else { return nil }
                 let isIdentifier =
-                    text.bytes[body..<end].consists(of: .letters + ByteSet("_-."))
-                    && text.bytes[body..<end].contains(anyOf: ByteSet("_-."))
-                    && !text.bytes[body..<end].contains(anyOf: .upper)
-                return (standsAlone || mayTouch) && !isIdentifier
-                    && !text.bytes[body..<end].consists(of: ByteSet("xX_-.*")) ? end : nil
+                    token.consists(of: .letters + ByteSet("_-.")) && token.contains(anyOf: ByteSet("_-."))
+                    && !token.contains(anyOf: .upper)
+                let isMasked = token.consists(of: ByteSet("xX_-.*"))
+                return isIdentifier || isMasked ? nil : end
             }
         }
     }
@@ -66,17 +66,17 @@ struct Pattern: Sendable {
     /// Its header must decode, and name an algorithm.
     private static let jwtEnd: End = { text, start, _ in
         let header = text.bytes.end(of: .base64URL, from: start, limit: 2048)
-        guard text.bytes.has(".", at: header),
-            case let claims = text.bytes.end(of: .base64URL, from: header + 1, limit: 16384),
-            text.bytes.has(".", at: claims), text.bytes[start..<header].decodedBase64()?.contains("\"alg\"") == true
-        else { return nil }
+        guard text.bytes.has(".", at: header) else { return nil }
+        let claims = text.bytes.end(of: .base64URL, from: header + 1, limit: 16384)
+        guard text.bytes.has(".", at: claims) else { return nil }
+        guard let decoded = text.bytes[start..<header].decodedBase64(), decoded.contains("\"alg\"") else { return nil }
         return text.bytes.end(of: .base64URL, from: claims + 1)
     }
 
     private static let bearerEnd: End = { text, _, body in
         let end = text.bytes.end(of: .base64URL + ByteSet("+/=.~"), from: body)
-        return end - body >= 16 && text.bytes[body..<end].looksGenerated
-            && TextScanner.pattern(in: text, at: body) == nil ? end : nil
+        guard end - body >= 16, text.bytes[body..<end].looksGenerated else { return nil }
+        return TextScanner.pattern(in: text, at: body) == nil ? end : nil
     }
 
     /// Programs hold the label alone, so a body must follow it.
@@ -96,10 +96,9 @@ struct Pattern: Sendable {
         let end = text.bytes.end(of: .alphanumerics, from: body, limit: 64)
         guard isSecretTinkType(text.bytes[body..<end]) else { return nil }
         guard end < text.bytes.count else { return text.next == 0x12 ? end : nil }
-        let members = text.bytes[
-            text.bytes.start(
-                of: !ByteSet("{}"), before: body, limit: 512)..<text.bytes.end(
-                    of: !ByteSet("{}"), from: end, limit: 512)]
+        let objectStart = text.bytes.start(of: !ByteSet("{}"), before: body, limit: 512)
+        let objectEnd = text.bytes.end(of: !ByteSet("{}"), from: end, limit: 512)
+        let members = text.bytes[objectStart..<objectEnd]
         return members.contains("\"value\"") || members.contains("\"value\\\"") ? end : nil
     }
 
@@ -111,7 +110,8 @@ struct Pattern: Sendable {
     static func isPrivateKeyInDER(_ bytes: ByteBuffer) -> Bool {
         guard bytes.count >= 48, bytes[0] == 0x30, bytes[1] <= 0x82 else { return false }
         let start = 2 + max(0, Int(bytes[1]) - 0x80)
-        let length = start == 2 ? Int(bytes[1]) : (2..<start).reduce(0) { $0 << 8 | Int(bytes[$1]) }
+        var length = start == 2 ? Int(bytes[1]) : 0
+        for index in 2..<start { length = length << 8 | Int(bytes[index]) }
         let openings: [[UInt8]] = [[2, 1, 0, 0x30], [2, 1, 0, 2, 0x81], [2, 1, 0, 2, 0x82], [2, 1, 1, 4]]
         return start + length == bytes.count && openings.contains { bytes.has($0, at: start) }
             && (bytes[start + 3] != 0x30 || bytes[start + 5] == 6)

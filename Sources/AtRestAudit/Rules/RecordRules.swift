@@ -4,27 +4,35 @@ import Foundation
 enum RecordRules {
     private static let ciphertextWords: [String] = ["cipher", "encrypt", "sealed", "payload", "暗号", "шифр"]
 
-    static func finding(in members: [Value.Member], meanings: [Meaning?]) -> (AuditRule, preview: String)? {
+    struct Finding {
+        let rule: AuditRule
+        let preview: String
+    }
+
+    static func finding(in members: [Value.Member], meanings: [Meaning?]) -> Finding? {
         func bytes(_ name: String) -> ByteBuffer? { members.first { $0.name == name }?.value.bytes }
         guard members.count >= 2 else { return nil }
         if let data = bytes("EncryptionData"), bytes("EncryptionSalt") != nil {
-            return (
-                .legacyDictionary,
-                "\(data.count) bytes" + (data.repeatedCipherBlocks() > 0 ? ", with repeated blocks" : "")
-            )
+            let repeats = data.repeatedCipherBlocks() > 0 ? ", with repeated blocks" : ""
+            return Finding(rule: .legacyDictionary, preview: "\(data.count) bytes" + repeats)
         }
         if let type = bytes("typeUrl"), type.contains("google.crypto.tink."), Pattern.isSecretTinkType(type),
             bytes("value") != nil
         {
-            return (.tinkKeyset, "a key's material")
+            return Finding(rule: .tinkKeyset, preview: "a key's material")
         }
-        if bytes("kty") != nil, bytes("d") ?? bytes("k") != nil { return (.privateKey, "a JSON Web Key") }
-        guard
-            let key = members.indices.first(where: {
-                meanings[$0]?.rule == .key
-                    && decoded(members[$0].value).map { [16, 24, 32].contains($0.count) && !$0.isSealedField } == true
-            })
-        else { return nil }
+        if bytes("kty") != nil, bytes("d") != nil || bytes("k") != nil {
+            return Finding(rule: .privateKey, preview: "a JSON Web Key")
+        }
+        return keyBesideCiphertext(in: members, meanings: meanings)
+    }
+
+    private static func keyBesideCiphertext(in members: [Value.Member], meanings: [Meaning?]) -> Finding? {
+        let key = members.indices.first { index in
+            guard meanings[index]?.rule == .key, let value = decoded(members[index].value) else { return false }
+            return [16, 24, 32].contains(value.count) && !value.isSealedField
+        }
+        guard let key else { return nil }
         let hasIV = members.contains { ["iv", "ziv", "nonce"].contains(Names.words(in: $0.name).last) }
         let ciphertext = members.indices.first { index in
             let name = members[index].name.lowercased()
@@ -36,9 +44,9 @@ enum RecordRules {
             return hasIV || ciphertextWords.contains(where: name.contains)
                 || (["data", "zdata", "blob"].contains(name) && value.count.isMultiple(of: 16))
         }
-        return ciphertext.map {
-            (.keyBesideCiphertext, Place.clipped(members[key].name) + " beside " + Place.clipped(members[$0].name))
-        }
+        guard let ciphertext else { return nil }
+        let preview = Place.clipped(members[key].name) + " beside " + Place.clipped(members[ciphertext].name)
+        return Finding(rule: .keyBesideCiphertext, preview: preview)
     }
 
     private static func decoded(_ value: Value) -> ByteBuffer? {

@@ -59,9 +59,9 @@ extension ByteBuffer {
 
     /// Words for the screen, such as "Enter your password".
     var isLabel: Bool {
-        guard count <= 256, !contains(anyOf: .digits), case let text = String(decoding: self),
-            case let words = Names.words(in: text)
-        else { return false }
+        guard count <= 256, !contains(anyOf: .digits) else { return false }
+        let text = String(decoding: self)
+        let words = Names.words(in: text)
         let isSentence =
             text.contains(" ") && (text.first?.isUppercase == true || ".?:!".utf8.contains(self[count - 1]))
         let isJapanese = text.utf8.contains(0xE3)
@@ -92,14 +92,18 @@ extension ByteBuffer {
     /// As a generator makes it, and not a person: it keeps changing between letters, capitals and digits.
     var looksGenerated: Bool {
         guard count >= 8, consists(of: .base64URL + ByteSet("+/=.~!#$%^*@")) else { return false }
-        func kind(_ byte: UInt8) -> Int {
-            ByteSet.digits.contains(byte) ? 0 : ByteSet.lower.contains(byte) ? 1 : ByteSet.upper.contains(byte) ? 2 : 3
+        enum Kind { case digit, lower, upper, separator }
+        func kind(_ byte: UInt8) -> Kind {
+            if ByteSet.digits.contains(byte) { return .digit }
+            if ByteSet.lower.contains(byte) { return .lower }
+            return ByteSet.upper.contains(byte) ? .upper : .separator
         }
         // A capital that starts a word is no change, and neither is a separator.
         let changes = (1..<count).count { index in
             let before = kind(self[index - 1])
             let now = kind(self[index])
-            return before != now && before != 3 && now != 3 && (before, now) != (2, 1)
+            let startsWord = before == .upper && now == .lower
+            return before != now && before != .separator && now != .separator && !startsWord
         }
         return changes * (contains(anyOf: .digits) ? 5 : 3) >= count
     }
@@ -122,17 +126,26 @@ extension ByteBuffer {
     }
 
     func decodedHex() -> ByteBuffer? {
-        consists(of: .hex) ? Data(hexDigits: String(decoding: self)).map(ByteBuffer.init(copying:)) : nil
+        guard consists(of: .hex), let bytes = Data(hexDigits: String(decoding: self)) else { return nil }
+        return ByteBuffer(copying: bytes)
     }
 
     /// In either alphabet, wrapped or not, and with or without its padding.
     func decodedBase64() -> ByteBuffer? {
         guard consists(of: .base64 + ByteSet("-_=\r\n")) else { return nil }
-        let digits = [UInt8](self).filter { $0 > 0x20 && $0 != UInt8(ascii: "=") }.map {
-            $0 == 0x2D ? 0x2B : $0 == 0x5F ? 0x2F : $0
+        var digits = [UInt8]()
+        digits.reserveCapacity(count + 3)
+        for byte in [UInt8](self) {
+            switch byte {
+            case UInt8(ascii: "="), UInt8(ascii: "\r"), UInt8(ascii: "\n"): break
+            case UInt8(ascii: "-"): digits.append(UInt8(ascii: "+"))
+            case UInt8(ascii: "_"): digits.append(UInt8(ascii: "/"))
+            default: digits.append(byte)
+            }
         }
-        return Data(base64Encoded: Data(digits + repeatElement(UInt8(ascii: "="), count: -digits.count & 3))).map(
-            ByteBuffer.init(copying:))
+        while !digits.count.isMultiple(of: 4) { digits.append(UInt8(ascii: "=")) }
+        guard let bytes = Data(base64Encoded: Data(digits)) else { return nil }
+        return ByteBuffer(copying: bytes)
     }
 
     /// How many of the first blocks of 16 repeat an earlier one, where all of them look like ciphertext.

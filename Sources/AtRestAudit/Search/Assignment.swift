@@ -13,19 +13,18 @@ enum Assignment {
         var start = bytes.start(of: nameBytes, before: end, limit: 64)
         guard end - start >= 2 else { return nil }
         // `name="password" value=`
-        if end - start == 5, bytes.has("value", at: start),
-            case let close = bytes.start(of: closers + ByteSet(","), before: start, limit: 8),
-            "\"\\".utf8.contains(bytes.byte(at: close)), close < start - 1
-        {
-            return bytes.start(of: nameBytes, before: close, limit: 64)..<close
+        if end - start == 5, bytes.has("value", at: start) {
+            let close = bytes.start(of: closers + ByteSet(","), before: start, limit: 8)
+            if "\"\\".utf8.contains(bytes.byte(at: close)), close < start - 1 {
+                return bytes.start(of: nameBytes, before: close, limit: 64)..<close
+            }
         }
         // "API key", "PIN code" and "пароль пользователя", unless that word is another pair's value.
         if bytes.byte(at: start - 1) == 0x20,
-            bytes[start] >= 0x80 || (end - start <= 4 && bytes[end - 1] | 0x20 != 0x6E),
-            case let earlier = bytes.start(of: nameBytes, before: start - 1, limit: 32),
-            bytes.byte(at: earlier - 1) != UInt8(ascii: "=")
+            bytes[start] >= 0x80 || (end - start <= 4 && bytes[end - 1] | 0x20 != UInt8(ascii: "n"))
         {
-            start = earlier
+            let earlier = bytes.start(of: nameBytes, before: start - 1, limit: 32)
+            if bytes.byte(at: earlier - 1) != UInt8(ascii: "=") { start = earlier }
         }
         return start..<end
     }
@@ -33,14 +32,16 @@ enum Assignment {
     static func value(in text: Text, after index: Int, name: Range<Int>) -> (Range<Int>, ValueStyle)? {
         let bytes = text.bytes
         guard bytes[index] != UInt8(ascii: ">") else {
-            return element(in: bytes, after: index, name: name).map { ($0, .quoted) }
+            guard let range = element(in: bytes, after: index, name: name) else { return nil }
+            return (range, .quoted)
         }
         let after = index + (bytes.has("=>", at: index) ? 2 : 1)
         guard !["=", ":", "//"].contains(where: { bytes.has($0, at: after) }) else { return nil }
         var start = bytes.end(of: .blanks, from: after, limit: 24)
         if bytes.has("Optional(", at: start) { start += 9 }
         if "\\@b".utf8.contains(bytes.byte(at: start)), "\"'".utf8.contains(bytes.byte(at: start + 1)) { start += 1 }
-        if case let quote = bytes.byte(at: start), "\"'".utf8.contains(quote) {
+        let quote = bytes.byte(at: start)
+        if "\"'".utf8.contains(quote) {
             let end = bytes.end(of: !ByteSet([quote, 0x0A, 0x0D]), from: start + 1)
             // In `"password=" + text`, the quote closes a string.
             let isClosing =
@@ -82,6 +83,8 @@ enum Assignment {
 
     private static func skippingScheme(_ start: Int, in bytes: ByteBuffer, notPast end: Int) -> Int {
         let scheme = ["Bearer ", "Basic ", "Token ", "bearer ", "token "].first { bytes.has($0, at: start) }
-        return scheme.flatMap { start + $0.utf8.count < end - 1 ? start + $0.utf8.count : nil } ?? start
+        guard let scheme else { return start }
+        let afterScheme = start + scheme.utf8.count
+        return afterScheme < end - 1 ? afterScheme : start
     }
 }

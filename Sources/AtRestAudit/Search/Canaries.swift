@@ -30,8 +30,9 @@ struct Canaries: Sendable {
             for spelling in [
                 secret, secret.precomposedStringWithCanonicalMapping, secret.decomposedStringWithCanonicalMapping,
             ] {
-                for (name, needle) in Self.forms(of: spelling)
-                where needle.bytes.count >= Needles.shortest && seen.insert(needle.bytes).inserted {
+                for (name, needle) in Self.forms(of: spelling) where needle.bytes.count >= Needles.shortest {
+                    let isNew = seen.insert(needle.bytes).inserted
+                    guard isNew else { continue }
                     forms.append(Form(canary: index + 1, name: name))
                     needles.append(needle)
                 }
@@ -46,62 +47,82 @@ struct Canaries: Sendable {
     var isEmpty: Bool { forms.isEmpty }
 
     func search(_ bytes: ByteBuffer, found: (Form, Range<Int>) throws -> Void) rethrows {
-        try needles.search(bytes) { try found(forms[$0], $1) }
+        try needles.search(bytes) { needle, range in try found(forms[needle], range) }
     }
 
     /// A PIN is often stored as a number.
     func form(of number: Int64) -> Form? {
-        numbers.isEmpty ? nil : numbers[number].map { Form(canary: $0, name: "a number") }
+        guard !numbers.isEmpty, let canary = numbers[number] else { return nil }
+        return Form(canary: canary, name: "a number")
     }
 
-    private static func forms(of text: String) -> [(String, Needles.Needle)] {
+    private static func forms(of text: String) -> [(name: String, needle: Needles.Needle)] {
         let bytes = Data(text.utf8)
-        let exact: [(String, [UInt8])] =
-            [
-                ("UTF-8", Array(bytes)), ("UTF-16LE", text.utf16.flatMap { [UInt8($0 & 255), UInt8($0 >> 8)] }),
-                ("UTF-16BE", text.utf16.flatMap { [UInt8($0 >> 8), UInt8($0 & 255)] }),
-            ] + (0..<4).map { ("hex", describedForm(of: bytes, after: $0)) }
-            + urlForms(of: bytes).map { ("URL-encoded", $0) }
-            + escapedForms(of: text).map { ("escaped", Array($0.utf8)) }
-        let wrapping =
-            [bytes.hexDigits, bytes.hexDigits.uppercased()].map { ("hex", $0) }
-            + base64Forms(of: bytes).map { ("base64", $0) }
-        return exact.map { ($0, Needles.Needle(bytes: $1)) }
-            + wrapping.map { ($0, Needles.Needle(bytes: Array($1.utf8), mayWrap: true)) }
+        var forms: [(name: String, needle: Needles.Needle)] = []
+        func add(_ name: String, _ bytes: some Sequence<UInt8>, mayWrap: Bool = false) {
+            forms.append((name, Needles.Needle(bytes: Array(bytes), mayWrap: mayWrap)))
+        }
+        add("UTF-8", bytes)
+        add("UTF-16LE", text.utf16.flatMap { [UInt8($0 & 255), UInt8($0 >> 8)] })
+        add("UTF-16BE", text.utf16.flatMap { [UInt8($0 >> 8), UInt8($0 & 255)] })
+        for shift in 0..<4 { add("hex", describedForm(of: bytes, after: shift)) }
+        for form in urlForms(of: bytes) { add("URL-encoded", form) }
+        for form in escapedForms(of: text) { add("escaped", form.utf8) }
+        add("hex", bytes.hexDigits.utf8, mayWrap: true)
+        add("hex", bytes.hexDigits.uppercased().utf8, mayWrap: true)
+        for form in base64Forms(of: bytes) { add("base64", form.utf8, mayWrap: true) }
+        return forms
     }
 
     /// As `NSData` prints itself, with a space after every four bytes.
     private static func describedForm(of bytes: Data, after shift: Int) -> [UInt8] {
-        bytes.enumerated().flatMap {
-            Array((($0 > 0 && ($0 + shift).isMultiple(of: 4) ? " " : "") + Data([$1]).hexDigits).utf8)
+        var form: [UInt8] = []
+        for (index, byte) in bytes.enumerated() {
+            if index > 0, (index + shift).isMultiple(of: 4) { form.append(UInt8(ascii: " ")) }
+            form += Data([byte]).hexDigits.utf8
         }
+        return form
     }
 
     /// At each alignment, the characters that do not depend on the neighbours.
     private static func base64Forms(of bytes: Data) -> [String] {
         (0..<3).flatMap { shift in
-            let text = String(
-                (Data(count: shift) + bytes).base64EncodedString().prefix((shift + bytes.count) * 8 / 6).dropFirst(
-                    (shift * 8 + 5) / 6))
+            let encoded = (Data(count: shift) + bytes).base64EncodedString()
+            let start = (shift * 8 + 5) / 6
+            let end = (shift + bytes.count) * 8 / 6
+            let text = String(encoded.prefix(end).dropFirst(start))
             return [text, text.replacingOccurrences(of: "+", with: "-").replacingOccurrences(of: "/", with: "_")]
         }
     }
 
     /// Encoders differ in what they leave alone, in the case of the digits, and in what a space becomes.
     private static func urlForms(of bytes: Data) -> [[UInt8]] {
-        let kept = ["", "-._~", "-._~/", "-._*", "-._~!*'()", "-._~!$&'()*+,;=:@/?"].map {
-            ByteSet.alphanumerics + ByteSet($0)
-        }
-        return (kept + [ByteSet("")]).flatMap { kept in
-            [(true, true), (true, false), (false, true), (false, false)].map { isUpper, hasPlus in
-                bytes.flatMap { byte -> [UInt8] in
-                    if kept.contains(byte) || (hasPlus && byte == 0x20) {
-                        return [byte == 0x20 ? UInt8(ascii: "+") : byte]
-                    }
-                    return Array(("%" + (isUpper ? Data([byte]).hexDigits.uppercased() : Data([byte]).hexDigits)).utf8)
+        let signs = ["", "-._~", "-._~/", "-._*", "-._~!*'()", "-._~!$&'()*+,;=:@/?"]
+        let keptSets = signs.map { ByteSet.alphanumerics + ByteSet($0) } + [ByteSet("")]
+        var forms: [[UInt8]] = []
+        for kept in keptSets {
+            for isUpper in [true, false] {
+                for hasPlus in [true, false] {
+                    forms.append(urlForm(of: bytes, keeping: kept, isUpper: isUpper, hasPlus: hasPlus))
                 }
             }
         }
+        return forms
+    }
+
+    private static func urlForm(of bytes: Data, keeping kept: ByteSet, isUpper: Bool, hasPlus: Bool) -> [UInt8] {
+        var form: [UInt8] = []
+        for byte in bytes {
+            if kept.contains(byte) {
+                form.append(byte)
+            } else if hasPlus, byte == UInt8(ascii: " ") {
+                form.append(UInt8(ascii: "+"))
+            } else {
+                let escape = "%" + Data([byte]).hexDigits
+                form += (isUpper ? escape.uppercased() : escape).utf8
+            }
+        }
+        return form
     }
 
     /// As JSON or XML has it inside a log.
@@ -110,9 +131,11 @@ struct Canaries: Sendable {
         let ascii = quoted.utf16.map {
             $0 < 0x80 ? String(Unicode.Scalar(UInt8($0))) : "\\u" + Data([UInt8($0 >> 8), UInt8($0 & 255)]).hexDigits
         }
-        let xml = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")].reduce(text) {
-            $0.replacingOccurrences(of: $1.0, with: $1.1)
-        }
+        let xml =
+            text
+            .replacingOccurrences(of: "&", with: "&amp;")
+            .replacingOccurrences(of: "<", with: "&lt;")
+            .replacingOccurrences(of: ">", with: "&gt;")
         return [
             quoted, quoted.replacingOccurrences(of: "/", with: "\\/"), ascii.joined(),
             ascii.joined().replacingOccurrences(of: "/", with: "\\/"), xml,

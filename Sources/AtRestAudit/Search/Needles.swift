@@ -10,15 +10,21 @@ struct Needles: Sendable {
     private static let filterBits: UInt32 = 18
 
     private let needles: [Needle]
+    /// How far apart the offsets are that it looks at.
     private let step: Int
+    /// A bit for the hash of each gram, which is four bytes of a needle.
     private let filter: [UInt64]
+    /// Where in the needles each gram is.
     private let places: [UInt32: [(needle: Int, offset: Int)]]
 
     /// Each has at least ``shortest`` bytes.
     init(_ needles: [Needle]) {
         // Each step must land once in every needle, and in the longer half of one that wraps, unless that is very short.
-        let step = needles.map { min($0.bytes.count - 3, $0.mayWrap ? max(4, ($0.bytes.count + 1) / 2 - 3) : .max) }
-            .reduce(8, min)
+        var step = 8
+        for needle in needles {
+            step = min(step, needle.bytes.count - 3)
+            if needle.mayWrap { step = min(step, max(4, (needle.bytes.count + 1) / 2 - 3)) }
+        }
         var filter = [UInt64](repeating: 0, count: 1 << (Self.filterBits - 6))
         var places = [UInt32: [(needle: Int, offset: Int)]]()
         for (number, needle) in needles.enumerated() {
@@ -72,8 +78,8 @@ struct Needles: Sendable {
 
     private func match(_ needle: Needle, in bytes: ByteBuffer, withOffset offset: Int, at index: Int) -> Range<Int>? {
         guard needle.mayWrap else {
-            return bytes.has(needle.bytes, at: index - offset)
-                ? index - offset..<index - offset + needle.bytes.count : nil
+            let start = index - offset
+            return bytes.has(needle.bytes, at: start) ? start..<start + needle.bytes.count : nil
         }
         var start = index
         var end = index
@@ -83,11 +89,8 @@ struct Needles: Sendable {
             end += 1
         }
         for byte in needle.bytes[..<offset].reversed() {
-            if case let gap = bytes.start(of: .whitespace, before: start, limit: 64),
-                "\r\n".utf8.contains(bytes.byte(at: gap))
-            {
-                start = gap
-            }
+            let gap = bytes.start(of: .whitespace, before: start, limit: 64)
+            if "\r\n".utf8.contains(bytes.byte(at: gap)) { start = gap }
             guard start > 0, bytes[start - 1] == byte else { return nil }
             start -= 1
         }

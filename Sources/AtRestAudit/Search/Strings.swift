@@ -9,6 +9,14 @@ struct Text {
 
 /// The strings in binary data: eight or more ASCII characters, in UTF-8 or UTF-16, with the other letters around them.
 enum Strings {
+    /// A string in UTF-16, which is called wide here, as one in UTF-8 is called narrow.
+    private struct WideRun {
+        let units: Range<Int>
+        let isBigEndian: Bool
+        /// How well it reads in this byte order.
+        let score: Int
+    }
+
     private static let shortest: Int = 8
     private static let highBits: UInt64 = 0x8080_8080_8080_8080
 
@@ -17,22 +25,23 @@ enum Strings {
         defer { withExtendedLifetime(data) {} }
         let bytes = data.borrowed
         var done = 0
-        while case var index = nextASCIIRun(in: bytes, from: done), index < bytes.count {
+        while true {
+            var index = nextASCIIRun(in: bytes, from: done)
+            guard index < bytes.count else { return }
             // Both kinds are bytes under 0x80, at least in part.
             while true {
                 index = nextStart(in: bytes, from: index)
                 guard index + 8 <= bytes.count, bytes[index] < 0x80 else { break }
                 if isPrintable(bytes.littleEndian(UInt64.self, at: index)) {
                     let range = extendNarrow(index, in: bytes, notBefore: done)
-                    try found(Text(bytes: bytes[range], isFromBinary: true, next: bytes.byte(at: range.upperBound))) {
-                        range.lowerBound + $0
-                    }
+                    let text = Text(bytes: bytes[range], isFromBinary: true, next: bytes.byte(at: range.upperBound))
+                    try found(text) { range.lowerBound + $0 }
                     index = range.upperBound
                     done = range.upperBound
-                } else if let range = wideRun(at: index, in: bytes, notBefore: done) {
-                    try narrow(range.units, isBigEndian: range.isBigEndian, in: bytes, found: found)
-                    index = range.units.upperBound
-                    done = range.units.upperBound
+                } else if let run = wideRun(at: index, in: bytes, notBefore: done) {
+                    try narrow(run.units, isBigEndian: run.isBigEndian, in: bytes, found: found)
+                    index = run.units.upperBound
+                    done = run.units.upperBound
                 } else {
                     index += 1
                 }
@@ -100,7 +109,8 @@ enum Strings {
         }
         while true {
             while end + 8 <= bytes.count, isPrintable(bytes.littleEndian(UInt64.self, at: end)) { end += 8 }
-            guard case let size = length(at: end), size > 0 else { return start..<end }
+            let size = length(at: end)
+            guard size > 0 else { return start..<end }
             end += size
         }
     }
@@ -111,9 +121,7 @@ enum Strings {
         return isBigEndian ? unit.byteSwapped : unit
     }
 
-    private static func wideRun(at index: Int, in bytes: ByteBuffer, notBefore limit: Int) -> (
-        units: Range<Int>, isBigEndian: Bool
-    )? {
+    private static func wideRun(at index: Int, in bytes: ByteBuffer, notBefore limit: Int) -> WideRun? {
         func isSimple(_ unit: UInt16) -> Bool {
             unit < 0x80 ? controls(in: UInt64(unit)) & 0x80 == 0 : (0x400..<0x460).contains(unit)
         }
@@ -122,7 +130,7 @@ enum Strings {
                 || (0x4E00..<0xA000).contains(unit) || unit >> 7 == 0x1FE
         }
 
-        func run(from first: Int, isBigEndian: Bool) -> (units: Range<Int>, isBigEndian: Bool, score: Int)? {
+        func run(from first: Int, isBigEndian: Bool) -> WideRun? {
             func at(_ place: Int) -> UInt16 { unit(at: place, isBigEndian: isBigEndian, in: bytes) }
             guard (0..<4).allSatisfy({ isSimple(at(first + 2 * $0)) }) else { return nil }
             var start = first
@@ -130,17 +138,15 @@ enum Strings {
             while start - 2 >= max(0, limit - 64), isLetter(at(start - 2)) { start -= 2 }
             while isLetter(at(end)) { end += 2 }
             // Ideographs count for nothing, since any two letters make one.
-            return (
-                start..<end, isBigEndian,
-                stride(from: start, to: min(end, start + 256), by: 2).count { at($0) < 0x4E00 }
-            )
+            let score = stride(from: start, to: min(end, start + 256), by: 2).count { at($0) < 0x4E00 }
+            return WideRun(units: start..<end, isBigEndian: isBigEndian, score: score)
         }
         // ASCII in one order is the other order a byte later, and only the other letters tell which it is.
         let isBigEndian = bytes[index] & ~4 == 0
-        guard let first = run(from: index, isBigEndian: isBigEndian) else { return nil }
-        let rivals = [run(from: index + 1, isBigEndian: !isBigEndian), run(from: index - 1, isBigEndian: !isBigEndian)]
-        let best = rivals.reduce(first) { best, rival in rival.map { $0.score > best.score ? $0 : best } ?? best }
-        return (best.units, best.isBigEndian)
+        guard var best = run(from: index, isBigEndian: isBigEndian) else { return nil }
+        if let later = run(from: index + 1, isBigEndian: !isBigEndian), later.score > best.score { best = later }
+        if let earlier = run(from: index - 1, isBigEndian: !isBigEndian), earlier.score > best.score { best = earlier }
+        return best
     }
 
     private static func narrow(

@@ -63,16 +63,24 @@ struct BTreePage {
     }
 
     static func length(ofType type: Int64) -> Int {
-        type >= 12 ? Int(type - 12) / 2 : type <= 4 ? Int(type) : type == 5 ? 6 : type <= 7 ? 8 : 0
+        switch type {
+        case ...4: Int(type)
+        case 5: 6
+        case 6, 7: 8
+        case 8...11: 0
+        default: Int(type - 12) / 2
+        }
     }
 
     static func value(ofType type: Int64, in bytes: ByteBuffer, encoding: UInt32) -> Value {
         switch type {
         case 1...6 where !bytes.isEmpty:
-            .integer((1..<bytes.count).reduce(Int64(Int8(bitPattern: bytes[0]))) { $0 << 8 | Int64(bytes[$1]) })
-        case 12... where type.isMultiple(of: 2): .data(bytes)
-        case 13...: .text(encoding < 2 ? bytes : bytes.fromUTF16(isBigEndian: encoding == 3))
-        default: .other
+            var number = Int64(Int8(bitPattern: bytes[0]))
+            for index in 1..<bytes.count { number = number << 8 | Int64(bytes[index]) }
+            return .integer(number)
+        case 12... where type.isMultiple(of: 2): return .data(bytes)
+        case 13...: return .text(encoding < 2 ? bytes : bytes.fromUTF16(isBigEndian: encoding == 3))
+        default: return .other
         }
     }
 
@@ -86,18 +94,22 @@ struct BTreePage {
         let rowID = isTable ? page.varint(at: &cursor) : nil
         guard first >= 0, first < 1 << 31, rowID != nil || !isTable else { return nil }
         let size = Int(first)
-        let most = isTable ? page.count - 35 : (page.count - 12) * 64 / 255 - 23
-        let least = (page.count - 12) * 32 / 255 - 23
-        let even = least + (size - least) % (page.count - 4)
-        let local = size <= most ? size : even <= most ? even : least
+        let local = localSize(ofPayload: size, pageSize: page.count, isTable: isTable)
         let end = cursor + local + (local < size ? 4 : 0)
         guard end <= page.count else { return nil }
         let overflow = local < size ? page.bigEndian32(at: end - 4) : 0
-        return (
-            Cell(
-                child: child, rowID: rowID, payloadSize: size, local: page[cursor..<cursor + local], overflow: overflow),
-            end
-        )
+        let cell = Cell(
+            child: child, rowID: rowID, payloadSize: size, local: page[cursor..<cursor + local], overflow: overflow)
+        return (cell, end)
+    }
+
+    /// How much of a payload is in its cell, by the file format's formula. The rest is in overflow pages.
+    private static func localSize(ofPayload size: Int, pageSize: Int, isTable: Bool) -> Int {
+        let most = isTable ? pageSize - 35 : (pageSize - 12) * 64 / 255 - 23
+        if size <= most { return size }
+        let least = (pageSize - 12) * 32 / 255 - 23
+        let even = least + (size - least) % (pageSize - 4)
+        return even <= most ? even : least
     }
 }
 
@@ -111,7 +123,8 @@ extension ByteBuffer {
 
     func varint(at cursor: inout Int) -> Int64? {
         var value: Int64 = 0
-        for place in 0..<9 where cursor < count {
+        for place in 0..<9 {
+            if cursor >= count { return nil }
             let byte = self[cursor]
             cursor += 1
             value = place == 8 ? value << 8 | Int64(byte) : value << 7 | Int64(byte & 0x7F)

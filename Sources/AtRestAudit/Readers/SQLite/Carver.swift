@@ -47,9 +47,8 @@ struct Carver {
 
     /// Freeing one cell writes a link and a size over its first four bytes, which may include the first column's type.
     private func freedCell(_ bytes: ByteBuffer, at start: Int) -> Record? {
-        guard case let size = bytes.bigEndian16(at: start + 2), size >= 8, start + size <= bytes.count else {
-            return nil
-        }
+        let size = bytes.bigEndian16(at: start + 2)
+        guard size >= 8, start + size <= bytes.count else { return nil }
         // Zeros and then a whole cell look like such a header.
         guard (1...3).allSatisfy({ wholeCell(bytes, at: start + $0) == nil }) else { return nil }
         let block = bytes.prefix(start + size)
@@ -61,12 +60,9 @@ struct Carver {
                     continue
                 }
                 let spare = block.count - cursor - types.reduce(0) { $0 + BTreePage.length(ofType: $1) }
-                // The lost one is text or a number that takes up the rest, or an INTEGER PRIMARY KEY, which takes none.
-                let firsts: [[Int64]] =
-                    lost == 0
-                    ? [[]]
-                    : [[0]] + (1...57 ~= spare ? [[Int64(13 + 2 * spare)], spare <= 4 ? [Int64(spare)] : [7]] : [])
-                for first in spare < 0 ? [] : firsts {
+                guard spare >= 0 else { continue }
+                let firsts = lost == 0 ? [[]] : Self.lostTypes(spare: spare)
+                for first in firsts {
                     guard let (values, end) = values(of: first + types, in: block, from: cursor) else { continue }
                     let record = Record(range: start..<end, rowID: nil, values: values, isExact: spare == 0)
                     if end == block.count { return record }
@@ -76,6 +72,14 @@ struct Carver {
             }
         }
         return best
+    }
+
+    /// The lost column is text or a number that takes up the `spare` bytes, or an INTEGER PRIMARY KEY, which takes none.
+    private static func lostTypes(spare: Int) -> [[Int64]] {
+        guard (1...57).contains(spare) else { return [[0]] }
+        let text = Int64(13 + 2 * spare)
+        let number = spare <= 4 ? Int64(spare) : 7
+        return [[0], [text], [number]]
     }
 
     private func types(
@@ -100,10 +104,12 @@ struct Carver {
         var cursor = start
         var textBytes = 0
         for type in types {
-            guard case let length = BTreePage.length(ofType: type), cursor + length <= bytes.count else { return nil }
-            values.append(BTreePage.value(ofType: type, in: bytes[cursor..<cursor + length], encoding: encoding))
+            let length = BTreePage.length(ofType: type)
+            guard cursor + length <= bytes.count else { return nil }
+            let value = BTreePage.value(ofType: type, in: bytes[cursor..<cursor + length], encoding: encoding)
+            values.append(value)
             cursor += length
-            guard case .text(let text)? = values.last else { continue }
+            guard case .text(let text) = value else { continue }
             guard text.asText != nil, text.consists(of: .printable + .pastASCII) else { return nil }
             textBytes += text.count
         }

@@ -56,40 +56,46 @@ final class DatabaseReader {
 
     func read() throws {
         if let first = images.current(1) { encoding = try images.read(first).bigEndian32(at: 56) }
-        var roots: [(UInt32, Tree)] = []
+        var roots: [(page: UInt32, tree: Tree)] = []
         try walk(1, as: Self.schema) { entry in
             // Only for what the SQL itself may hold.
-            try row(
-                Row(
-                    table: entry.table, id: entry.id, members: entry.members.suffix(1), image: entry.image, state: .live
-                ), false)
+            let sql = Row(
+                table: entry.table, id: entry.id, members: entry.members.suffix(1), image: entry.image, state: .live)
+            try row(sql, false)
             if let root = learn(from: entry.members.map(\.value)) { roots.append(root) }
         }
-        isCoreData = roots.contains { $0.1.table == "Z_PRIMARYKEY" }
+        isCoreData = roots.contains { $0.tree.table == "Z_PRIMARYKEY" }
         // Before any stale row, so that a dropped table's are not taken for another's.
-        try images.forEach { image in
-            guard image.number == 1 || self[owner: image.number] == 1, case let content = try images.read(image),
-                let page = BTreePage(content)
-            else { return }
-            for record in page.unused.flatMap({ Carver(columnCounts: [5], encoding: encoding).records(in: content[$0]) }
-            ) { learn(from: record.values) }
-            for cell in page.cells { learn(from: BTreePage.values(in: cell.local, encoding: encoding) ?? []) }
-        }
+        try learnDroppedTables()
         for (root, tree) in roots { try walk(root, as: tree) { try row($0, isCoreData) } }
         try readRest()
     }
 
+    /// From the schema's old images, and the free space in its pages.
+    private func learnDroppedTables() throws {
+        let carver = Carver(columnCounts: [Self.schema.columns.count], encoding: encoding)
+        try images.forEach { image in
+            guard image.number == 1 || self[owner: image.number] == 1 else { return }
+            let content = try images.read(image)
+            guard let page = BTreePage(content) else { return }
+            for range in page.unused {
+                for record in carver.records(in: content[range]) { learn(from: record.values) }
+            }
+            for cell in page.cells { learn(from: BTreePage.values(in: cell.local, encoding: encoding) ?? []) }
+        }
+    }
+
     /// Returns the tree that an entry of the schema stands for.
     @discardableResult
-    private func learn(from values: [Value]) -> (root: UInt32, Tree)? {
+    private func learn(from values: [Value]) -> (page: UInt32, tree: Tree)? {
         guard values.count == 5, let name = values[1].bytes.map(String.init(decoding:)) else { return nil }
         let isTable = values[0].bytes?.has("table") == true || values[4].bytes?.has("CREATE TABLE") == true
         let tree = Tree(
             table: isTable ? name : nil, columns: isTable ? TableColumns.names(in: values[4].bytes ?? .empty) : [])
-        if isTable, !name.hasPrefix("sqlite_"), case let known = tables[tree.columns.count] ?? [], known.count < 32,
-            !known.contains(where: { $0.columns == tree.columns })
-        {
-            tables[tree.columns.count] = known + [tree]
+        if isTable, !name.hasPrefix("sqlite_") {
+            let known = tables[tree.columns.count] ?? []
+            let isNew = !known.contains { $0.columns == tree.columns }
+            if isNew, known.count < 32 { tables[tree.columns.count] = known + [tree] }
         }
         guard case .integer(let root) = values[3], root > 0 else { return nil }
         return (UInt32(clamping: root), tree)
@@ -97,7 +103,13 @@ final class DatabaseReader {
 
     private subscript(owner number: UInt32) -> Int32 {
         get { number < owners.count ? owners[Int(number)] : ownersPastEnd[number] ?? 0 }
-        set { if number < owners.count { owners[Int(number)] = newValue } else { ownersPastEnd[number] = newValue } }
+        set {
+            if number < owners.count {
+                owners[Int(number)] = newValue
+            } else {
+                ownersPastEnd[number] = newValue
+            }
+        }
     }
 
     /// Nil for a page that is not there or has been read, as in a cycle.
@@ -120,7 +132,8 @@ final class DatabaseReader {
                 continue
             }
             self[owner: number] = Int32(clamping: trees.count)
-            waiting += (page.cells.compactMap(\.child) + (page.rightChild.map { [$0] } ?? [])).reversed()
+            if let child = page.rightChild { waiting.append(child) }
+            waiting += page.cells.compactMap(\.child).reversed()
             for cell in page.cells where cell.payloadSize > 0 {
                 let payload = try payload(of: cell)
                 guard tree.table != nil else { continue }
@@ -160,22 +173,13 @@ final class DatabaseReader {
         }
         try images.forEach { image in
             let owner = Int(self[owner: image.number])
-            let isLive =
-                owner != 0
-                && images.current(image.number).map { ($0.file, $0.offset) == (image.file, image.offset) } == true
+            let current = images.current(image.number)
+            let isLive = owner != 0 && current?.file == image.file && current?.offset == image.offset
             if !isLive || owner > 0 {
                 let content = try images.read(image)
                 let tree = owner > 0 ? trees[owner - 1] : nil
-                let page = BTreePage(content)
-                let records = (isLive ? [] : page?.cells ?? []).filter { $0.payloadSize > 0 }.map {
-                    ($0.rowID, BTreePage.values(in: $0.local, encoding: encoding))
-                }
-                guard let page, records.allSatisfy({ $0.1 != nil }) else { return try readLoose(content, of: image) }
-                for case (let id, let values?) in records {
-                    try report(values, id: id, in: image, owner: id == nil ? nil : tree, isRow: id != nil)
-                }
-                for range in page.unused where !content[range].isAllZero {
-                    try readUnused(range, of: content, in: image, owner: tree)
+                guard try readRemains(in: content, of: image, owner: tree, isLive: isLive) else {
+                    return try readLoose(content, of: image)
                 }
             }
             try flush(image.file, to: image.offset)
@@ -184,19 +188,41 @@ final class DatabaseReader {
         for (file, source) in images.files.enumerated() { try flush(file, to: source.length) }
     }
 
+    /// Reads a page's free space, and also its cells if they are stale. Returns false when it is not a page of a tree.
+    private func readRemains(in content: ByteBuffer, of image: PageImages.Image, owner: Tree?, isLive: Bool) throws
+        -> Bool
+    {
+        guard let page = BTreePage(content) else { return false }
+        var records: [(id: Int64?, values: [Value])] = []
+        if !isLive {
+            for cell in page.cells where cell.payloadSize > 0 {
+                guard let values = BTreePage.values(in: cell.local, encoding: encoding) else { return false }
+                records.append((cell.rowID, values))
+            }
+        }
+        for (id, values) in records {
+            let isRow = id != nil
+            try report(values, id: id, in: image, owner: isRow ? owner : nil, isRow: isRow)
+        }
+        for range in page.unused where !content[range].isAllZero {
+            try readUnused(range, of: content, in: image, owner: owner)
+        }
+        return true
+    }
+
     /// A page that lists the free ones still has its old rows further down, and a freed part of a long value its link.
     private func readLoose(_ content: ByteBuffer, of image: PageImages.Image) throws {
         guard !content.isAllZero else { return }
         if content.bigEndian32(at: 4) <= content.count / 4 {
-            for record in Carver(columnCounts: Set(tables.keys), encoding: encoding).records(in: content)
-            where record.isExact {
+            let carver = Carver(columnCounts: Set(tables.keys), encoding: encoding)
+            for record in carver.records(in: content) where record.isExact {
                 try report(record.values, id: record.rowID, in: image, owner: nil)
             }
         }
         guard let next = images.current(content.bigEndian32(at: 0)), self[owner: next.number] == 0 else { return }
-        let seam = ByteBuffer(
-            copying: [UInt8](content.dropFirst(max(4, content.count - 1024)))
-                + [UInt8](try images.read(next).dropFirst(4).prefix(1024)))
+        let end = [UInt8](content.dropFirst(max(4, content.count - 1024)))
+        let start = [UInt8](try images.read(next).dropFirst(4).prefix(1024))
+        let seam = ByteBuffer(copying: end + start)
         try row(
             Row(table: nil, id: nil, members: [Value.Member(name: "", value: .data(seam))], image: image, state: .seam),
             isCoreData)
@@ -208,9 +234,9 @@ final class DatabaseReader {
         let counts = owner.map { [$0.columns.count] } ?? Set(tables.keys)
         let base = image.offset + Int64(range.lowerBound)
         var done = 0
-        for record in owner?.table == Self.schema.table
-            ? [] : Carver(columnCounts: counts, encoding: encoding).records(in: content[range])
-        {
+        let isSchema = owner?.table == Self.schema.table
+        let records = isSchema ? [] : Carver(columnCounts: counts, encoding: encoding).records(in: content[range])
+        for record in records {
             try report(record.values, id: record.rowID, in: image, owner: owner)
             guard record.isExact else { continue }
             if record.range.lowerBound - done >= 4 {
@@ -226,22 +252,24 @@ final class DatabaseReader {
         throws
     {
         let isOwn = owner?.columns.count == values.count
-        let fitting: [Tree?]? = isRow ? tables[values.count] : nil
-        let candidates: [Tree?] = isOwn ? [owner] : fitting ?? [nil]
+        var candidates: [Tree?] = [nil]
+        if isOwn {
+            candidates = [owner]
+        } else if isRow, let fitting = tables[values.count] {
+            candidates = fitting
+        }
+        let state: Row.State = isOwn ? .stale : .guessed
         for tree in candidates {
-            let state: Row.State = isOwn ? .stale : .guessed
+            let table = candidates.count == 1 ? tree?.table : nil
             try row(
-                Row(
-                    table: candidates.count == 1 ? tree?.table : nil, id: id, members: members(values, of: tree),
-                    image: image, state: state), isCoreData)
+                Row(table: table, id: id, members: members(values, of: tree), image: image, state: state), isCoreData)
         }
     }
 
     private func members(_ values: [Value], of tree: Tree?) -> [Value.Member] {
-        values.enumerated().map { index, value in
-            Value.Member(
-                name: tree.flatMap { index < $0.columns.count ? $0.columns[index] : nil } ?? String(index + 1),
-                value: value)
+        let columns = tree?.columns ?? []
+        return values.enumerated().map { index, value in
+            Value.Member(name: index < columns.count ? columns[index] : String(index + 1), value: value)
         }
     }
 }

@@ -22,10 +22,10 @@ struct PageImages {
     /// Nil when the header is not a database's.
     init?(_ files: [any RandomAccessBytes], job: Job) throws {
         let header = try files[0].bytes(at: 0, count: 100, job: job)
-        guard header.count == 100, case let size = Int(header[16]) << 8 | Int(header[17]) << 16, size >= 512,
-            size.nonzeroBitCount == 1,
-            size - Int(header[20]) >= 480
-        else { return nil }
+        guard header.count == 100 else { return nil }
+        // Big-endian, except that 1 stands for 65,536.
+        let size = Int(header[16]) << 8 | Int(header[17]) << 16
+        guard size >= 512, size.nonzeroBitCount == 1, size - Int(header[20]) >= 480 else { return nil }
         self.files = files
         pageSize = size
         reserve = Int(header[20])
@@ -33,14 +33,19 @@ struct PageImages {
         for file in files.indices.dropFirst() {
             let start = try files[file].bytes(at: 0, count: 32, job: job)
             guard start.count == 32 else { continue }
-            try start.bigEndian32(at: 0) | 1 == 0x377F_0683 ? readWAL(file, header: start) : readJournal(file)
+            // The last bit of a WAL's magic is the byte order of its checksums.
+            if start.bigEndian32(at: 0) | 1 == 0x377F_0683 {
+                try readWAL(file, header: start)
+            } else {
+                try readJournal(file)
+            }
         }
     }
 
     func current(_ number: UInt32) -> Image? {
-        committed[number]
-            ?? (number >= 1 && number <= pageCount
-                ? Image(file: 0, offset: Int64(number - 1) * Int64(pageSize), number: number) : nil)
+        if let image = committed[number] { return image }
+        guard number >= 1, number <= pageCount else { return nil }
+        return Image(file: 0, offset: Int64(number - 1) * Int64(pageSize), number: number)
     }
 
     /// In the order of each file.
@@ -49,7 +54,7 @@ struct PageImages {
             try body(
                 Image(file: 0, offset: Int64(index) * Int64(pageSize), number: UInt32(truncatingIfNeeded: index + 1)))
         }
-        try logged.forEach(body)
+        for image in logged { try body(image) }
     }
 
     func read(_ image: Image) throws -> ByteBuffer {
@@ -62,12 +67,14 @@ struct PageImages {
         var isCurrent = true
         for offset in stride(from: 32, through: files[file].length - Int64(pageSize + 24), by: pageSize + 24) {
             let frame = try files[file].bytes(at: offset, count: 24, job: job)
-            logged.append(Image(file: file, offset: offset + 24, number: frame.bigEndian32(at: 0)))
+            let image = Image(file: file, offset: offset + 24, number: frame.bigEndian32(at: 0))
+            logged.append(image)
             // Frames with another salt are from before the WAL last started over.
             isCurrent = isCurrent && frame[8..<16].hasSameBytes(as: header[16..<24])
             guard isCurrent else { continue }
-            pending += logged.suffix(1)
-            guard frame.bigEndian32(at: 4) != 0 else { continue }
+            pending.append(image)
+            let isCommit = frame.bigEndian32(at: 4) != 0
+            guard isCommit else { continue }
             for image in pending { committed[image.number] = image }
             pending = []
         }
@@ -84,10 +91,8 @@ struct PageImages {
                 offset = aligned + sector
                 continue
             }
-            logged.append(
-                Image(
-                    file: file, offset: offset + 4,
-                    number: try files[file].bytes(at: offset, count: 4, job: job).bigEndian32(at: 0)))
+            let number = try files[file].bytes(at: offset, count: 4, job: job).bigEndian32(at: 0)
+            logged.append(Image(file: file, offset: offset + 4, number: number))
             offset += Int64(pageSize + 8)
         }
     }

@@ -36,30 +36,31 @@ enum TableColumns {
         var index = 0
         var depth = 0
         func find(_ closer: String, from start: Int) -> Int {
-            closer.withBuffer { sql.dropFirst(start).firstIndex(of: $0) }.map { start + $0 } ?? sql.count
+            let distance = closer.withBuffer { sql.dropFirst(start).firstIndex(of: $0) }
+            guard let distance else { return sql.count }
+            return start + distance
         }
         while index < sql.count {
             let byte = sql[index]
             var end = index + 1
-            if sql.has("--", at: index) || sql.has("/*", at: index) {
-                end = byte == UInt8(ascii: "-") ? find("\n", from: index) : find("*/", from: index + 2) + 2
+            if sql.has("--", at: index) {
+                end = find("\n", from: index)
+            } else if sql.has("/*", at: index) {
+                end = find("*/", from: index + 2) + 2
             } else if "\"'`[".utf8.contains(byte) {
                 let closer = byte == UInt8(ascii: "[") ? "]" : String(Unicode.Scalar(byte))
                 end = find(closer, from: end)
                 while closer != "]", sql.has(closer, at: end + 1) { end = find(closer, from: end + 2) }
-                tokens.append(
-                    Token(
-                        text: String(decoding: sql[index + 1..<end]).replacingOccurrences(
-                            of: closer + closer, with: closer), keyword: "", depth: depth))
+                let text = String(decoding: sql[index + 1..<end]).replacingOccurrences(
+                    of: closer + closer, with: closer)
+                tokens.append(Token(text: text, keyword: "", depth: depth))
                 end += 1
             } else if "()".utf8.contains(byte) {
                 depth += byte == UInt8(ascii: "(") ? 1 : -1
             } else if byte > 0x20 {
                 end = max(end, sql.end(of: word, from: index))
-                tokens.append(
-                    Token(
-                        text: String(decoding: sql[index..<end]),
-                        keyword: String(decoding: sql[index..<end]).uppercased(), depth: depth))
+                let text = String(decoding: sql[index..<end])
+                tokens.append(Token(text: text, keyword: text.uppercased(), depth: depth))
             }
             index = end
         }
