@@ -23,13 +23,19 @@ extension Command {
         operands: [Operand(name: "PATH", repeats: true)]
     ) { arguments in
         try arguments.allowOne(of: [.json], [.sarif])
-        let audit = try arguments[.canaryFile].map { try Audit(canaryFile: .argument($0)) } ?? Audit()
+        var audit = try Audit()
+        if let path = arguments[.canaryFile] { audit = try Audit(canaryFile: .argument(path)) }
         let baseline = try arguments[.baseline].map { try AuditBaseline.load(from: .argument($0)) }
-        let found = try ProgressBar.showing { try audit.run(atPaths: arguments.operands, job: Job(progress: $0)) }
-        let report = baseline.map(found.compared(with:)) ?? found
-        let encoded = try arguments.has(.json) ? report.json() : arguments.has(.sarif) ? report.sarif() : nil
-        try Console.print(
-            encoded.map { String(decoding: $0, as: UTF8.self).escapingControlsInJSON } ?? report.description)
+        // By path, so that the report names each root as it was typed.
+        var report = try ProgressBar.showing { try audit.run(atPaths: arguments.operands, job: Job(progress: $0)) }
+        if let baseline { report = report.compared(with: baseline) }
+        if arguments.has(.json) {
+            try Console.print(json: report.json())
+        } else if arguments.has(.sarif) {
+            try Console.print(json: report.sarif())
+        } else {
+            try Console.print(report.description)
+        }
         guard report.isClean else { throw ExitStatus.no }
     }
 }

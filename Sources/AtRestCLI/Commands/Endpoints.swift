@@ -21,8 +21,9 @@ extension Arguments {
     func input(at index: Int = 0, besides others: Range<Int> = 0..<0) throws -> ByteInput {
         let path = operand(index) ?? "-"
         let paths = keyFilePaths + operands[others] + [path]
-        for (index, first) in paths.enumerated()
-        where try paths[..<index].contains(where: { try Self.isSameStream(first, $0) }) {
+        for (index, first) in paths.enumerated() {
+            let isReadTwice = try paths[..<index].contains { try Self.isSameStream(first, $0) }
+            guard isReadTwice else { continue }
             throw misuse("standard input or a pipe can be read only once", hint: "name a file for the key or the input")
         }
         if path != "-" {

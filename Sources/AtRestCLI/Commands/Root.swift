@@ -1,4 +1,5 @@
 extension Command {
+    // The annotation is needed, since two of its subcommands refer to it.
     static let root: Command = .init(
         name: "atrest",
         summary: "Keep stored data secret and tamper-evident.",

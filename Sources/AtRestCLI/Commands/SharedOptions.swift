@@ -25,14 +25,16 @@ extension Operand {
 }
 
 extension Arguments {
-    func passphraseFromFile() throws -> Passphrase? {
-        try self[.passphraseFile].map { try Passphrase.load(from: .argument($0)) }
+    func passphraseFromFile(_ option: Option = .passphraseFile) throws -> Passphrase? {
+        guard let path = self[option] else { return nil }
+        return try Passphrase.load(from: .argument(path))
     }
 
     func keyset() throws -> (keyset: TinkKeyset, associatedData: Data)? {
         try require(.keyset, for: .context, .contextHex)
         let context = try associatedData()
-        return try self[.keyset].map { (try TinkKeyset.load(from: .argument($0)), context) }
+        guard let path = self[.keyset] else { return nil }
+        return (try TinkKeyset.load(from: .argument(path)), context)
     }
 
     func associatedData() throws -> Data {

@@ -10,7 +10,11 @@ enum Console {
     static func printJSON(_ value: some Encodable) throws {
         let encoder = JSONEncoder()
         encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-        try print(String(decoding: encoder.encode(value), as: UTF8.self).escapingControlsInJSON)
+        try print(json: encoder.encode(value))
+    }
+
+    static func print(json: Data) throws {
+        try print(String(decoding: json, as: UTF8.self).escapingControlsInJSON)
     }
 
     static func note(_ line: String) { writeToStandardError(line.escapingControls + "\n") }

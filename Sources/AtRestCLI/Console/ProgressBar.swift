@@ -2,6 +2,12 @@ import AtRest
 import Foundation
 
 enum ProgressBar {
+    private struct State {
+        /// When the bar is next drawn.
+        var due: ContinuousClock.Instant?
+        var isDrawn: Bool = false
+    }
+
     /// Runs `work`, with a bar on standard error once it has taken a second, if that is a terminal.
     static func showing<Result>(
         unless isHidden: Bool = false, countingRows: Bool = false, _ work: (ProgressHandler?) throws -> Result
@@ -10,14 +16,15 @@ enum ProgressBar {
     {
         guard !isHidden, Terminal.showsStandardError else { return try work(nil) }
         // The clock starts at the first report, so time spent at a prompt does not count.
-        let state = Locked<(due: ContinuousClock.Instant?, isDrawn: Bool)>((nil, false))
+        let state = Locked(State())
         defer { if state.withValue({ $0.isDrawn }) { Console.writeToStandardError("\r\u{1B}[K") } }
         return try work { progress in
             state.withValue { state in
                 let due = state.due ?? .now + .seconds(1)
                 state.due = due
                 guard .now >= due else { return }
-                state = (.now + .milliseconds(100), true)
+                state.due = .now + .milliseconds(100)
+                state.isDrawn = true
                 Console.writeToStandardError("\r" + line(for: progress, countingRows: countingRows) + "\u{1B}[K")
             }
         }

@@ -24,15 +24,21 @@ final class TerminalText: Sendable {
     private func show(_ piece: Data, isLast: Bool) throws {
         try held.withValue { held in
             let bytes = held + piece
-            held = Data(bytes.suffix(isLast ? 0 : bytes.last == 0x0D ? 1 : bytes.unfinishedUTF8Count))
+            held = isLast ? Data() : Data(bytes.suffix(Self.unfinishedCount(of: bytes)))
             let ready = bytes.dropLast(held.count)
-            let isHarmless: (Character) -> Bool = {
-                $0 == "\n" || $0 == "\r\n" || $0 == "\t" || !$0.unicodeScalars.contains(where: \.steersDisplay)
-            }
-            guard let text = String(data: ready, encoding: .utf8), text.allSatisfy(isHarmless) else {
+            guard let text = String(data: ready, encoding: .utf8), text.allSatisfy(Self.isHarmless) else {
                 throw Self.refusal("the plaintext is binary or has control characters")
             }
             try ready.withBuffer(destination.write)
         }
+    }
+
+    private static func unfinishedCount(of bytes: Data) -> Int {
+        bytes.last == UInt8(ascii: "\r") ? 1 : bytes.unfinishedUTF8Count
+    }
+
+    private static func isHarmless(_ character: Character) -> Bool {
+        if character == "\n" || character == "\r\n" || character == "\t" { return true }
+        return !character.unicodeScalars.contains(where: \.steersDisplay)
     }
 }

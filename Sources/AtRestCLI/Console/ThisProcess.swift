@@ -17,7 +17,10 @@ enum ThisProcess {
         setenv("TSS2_LOG", "all+none", 0)
 
         SignalCleanup.enable()
-        for number in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE] where signal(number, SIG_IGN) == nil {
+        for number in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE] {
+            // One that the parent process ignores, as nohup does, stays ignored.
+            let previous = signal(number, SIG_IGN)
+            guard previous == nil else { continue }
             signal(number) { number in
                 if SignalCleanup.postpone(number) { return }
                 SignalCleanup.removeFiles()

@@ -61,8 +61,9 @@ struct Option: Hashable, Sendable {
     var spellings: [String] { (letter.map { ["-\($0)"] } ?? []) + ["--\(name)"] }
     /// A long list of choices would squeeze the help beside it.
     var synopsis: String {
-        spellings.joined(separator: ", ")
-            + (value.map { " " + ($0.label.count > 60 ? name.uppercased() : $0.label) } ?? "")
+        let names = spellings.joined(separator: ", ")
+        guard let label = value?.label else { return names }
+        return names + " " + (label.count > 60 ? name.uppercased() : label)
     }
 }
 

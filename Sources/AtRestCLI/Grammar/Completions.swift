@@ -22,8 +22,8 @@ enum Completions {
             let commands = command.subcommands.map(\.name).joined(separator: " ")
             return "        '\(path)') options='\(options)' offer='\(commands)' ;;"
         }
-        let (before, current) =
-            zsh ? ("${(@)words[2,CURRENT-1]}", "${words[CURRENT]}") : ("${COMP_WORDS[@]:1:COMP_CWORD-1}", "$2")
+        let before = zsh ? "${(@)words[2,CURRENT-1]}" : "${COMP_WORDS[@]:1:COMP_CWORD-1}"
+        let current = zsh ? "${words[CURRENT]}" : "$2"
         return """
             \(zsh ? "#compdef atrest" : "# Completion of atrest for bash.")
             _atrest() {

@@ -12,9 +12,13 @@ enum Help {
             ("Options:", table(command.allOptions.map { ($0.synopsis, $0.help) })),
             (command.examples.count == 1 ? "Example:" : "Examples:", command.examples.map { "  " + $0 }),
         ]
-        return sections.filter { !$0.lines.isEmpty }
-            .map { (($0.title.map { [$0] } ?? []) + $0.lines).joined(separator: "\n") }
-            .joined(separator: "\n\n")
+        var paragraphs: [String] = []
+        for section in sections where !section.lines.isEmpty {
+            var lines = section.lines
+            if let title = section.title { lines.insert(title, at: 0) }
+            paragraphs.append(lines.joined(separator: "\n"))
+        }
+        return paragraphs.joined(separator: "\n\n")
     }
 
     private static func table(_ rows: [(term: String, meaning: String)]) -> [String] {
@@ -27,12 +31,14 @@ enum Help {
     }
 
     private static func wrap(_ text: String, to width: Int) -> [String] {
-        text.split(separator: " ").reduce(into: []) { lines, word in
+        var lines: [String] = []
+        for word in text.split(separator: " ") {
             if let last = lines.last, last.count + 1 + word.count <= width {
                 lines[lines.count - 1] += " " + word
             } else {
                 lines.append(String(word))
             }
         }
+        return lines
     }
 }

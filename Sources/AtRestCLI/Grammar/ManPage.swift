@@ -23,6 +23,8 @@ enum ManPage {
 
     private static func roff(_ text: String) -> String {
         let escapes = [("\\", "\\e"), ("-", "\\-"), ("'", "\\(aq"), ("…", "...")]
-        return "\\&" + escapes.reduce(text) { $0.replacingOccurrences(of: $1.0, with: $1.1) }
+        var escaped = text
+        for (plain, escape) in escapes { escaped = escaped.replacingOccurrences(of: plain, with: escape) }
+        return "\\&" + escaped
     }
 }

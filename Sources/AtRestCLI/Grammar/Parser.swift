@@ -86,7 +86,8 @@ struct Parser {
         guard let kind = option.value else {
             // The value is not repeated: after --passphrase it would be a secret.
             guard attached == nil else { throw arguments.misuse("\(name) takes no value") }
-            return arguments.options.append((option, ""))
+            arguments.options.append((option, ""))
+            return
         }
         let nextIsOption = kind.isPath && command.allOptions.contains { $0.spellings.contains(words.first ?? "") }
         guard var value = attached ?? (nextIsOption ? nil : words.popFirst()), !(kind.isPath && value.isEmpty) else {

@@ -7,7 +7,8 @@ enum Spelling {
             let edits = distance(word, letters)
             return (candidate, word.count > 2 && letters.starts(with: word) ? min(edits, 1) : edits)
         }
-        return scored.min { $0.cost < $1.cost }.flatMap { $0.cost <= word.count / 2 ? $0.word : nil }
+        guard let best = scored.min(by: { $0.cost < $1.cost }), best.cost <= word.count / 2 else { return nil }
+        return best.word
     }
 
     /// Insertions, deletions, replacements and swaps of neighbours.

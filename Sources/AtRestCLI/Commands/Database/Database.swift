@@ -96,9 +96,8 @@ extension Command {
         guard !report.isIntact else { return try Console.print("ok") }
         let unlisted = report.damagedPageCount - Int64(report.damagedPages.count)
         let findings = report.damagedPages.map { "page \($0) is not authentic, or is missing" } + report.problems
-        for line in findings + (unlisted > 0 ? ["and \(unlisted) more pages"] : []) {
-            try Console.print(line.escapingControls)
-        }
+        for line in findings { try Console.print(line.escapingControls) }
+        if unlisted > 0 { try Console.print("and \(unlisted) more pages") }
         let more = findings.count > 1 ? ", and more" : ""
         throw AtRestError(.damaged, "the check of \(quoted(arguments.operands[0])) found damage: \(findings[0])\(more)")
     }
@@ -122,7 +121,8 @@ extension Arguments {
     fileprivate func databaseVault() throws -> Vault? {
         let own = DatabaseKeyOptions.current
         try allowOne(of: [.vault], [own.keyFile, own.passphraseHexFile, own.format, own.pragma])
-        return try self[.vault].map { try vault(at: $0) }
+        guard let folder = self[.vault] else { return nil }
+        return try vault(at: folder)
     }
 
     fileprivate func databaseOutput() throws -> String? {

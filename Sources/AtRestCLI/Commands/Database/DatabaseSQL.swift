@@ -24,14 +24,15 @@ extension Command {
     ) { arguments in
         try arguments.allowOne(of: [.create], [.readOnly])
         let path = arguments.operands[0]
-        let script = arguments.operand(1).flatMap { $0 == "-" ? nil : $0 }
+        let script = arguments.operand(1) == "-" ? nil : arguments.operand(1)
         if script == nil { _ = try arguments.input(at: 1) }
-        let isNew = try arguments.has(.create) && !arguments.has(.vault) && Files.status(of: path) == nil
+        let createsFile = arguments.has(.create) && !arguments.has(.vault)
+        let isNew = try createsFile && Files.status(of: path) == nil
         let file =
             try isNew
             ? DatabaseKeyOptions.current.file(at: path, from: arguments, isNew: true)
             : arguments.database(creatingInVault: arguments.has(.create))
-        let connection = try file.connect(creating: arguments.has(.create) && !arguments.has(.vault))
+        let connection = try file.connect(creating: createsFile)
         defer {
             // The script's own error, if there is one, says more than these could.
             if connection.isInTransaction { try? connection.execute("ROLLBACK") }
@@ -41,9 +42,16 @@ extension Command {
         func run(_ sql: String) throws {
             try Statement.each(in: sql, on: connection) { statement, _ in try printer.printRows(of: statement) }
         }
-        if let script { try run(script) } else { try readScript(run) }
-        guard connection.isInTransaction else { return try connection.writeFirstPageIfEmpty() }
-        Console.note("atrest: warning: the SQL left a transaction open, so it was rolled back")
+        if let script {
+            try run(script)
+        } else {
+            try readScript(run)
+        }
+        if connection.isInTransaction {
+            Console.note("atrest: warning: the SQL left a transaction open, so it was rolled back")
+        } else {
+            try connection.writeFirstPageIfEmpty()
+        }
     }
 
     /// Hands over whole statements as they arrive, so a script of any size takes little memory.
@@ -57,15 +65,17 @@ extension Command {
             }
             return text
         }
-        while case let count = try input.read(into: piece), count > 0 {
+        while true {
+            let count = try input.read(into: piece)
+            if count == 0 { break }
             pending.append(piece.prefix(count))
             // Cutting at a line end never splits a character, or a comment that runs to the end of its line.
-            guard let lineEnd = pending.suffix(count).lastIndex(of: 0x0A),
-                // Looking through a long statement again after each piece would take quadratic time.
-                pending.count < piece.count || pending[..<lineEnd].last(where: { $0 > 0x20 }) == UInt8(ascii: ";"),
-                case let lines = try text(pending[...lineEnd]),
-                Connection.isComplete(lines)
-            else { continue }
+            guard let lineEnd = pending.suffix(count).lastIndex(of: 0x0A) else { continue }
+            // Looking through a long statement again after each piece would take quadratic time.
+            let isLong = pending.count >= piece.count
+            if isLong, pending[..<lineEnd].last(where: { $0 > 0x20 }) != UInt8(ascii: ";") { continue }
+            let lines = try text(pending[...lineEnd])
+            guard Connection.isComplete(lines) else { continue }
             try run(lines)
             pending = Data(Array(pending[(lineEnd + 1)...]))
         }

@@ -26,7 +26,11 @@ final class RowPrinter {
             if asJSON { append(count == 0 ? "[[" : ",[") }
             for column in 0..<statement.columnCount {
                 if column > 0 { append(asJSON ? "," : "|") }
-                if asJSON { try appendJSON(statement.value(at: column)) } else { appendText(statement, column) }
+                if asJSON {
+                    try appendJSON(statement.value(at: column))
+                } else {
+                    appendText(statement, column)
+                }
             }
             append(asJSON ? "]" : "\n")
             count += 1
@@ -41,13 +45,13 @@ final class RowPrinter {
         if asJSON { append(rowCount == 0 ? "[{" : ",{") }
         for (index, value) in row.values.enumerated() {
             if index > 0 { append(asJSON ? "," : "|") }
-            guard asJSON else {
+            if asJSON {
+                try appendJSON(.text(row.columns[index]))
+                append(":")
+                try appendJSON(value)
+            } else {
                 appendText(value)
-                continue
             }
-            try appendJSON(.text(row.columns[index]))
-            append(":")
-            try appendJSON(value)
         }
         append(asJSON ? "}" : "\n")
         rowCount += 1
@@ -65,23 +69,28 @@ final class RowPrinter {
         case .integer(let number): append(String(number))
         case .real(let number): append(String(number))
         case .text(let text): append(isTerminal ? text.escapingControlsExceptLineEnds : text)
-        case .blob(let data): if isTerminal { append("x'\(data.hexDigits)'") } else { pending += data }
+        case .blob(let data) where isTerminal: append("x'\(data.hexDigits)'")
+        case .blob(let data): pending += data
         }
     }
 
     private func appendText(_ statement: Statement, _ column: Int) {
-        guard isTerminal else { return pending.append(statement.bytes(at: column)) }
-        appendText(
-            statement.storage(at: column) == .blob
-                ? statement.value(at: column) : .text(String(decoding: statement.bytes(at: column))))
+        if !isTerminal {
+            pending.append(statement.bytes(at: column))
+        } else if statement.storage(at: column) == .blob {
+            appendText(statement.value(at: column))
+        } else {
+            appendText(.text(String(decoding: statement.bytes(at: column))))
+        }
     }
 
     private func appendJSON(_ value: SQLValue) throws {
         switch value {
         case .null: append("null")
         case .integer(let number): append(String(number))
+        case .real(let number) where number.isFinite: append(String(number))
         // JSON has no infinity. This is how SQLite writes it, and parsers read it back as one.
-        case .real(let number): append(number.isFinite ? String(number) : number < 0 ? "-9e999" : "9e999")
+        case .real(let number): append(number < 0 ? "-9e999" : "9e999")
         case .text(let text): append(String(decoding: try encoder.encode(text), as: UTF8.self).escapingControlsInJSON)
         case .blob(let data): append("{\"hex\":\"\(data.hexDigits)\"}")
         }

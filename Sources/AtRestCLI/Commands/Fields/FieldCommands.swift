@@ -45,12 +45,10 @@ extension Command {
         options: [Option] = [],
         operands: [String], takesInput: Bool = false, action: @escaping Action
     ) -> Command {
-        Command(
+        let words = ["DB"] + operands + [form, "--vault DIR", Option.unlockForm]
+        return Command(
             name: name, summary: summary,
-            forms: [
-                (["DB"] + operands + [form, "--vault DIR", Option.unlockForm]).filter { !$0.isEmpty }.joined(
-                    separator: " ")
-            ],
+            forms: [words.filter { !$0.isEmpty }.joined(separator: " ")],
             details: details,
             examples: ["atrest fields \(name) app.db \(example)\(example.isEmpty ? "" : " ")--vault notes -i key.txt"],
             options: options + [.fieldVault] + Option.unlock,
@@ -84,11 +82,13 @@ extension Command {
             : .ignoring(
                 accents: ignored.contains("accents"), kana: ignored.contains("kana"),
                 punctuation: ignored.contains("punctuation"))
-        let spec = try FieldSpec(
-            name: old?.name ?? database.read { try $0.freeFieldName(forColumn: column, in: table) },
-            search: search.reduce([]) { $0.union($1 == "exact" ? .exact : .prefix) },
-            order: arguments.has(.sort) ? arguments[.locale].map(FieldOrder.locale) ?? .standard : nil, options: options
-        )
+        var searches: FieldSearch = []
+        if search.contains("exact") { searches.formUnion(.exact) }
+        if search.contains("prefix") { searches.formUnion(.prefix) }
+        var order: FieldOrder?
+        if arguments.has(.sort) { order = arguments[.locale].map(FieldOrder.locale) ?? .standard }
+        let name = try old?.name ?? database.read { try $0.freeFieldName(forColumn: column, in: table) }
+        let spec = try FieldSpec(name: name, search: searches, order: order, options: options)
         let wasLost = try database.read { try $0.isLost(fieldNamed: spec.name) }
         try database.apply(
             showingProgress: .encrypt(table: table, column: column, idColumn: arguments[.idColumn], spec))
@@ -109,14 +109,15 @@ extension Command {
         example: "user name",
         operands: ["TABLE", "COLUMN"]
     ) { arguments in
+        let table = arguments.operands[1]
         let column = arguments.operands[2]
         let database = try arguments.fieldDatabase()
-        if let lost = try database.read({ try $0.lostFieldName(lastIn: column, of: arguments.operands[1]) }) {
+        if let lost = try database.read({ try $0.lostFieldName(lastIn: column, of: table) }) {
             return try database.apply(showingProgress: .decrypt(fieldName: lost))
         }
-        guard let spec = try database.read({ try $0.spec(ofColumn: column, in: arguments.operands[1]) }) else {
+        guard let spec = try database.read({ try $0.spec(ofColumn: column, in: table) }) else {
             // Not an error, since a kill can come just after the last commit.
-            _ = try database.read { try $0.list(in: arguments.operands[1], limit: 0) }
+            _ = try database.read { try $0.list(in: table, limit: 0) }
             return Console.note("atrest: warning: \(quoted(column)) is not encrypted")
         }
         try database.apply(showingProgress: .decrypt(fieldName: spec.name))
@@ -141,10 +142,12 @@ extension Command {
     ) { arguments in
         let matches: [String: FieldMatch] = ["prefix": .prefix, "word": .word, "contains": .contains]
         let match = arguments[.match].flatMap { matches[$0] } ?? .exact
-        let words = arguments.operands
-        let rows = try arguments.fieldDatabase().read { try $0.find(in: words[1], where: words[2], match, words[3]) }
+        let table = arguments.operands[1]
+        let column = arguments.operands[2]
+        let value = arguments.operands[3]
+        let rows = try arguments.fieldDatabase().read { try $0.find(in: table, where: column, match, value) }
         let printer = try RowPrinter(asJSON: arguments.has(.json))
-        try rows.forEach(printer.print)
+        for row in rows { try printer.print(row) }
         try printer.finish()
     }
 

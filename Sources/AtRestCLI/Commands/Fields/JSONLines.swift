@@ -9,21 +9,21 @@ enum JSONLines {
     static func forEachRow(in input: ByteInput, _ body: ([String: SQLValue]) throws -> Void) throws {
         let stream = LookaheadStream(try input.open(job: Job()).stream)
         var number = 0
-        while case let piece = try stream.peekLine(limit: longestLine), !piece.isEmpty {
-            let lines =
-                piece.count < longestLine
-                ? String(data: Data(piece), encoding: .utf8)?.split(
-                    omittingEmptySubsequences: false, whereSeparator: isLineEnd) : nil
+        while true {
+            let piece = try stream.peekLine(limit: longestLine)
+            if piece.isEmpty { return }
+            let isTooLong = piece.count >= longestLine
+            let text = isTooLong ? nil : String(data: Data(piece), encoding: .utf8)
             stream.skip(piece.count)
             do {
-                guard let lines else {
+                guard let text else {
                     number += 1
-                    guard piece.count < longestLine else {
-                        throw AtRestError(.limitExceeded, "it is over \(longestLine) bytes")
-                    }
+                    if isTooLong { throw AtRestError(.limitExceeded, "it is over \(longestLine) bytes") }
                     throw AtRestError(.invalidArgument, "it is not UTF-8 text", hint: "it must be saved as UTF-8")
                 }
-                for line in lines.last?.isEmpty == true ? lines.dropLast() : lines {
+                var lines = text.split(omittingEmptySubsequences: false, whereSeparator: isLineEnd)
+                if lines.last?.isEmpty == true { lines.removeLast() }
+                for line in lines {
                     number += 1
                     if !line.allSatisfy(\.isWhitespace) { try body(row(from: line)) }
                 }
@@ -47,19 +47,17 @@ enum JSONLines {
         var word = [UInt8]()
         for byte in line.utf8 {
             if isInString {
-                isInString = isEscaped || byte != 0x22
-                isEscaped = !isEscaped && byte == 0x5C
+                isInString = isEscaped || byte != UInt8(ascii: "\"")
+                isEscaped = !isEscaped && byte == UInt8(ascii: "\\")
             } else if !" \t\",:[]{}".utf8.contains(byte) {
                 word.append(byte)
             } else {
-                guard
-                    word.count < 19 || word.contains(where: ".eE".utf8.contains)
-                        || Int64(String(decoding: word, as: UTF8.self)) != nil
-                else {
+                let isLongInteger = word.count >= 19 && !word.contains(where: ".eE".utf8.contains)
+                if isLongInteger, Int64(String(decoding: word, as: UTF8.self)) == nil {
                     throw AtRestError(
                         .invalidArgument, "it has an integer that does not fit in 64 bits", hint: "put it in quotes")
                 }
-                isInString = byte == 0x22
+                isInString = byte == UInt8(ascii: "\"")
                 word = []
             }
         }

@@ -26,8 +26,8 @@ extension Command {
         let input = try arguments.input()
         let output = try arguments.output()
         let decryptor = try decryptor(for: arguments, input: input)
-        try arguments.writePlaintext(to: output) {
-            try decryptor.decrypt(input, to: $0, offset: offset, length: length, progress: $1)
+        try arguments.writePlaintext(to: output) { output, progress in
+            try decryptor.decrypt(input, to: output, offset: offset, length: length, progress: progress)
         }
     }
 

@@ -50,8 +50,8 @@ extension Command {
 
     private static func encryptor(for arguments: Arguments) throws -> Encryptor {
         if let (keyset, context) = try arguments.keyset() { return Encryptor(keyset: keyset, associatedData: context) }
-        if let passphrase = try arguments.has(.askPassphrase) ? PassphrasePrompt.new() : arguments.passphraseFromFile()
-        {
+        let passphrase = try arguments.has(.askPassphrase) ? PassphrasePrompt.new() : arguments.passphraseFromFile()
+        if let passphrase {
             return try Encryptor(passphrase: passphrase, armored: arguments.has(.armor))
         }
         let recipients = try arguments.options.flatMap { option, value -> [AgeRecipient] in

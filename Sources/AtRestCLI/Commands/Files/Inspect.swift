@@ -59,8 +59,8 @@ private struct Report: Encodable {
     }
 
     var line: String {
-        let kinds = Dictionary(grouping: recipients ?? []) { $0 }.sorted { $0.key < $1.key }
-            .map { "\($0.value.count) \($0.key)" }.joined(separator: " and ")
+        let byKind = Dictionary(grouping: recipients ?? []) { $0 }.sorted { $0.key < $1.key }
+        let kinds = byKind.map { "\($0.value.count) \($0.key)" }.joined(separator: " and ")
         let facts: [String?] = [
             description,
             looksRandom ? "looks random" : nil,

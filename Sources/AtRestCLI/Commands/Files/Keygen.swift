@@ -43,6 +43,7 @@ extension Command {
         let recipients = try AgeRecipient.load(fromIdentities: input) {
             try arguments.passphraseFromFile() ?? PassphrasePrompt.existing(for: input.name)
         }
-        try output.neverReplacing.write(ByteBuffer(copying: Array(recipients.map { "\($0)\n" }.joined().utf8)))
+        let text = recipients.map { "\($0)\n" }.joined()
+        try output.neverReplacing.write(ByteBuffer(copying: Array(text.utf8)))
     }
 }

@@ -40,8 +40,8 @@ extension Command {
             throw arguments.misuse("this system has no \(kind)", hint: "use \(Platform.hardware.kind) or software")
         }
         let output = try arguments.output()
-        try DeviceKey(generatingOn: device, for: arguments[.usage] == "signing" ? .signing : .agreement).insecureExport(
-            to: output)
+        let key = try DeviceKey(generatingOn: device, for: arguments[.usage] == "signing" ? .signing : .agreement)
+        try key.insecureExport(to: output)
         if !device.isHardware {
             Console.note("atrest: warning: this is a software key, so whoever reads its file has it")
         }
@@ -53,9 +53,12 @@ extension Command {
         options: [.age], operands: [.keyFile]
     ) { arguments in
         let key = try arguments.deviceKey()
-        if arguments.has(.age) { try key.require(.agreement) }
-        try Console.print(
-            arguments.has(.age) ? AgeRecipient(key.publicKey).description : String(key.publicKey.pem.dropLast()))
+        if arguments.has(.age) {
+            try key.require(.agreement)
+            try Console.print(AgeRecipient(key.publicKey).description)
+        } else {
+            try Console.print(String(key.publicKey.pem.dropLast()))
+        }
     }
 
     private static let sign = Command(
@@ -66,7 +69,8 @@ extension Command {
         let input = try arguments.input(at: 1, besides: 0..<1)
         let output = try arguments.binaryOutput()
         let key = try arguments.deviceKey()
-        try ProgressBar.showing { try key.signature(for: input, progress: $0) }.withBuffer(output.write)
+        let signature = try ProgressBar.showing { try key.signature(for: input, progress: $0) }
+        try signature.withBuffer(output.write)
     }
 
     private static let verifySignature = Command(
@@ -110,8 +114,8 @@ extension Command {
         let input = try arguments.input(at: 1, besides: 0..<1)
         let output = try arguments.binaryOutput()
         let key = try P256PublicKey.load(from: .argument(arguments.operands[0]))
-        try key.seal(message(in: input, limit: Limits().messageBytes - ECIES.overhead), as: arguments.form).withBuffer(
-            output.write)
+        let plaintext = try message(in: input, limit: Limits().messageBytes - ECIES.overhead)
+        try key.seal(plaintext, as: arguments.form).withBuffer(output.write)
     }
 
     private static let open = Command(

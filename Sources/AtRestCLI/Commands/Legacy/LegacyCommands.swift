@@ -44,8 +44,8 @@ extension Command {
         let input = try arguments.input()
         let output = try arguments.output()
         let format = try arguments.checking(choice.make(arguments, false))
-        try arguments.writePlaintext(to: output) {
-            try format.decrypt(input, to: $0, offset: offset, length: length, progress: $1)
+        try arguments.writePlaintext(to: output) { output, progress in
+            try format.decrypt(input, to: output, offset: offset, length: length, progress: progress)
         }
     }
 
@@ -123,7 +123,11 @@ extension Command {
 
 extension Arguments {
     fileprivate func checking(_ format: LegacyFormat) -> LegacyFormat {
-        let checks: [String?: ContentCheck] = ["signature": .signature(), "utf8": .utf8, "json": .json]
-        return checks[self[.check]].map(format.checking) ?? format
+        switch self[.check] {
+        case "signature": format.checking(.signature())
+        case "utf8": format.checking(.utf8)
+        case "json": format.checking(.json)
+        default: format
+        }
     }
 }

@@ -38,8 +38,7 @@ struct FormatChoice: Sendable {
     let form: String
     let options: [Option]
     var isWritable: Bool = true
-    /// The flag says whether it is for writing.
-    let make: @Sendable (Arguments, Bool) throws -> LegacyFormat
+    let make: @Sendable (Arguments, _ isForWriting: Bool) throws -> LegacyFormat
 
     static let all: [FormatChoice] = [
         FormatChoice(
@@ -94,15 +93,20 @@ struct FormatChoice: Sendable {
             name: "sealed-box", form: "--key-file F [--cipher CIPHER] [--context TEXT | --context-hex HEX]",
             options: [.aesKey, .cipher, .context, .contextHex]
         ) { given, _ in
-            try .sealedBox(
-                key: given.key(.aesKey), cipher: given[.cipher] ?? "aes-gcm" == "aes-gcm" ? .aesGCM : .chaCha20Poly1305,
-                associatedData: given.associatedData())
+            let cipher: SealedBoxCipher = given[.cipher] == "chacha20-poly1305" ? .chaCha20Poly1305 : .aesGCM
+            return try .sealedBox(key: given.key(.aesKey), cipher: cipher, associatedData: given.associatedData())
         },
     ]
 
-    static let options: [Option] = all.flatMap(\.options).reduce(into: [.legacyFormat]) {
-        if !$0.contains($1) { $0.append($1) }
-    }
+    /// `--format`, and then each format's options, once each.
+    static let options: [Option] = {
+        var options: [Option] = [.legacyFormat]
+        for option in all.flatMap(\.options) {
+            if options.contains(option) { continue }
+            options.append(option)
+        }
+        return options
+    }()
     static let table: String = all.map { "--format \($0.name): \($0.form)" }.joined(separator: "\n")
 
     /// An option of another format is refused, since whoever gave it expects it to count.
@@ -120,7 +124,12 @@ struct FormatChoice: Sendable {
 
 extension Arguments {
     fileprivate var digest: LegacyDigest {
-        ["md5": .md5, "sha1": .sha1, "sha512": .sha512][self[.digest] ?? ""] ?? .sha256
+        switch self[.digest] {
+        case "md5": .md5
+        case "sha1": .sha1
+        case "sha512": .sha512
+        default: .sha256
+        }
     }
 
     fileprivate func count(_ option: Option) throws -> Int? { try number(option).map(Int.init(clamping:)) }
@@ -140,11 +149,11 @@ extension Arguments {
     /// Like openssl, it pads or cuts a given salt to the length.
     fileprivate func openSSLSalt() throws -> OpenSSLSalt {
         try allowOne(of: [.noSalt], [.salt, .saltLength])
-        guard case let length = try count(.saltLength) ?? 8, (1...64).contains(length) else {
-            throw misuse("--saltlen is from 1 to 64")
-        }
+        let length = try count(.saltLength) ?? 8
+        guard (1...64).contains(length) else { throw misuse("--saltlen is from 1 to 64") }
         if has(.noSalt) { return .unsalted }
-        return try hex(.salt).map { .given(($0 + Data(count: length)).prefix(length)) } ?? .inHeader(length: length)
+        guard let salt = try hex(.salt) else { return .inHeader(length: length) }
+        return .given((salt + Data(count: length)).prefix(length))
     }
 
     private func needed<Value>(_ value: Value?, _ option: Option) throws -> Value {

@@ -26,9 +26,11 @@ extension Arguments {
                 "\(pinOption.spelling) needs --device \(hardware.kind)",
                 hint: "without hardware, every PIN could be tried on a copy")
         }
-        let pin = try self[pinOption].map { try Passphrase.load(from: .argument($0)) }
-        return (devices.contains(hardware.kind) ? [pin.map(Protector.hardware) ?? .device(hardware)] : [])
-            + (devices.contains(Platform.store.kind) ? [.platformStore] : [])
+        let pin = try passphraseFromFile(pinOption)
+        var protectors: [Protector] = []
+        if devices.contains(hardware.kind) { protectors.append(pin.map(Protector.hardware) ?? .device(hardware)) }
+        if devices.contains(Platform.store.kind) { protectors.append(.platformStore) }
+        return protectors
     }
 }
 

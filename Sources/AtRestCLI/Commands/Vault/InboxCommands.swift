@@ -51,9 +51,10 @@ extension Command {
         for problem in report.rejected + report.postponed {
             Console.note("atrest: error: \(problem.item): \(problem.message)")
         }
-        if report.rejected.isEmpty, !report.postponed.isEmpty { throw ExitStatus.system }
-        guard !report.rejected.isEmpty else { return }
-        Console.note("atrest: hint: bad items are set aside in inbox/rejected, and the others were taken in")
-        throw ExitStatus.damaged
+        if !report.rejected.isEmpty {
+            Console.note("atrest: hint: bad items are set aside in inbox/rejected, and the others were taken in")
+            throw ExitStatus.damaged
+        }
+        if !report.postponed.isEmpty { throw ExitStatus.system }
     }
 }

@@ -42,7 +42,7 @@ extension Command {
             throw AtRestError(.notFound, "the vault has no preference \(quoted(name))")
         }
         guard !arguments.has(.json), let string = try? JSONDecoder().decode(String.self, from: json) else {
-            return try Console.print(String(decoding: json, as: UTF8.self).escapingControlsInJSON)
+            return try Console.print(json: json)
         }
         try Console.print(Terminal.shows(nil) ? string.escapingControlsExceptLineEnds : string)
     }

@@ -32,11 +32,10 @@ extension Arguments {
     func vault() throws -> Vault { try vault(at: operands[0]) }
 
     func vault(at path: String, passphraseFrom option: Option = .passphraseFile) throws -> Vault {
-        let given = try self[option].map { try Passphrase.load(from: .argument($0)) }
-        let protectors =
-            try identities(from: .identity, passphrase: given).map(Protector.identity)
-            + (given.map { [.passphrase($0)] } ?? [])
-            + (self[.pinFile].map { [try .hardware(pin: .load(from: .argument($0)))] } ?? [])
+        let given = try passphraseFromFile(option)
+        var protectors = try identities(from: .identity, passphrase: given).map(Protector.identity)
+        if let given { protectors.append(.passphrase(given)) }
+        if let pin = try passphraseFromFile(.pinFile) { protectors.append(.hardware(pin: pin)) }
         let vault =
             try protectors.isEmpty
             ? Self.vaultWithoutOptions(at: path, passphraseFrom: option)
@@ -62,8 +61,11 @@ extension Arguments {
         guard hasPIN || hasPassphrase else {
             throw AtRestError(.keyMissing, "no key was given for the vault", hint: "use -i FILE")
         }
+        var wanted: [String] = []
+        if hasPIN { wanted.append("PIN") }
+        if hasPassphrase { wanted.append("passphrase") }
         let secret = try PassphrasePrompt.existing(
-            hasPIN ? (hasPassphrase ? "PIN or passphrase" : "PIN") : "passphrase", for: "the vault " + quoted(path),
+            wanted.joined(separator: " or "), for: "the vault " + quoted(path),
             otherwise: "put it in a file, and use " + (hasPIN ? Option.pinFile : option).spelling)
         return try Vault.open(at: .folder(path), using: [.hardware(pin: secret), .passphrase(secret)])
     }

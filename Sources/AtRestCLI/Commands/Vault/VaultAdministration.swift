@@ -49,9 +49,9 @@ extension Command {
             try Passphrase.load(from: .argument($0))
         }
         if arguments.has(.askPassphrase) { passphrases.append(try PassphrasePrompt.new()) }
-        var protectors =
-            try arguments.identities(from: .identity).map(Protector.identity) + passphrases.map { .passphrase($0) }
-            + devices
+        var protectors = try arguments.identities(from: .identity).map(Protector.identity)
+        protectors += passphrases.map { .passphrase($0) }
+        protectors += devices
         let keyPath = arguments[.recoveryKeyOut]
         if let keyPath {
             // First, so that there is never a vault whose recovery key was not saved.
@@ -60,7 +60,8 @@ extension Command {
             protectors.append(.recoveryKey(key))
         }
         do {
-            try Vault.create(at: .folder(path), using: protectors.map(\.bypassingPIN)).warnAboutPIN(isNew: true)
+            let vault = try Vault.create(at: .folder(path), using: protectors.map(\.bypassingPIN))
+            try vault.warnAboutPIN(isNew: true)
         } catch let error as AtRestError {
             guard let keyPath, keyPath != "-" else { throw error }
             // It opens nothing, and would stop the next try.
@@ -82,17 +83,16 @@ extension Command {
         for item in report.unchecked {
             Console.note("atrest: warning: not checked: \(item.item): \(item.message)".escapingControls)
         }
-        for line in report.problems.map({ "damaged: \($0.item): \($0.message)" })
-            + report.leftovers.map({ "leftover: \($0)" })
-            + report.unfinishedReencryption.map({ "not yet under the new key: \($0)" })
-            + report.plaintext.map({
-                "in the clear: \($0): "
-                    + ($0.hasPrefix("inbox/")
-                        ? "a claimed download, until a drain encrypts it" : "a lent copy, until it is given back")
-            })
-        {
-            try Console.print(line.escapingControls)
+        var lines = report.problems.map { "damaged: \($0.item): \($0.message)" }
+        lines += report.leftovers.map { "leftover: \($0)" }
+        lines += report.unfinishedReencryption.map { "not yet under the new key: \($0)" }
+        for path in report.plaintext {
+            let reason =
+                path.hasPrefix("inbox/")
+                ? "a claimed download, until a drain encrypts it" : "a lent copy, until it is given back"
+            lines.append("in the clear: \(path): \(reason)")
         }
+        for line in lines { try Console.print(line.escapingControls) }
         guard let first = report.problems.first else { return try Console.print("ok") }
         throw AtRestError(
             .damaged, "the vault is damaged: \(first.item)\(report.problems.count > 1 ? ", and more" : "")")
@@ -121,10 +121,14 @@ extension Command {
     ) { arguments in
         let all = try Vault.protectors(at: .folder(arguments.operands[0]))
         if arguments.has(.json) { return try Console.printJSON(all.map { ["id": $0.id, "kind": $0.kind] }) }
-        for one in all {
-            try Console.print(
-                "\(one.id)  \(one.kind)\(one.isRecoveryKey ? " (recovery key)" : one.needsPIN ? " (with a PIN)" : "")"
-                    .escapingControls)
+        for protector in all {
+            var line = "\(protector.id)  \(protector.kind)"
+            if protector.isRecoveryKey {
+                line += " (recovery key)"
+            } else if protector.needsPIN {
+                line += " (with a PIN)"
+            }
+            try Console.print(line.escapingControls)
         }
     }
 
@@ -143,8 +147,9 @@ extension Command {
         }
         let identities = try arguments.identities(from: .newIdentity)
         let vault = try arguments.vault()
-        let given = identities.map(Protector.identity) + devices
-        for protector in try given.isEmpty ? [.passphrase(newPassphrase(arguments))] : given {
+        var given = identities.map(Protector.identity) + devices
+        if given.isEmpty { given = [.passphrase(try newPassphrase(arguments))] }
+        for protector in given {
             try Console.print(vault.addProtector(protector.bypassingPIN).id)
         }
         try vault.warnAboutPIN(isNew: arguments.has(.newPINFile))
@@ -189,8 +194,7 @@ extension Command {
     ]
 
     private static func newPassphrase(_ arguments: Arguments) throws -> Passphrase {
-        try arguments[DatabaseKeyOptions.new.passphraseFile].map { try Passphrase.load(from: .argument($0)) }
-            ?? PassphrasePrompt.new()
+        try arguments.passphraseFromFile(DatabaseKeyOptions.new.passphraseFile) ?? PassphrasePrompt.new()
     }
 }
 

@@ -34,8 +34,9 @@ extension Command {
         let length = try arguments.number(.length)
         let output = try arguments.output()
         let vault = try arguments.vault()
-        try arguments.writePlaintext(to: output) {
-            try vault.files.read(named: arguments.operands[1], to: $0, offset: offset, length: length, progress: $1)
+        try arguments.writePlaintext(to: output) { output, progress in
+            try vault.files.read(
+                named: arguments.operands[1], to: output, offset: offset, length: length, progress: progress)
         }
     }
 
@@ -64,11 +65,12 @@ extension Command {
         let failures = try ProgressBar.showing {
             try vault.files.exportFolder(to: .folder(arguments.operands[1]), progress: $0).failures
         }
-        let statuses = failures.sorted { $0.key < $1.key }.map { name, error in
+        var statuses: [ExitStatus] = []
+        for (name, error) in failures.sorted(by: { $0.key < $1.key }) {
             let isNamed = error.message.contains(quoted(name))
             let message = isNamed ? error.message : "\(quoted(name)): \(error.message)"
-            return Console.report(
-                AtRestError(error.code, message, hint: error.hint, underlyingError: error.underlyingError))
+            let named = AtRestError(error.code, message, hint: error.hint, underlyingError: error.underlyingError)
+            statuses.append(Console.report(named))
         }
         if let worst = statuses.max(by: { $0.rawValue < $1.rawValue }) { throw worst }
     }
@@ -93,9 +95,7 @@ extension Command {
         "ls", "List files.", form: "[PREFIX] [--json]", example: "vault ls notes photos/", options: [.json],
         operands: [Operand(name: "PREFIX", isRequired: false)]
     ) { arguments in
-        let rows = try arguments.vault().files.list(prefix: arguments.operand(1) ?? "").map {
-            ListedFile($0)
-        }
+        let rows = try arguments.vault().files.list(prefix: arguments.operand(1) ?? "").map(ListedFile.init)
         if arguments.has(.json) { return try Console.printJSON(rows) }
         if !rows.isEmpty { try Console.print(rows.map(\.line).joined(separator: "\n")) }
     }
@@ -141,7 +141,12 @@ private struct ListedFile: Encodable {
 
     var line: String {
         let padding = String(repeating: " ", count: max(0, 12 - String(size).count))
-        let mark = cache != nil ? "  (cache)" : unauthenticated != nil ? "  (unauthenticated)" : ""
         return "\(padding)\(size)  \(modified)  \(name.escapingControls)\(mark)"
+    }
+
+    private var mark: String {
+        if cache != nil { return "  (cache)" }
+        if unauthenticated != nil { return "  (unauthenticated)" }
+        return ""
     }
 }
