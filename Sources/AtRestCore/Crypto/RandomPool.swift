@@ -6,6 +6,7 @@ package final class RandomPool {
     package init() {}
 
     package func fill(_ buffer: ByteBuffer) throws {
+        guard buffer.count <= pool.count else { return try Crypto.fillWithRandomBytes(buffer) }
         if unused.count < buffer.count {
             try Crypto.fillWithRandomBytes(pool)
             unused = pool.borrowed

@@ -193,10 +193,12 @@ import Testing
                 == .damaged)
     }
 
-    @Test func purgingKeepsTheRowidsOfOtherTables() throws {
-        try sql("CREATE TABLE n(body); INSERT INTO n VALUES (1), (2), (3); DELETE FROM n WHERE body = 1")
+    @Test(arguments: ["n", "sqlitenotes"]) func purgingKeepsTheRowidsOfOtherTables(table: String) throws {
+        try sql("CREATE TABLE \(table)(body); INSERT INTO \(table) VALUES (1), (2), (3)")
+        try sql("DELETE FROM \(table) WHERE body = 1")
         _ = try encrypted()
-        #expect(try sql("SELECT rowid, body FROM n; SELECT name FROM pragma_index_list('n')") == ["2|2", "3|3"])
+        #expect(try sql("SELECT rowid, body FROM \(table)") == ["2|2", "3|3"])
+        #expect(try sql("SELECT name FROM pragma_index_list('\(table)')").isEmpty)
     }
 
     @Test func aFieldThatHasMovedOrStartedOverIsTakenBackIn() throws {

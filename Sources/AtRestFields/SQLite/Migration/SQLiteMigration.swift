@@ -154,7 +154,7 @@ struct SQLiteMigration: FieldMigration {
     private func createRowidKeepers(in sql: SQLTransaction) throws {
         let bare = """
             SELECT t.name, (SELECT name FROM pragma_table_info(t.name)) FROM pragma_table_list t
-            WHERE schema = 'main' AND type IN ('table', 'shadow') AND t.name NOT LIKE 'sqlite_%' AND t.name != ?
+            WHERE schema = 'main' AND type IN ('table', 'shadow') AND t.name NOT GLOB 'sqlite_*' AND t.name != ?
             AND NOT EXISTS (SELECT 1 FROM pragma_index_list(t.name) UNION ALL SELECT 1 FROM pragma_table_info(t.name) WHERE pk)
             """
         for table in Array(try sql.rows(bare, [Ledger.table])) {
