@@ -78,7 +78,7 @@ public struct Field<Value: Codable>: Sendable {
         return try core.open(ciphertext, row: row?.rowID) { plain, _ in try core.seal(plain, row: row?.rowID) }
     }
 
-    package func lending<Result>(_ value: Value, to body: (Plain?) throws -> Result) throws -> Result {
+    func lending<Result>(_ value: Value, to body: (Plain?) throws -> Result) throws -> Result {
         var result: Result?
         try codec.lend(value) { result = try body($0) }
         return try result ?? body(nil)

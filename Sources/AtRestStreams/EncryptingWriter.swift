@@ -19,7 +19,7 @@ public final class EncryptingWriter: Sendable {
     private let reason = Locked(
         AtRestError(.invalidArgument, "the writer has finished, was discarded, or failed earlier"))
 
-    package init(_ sink: any ByteSink, job: Job, commit: (() throws -> Void)? = nil) {
+    init(_ sink: any ByteSink, job: Job, commit: (() throws -> Void)? = nil) {
         state = Locked(.open(sink, commit: commit))
         self.job = job
     }

@@ -5,7 +5,7 @@ package struct ImportRecord: Equatable, Sendable {
     /// The end of the original's path.
     package let origin: String
     /// Changes with the original, and with the key that it is read under.
-    package let stamp: Data
+    let stamp: Data
 
     package init(origin: String, stamp: Data) {
         self.origin = origin

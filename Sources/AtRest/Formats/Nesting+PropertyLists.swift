@@ -7,7 +7,7 @@ extension Nesting {
     }
 
     /// For a property list in XML, or in the old text form that has parentheses for arrays.
-    package static func depth(ofTextPropertyList text: Data) -> Int {
+    static func depth(ofTextPropertyList text: Data) -> Int {
         var rest = Array(text.filter { $0 != 0 })[...]
         let isXML = rest.first { (0x21..<0x7F).contains($0) } == UInt8(ascii: "<")
         var counter = Counter()

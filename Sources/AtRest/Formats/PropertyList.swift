@@ -53,7 +53,7 @@ package enum PropertyList {
     }
 
     /// Whether a binary list is deeper than the limit. A malformed one is not.
-    package static func isTooDeep(binary list: Data, limits: Limits) -> Bool {
+    static func isTooDeep(binary list: Data, limits: Limits) -> Bool {
         // Each level takes a marker, a reference and an offset.
         guard list.count > 3 * limits.nestingDepth, var table = BinaryPropertyList(Array(list), limits: limits) else {
             return false

@@ -2,9 +2,9 @@ import AtRest
 import Foundation
 
 /// Chooses the uniform type identifier that AVFoundation needs before it reads anything.
-package enum MediaType {
+enum MediaType {
     /// The caller's own if there is one, and otherwise what the content's signature says.
-    package static func identifier(of source: any ByteRangeSource, given: String?) throws -> String {
+    static func identifier(of source: any ByteRangeSource, given: String?) throws -> String {
         if let given {
             guard !given.isEmpty, !given.contains("/") else {
                 throw AtRestError(

@@ -2,21 +2,21 @@ import AtRest
 import Foundation
 
 /// What is left to serve of a range that a system framework asked for.
-package struct ServedRange: Sendable {
+struct ServedRange: Sendable {
     /// Bounds both the plaintext in hand and the work done after a cancellation.
-    package static let pieceSize: Int = 256 << 10
+    static let pieceSize: Int = 256 << 10
 
     private let source: any ByteRangeSource
     private var remaining: Range<Int64>
 
     /// A range that goes past the end stops there, and a nil `length` means all the rest.
-    package init(of source: any ByteRangeSource, offset: Int64, length: Int?) throws {
+    init(of source: any ByteRangeSource, offset: Int64, length: Int?) throws {
         self.source = source
         remaining = try Range(offset: offset, length: length.map { Int64($0) }).clamped(to: 0..<max(0, source.length))
     }
 
     /// Nil at the end.
-    package mutating func nextPiece() throws -> Data? {
+    mutating func nextPiece() throws -> Data? {
         guard !remaining.isEmpty else { return nil }
         let count = Int(min(Int64(Self.pieceSize), remaining.upperBound - remaining.lowerBound))
         let piece = try source.read(at: remaining.lowerBound, count: count)
@@ -29,7 +29,7 @@ package struct ServedRange: Sendable {
     }
 
     /// Fills `buffer` from `offset` on, and returns how many bytes that was: fewer than it holds only at the end.
-    package static func copy(
+    static func copy(
         from source: any ByteRangeSource, at offset: Int64, into buffer: ByteBuffer
     ) throws -> Int {
         var range = try ServedRange(of: source, offset: offset, length: buffer.count)

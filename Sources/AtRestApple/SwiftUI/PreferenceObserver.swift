@@ -3,10 +3,10 @@ import AtRest
 
 /// Follows and changes one preference for the main actor, which never waits for the vault.
 @MainActor
-package final class PreferenceObserver<Value: Sendable> {
+final class PreferenceObserver<Value: Sendable> {
     let source: PreferenceSource<Value>
-    package private(set) var state: PreferenceState<Value> = .loading
-    package private(set) var writeError: AtRestError?
+    private(set) var state: PreferenceState<Value> = .loading
+    private(set) var writeError: AtRestError?
 
     private let willChange: () -> Void
     private var follower: Task<Void, Never>?
@@ -14,7 +14,7 @@ package final class PreferenceObserver<Value: Sendable> {
     /// Only the newest, so that a slider costs a few commits and not one for each step.
     private var unwritten: Value?
 
-    package init(_ source: PreferenceSource<Value>, willChange: @escaping () -> Void) {
+    init(_ source: PreferenceSource<Value>, willChange: @escaping () -> Void) {
         self.source = source
         self.willChange = willChange
         follow()
@@ -22,12 +22,12 @@ package final class PreferenceObserver<Value: Sendable> {
 
     deinit { follower?.cancel() }
 
-    package var value: Value? {
+    var value: Value? {
         guard case .available(let value) = state else { return nil }
         return .some(value)
     }
 
-    package func set(_ value: Value) {
+    func set(_ value: Value) {
         // A read from before this change would put the old value back under the user's finger.
         follower?.cancel()
         willChange()

@@ -2,20 +2,20 @@
 import AtRest
 
 /// One preference of one vault, whether or not its key has a default.
-package struct PreferenceSource<Value: Sendable>: Sendable {
+struct PreferenceSource<Value: Sendable>: Sendable {
     private let vault: Vault
     private let name: String
     let values: PreferenceValues<Value>
     let write: @Sendable (Value) throws -> Void
 
-    package init(_ key: VaultPreferenceKey<Value>.WithDefault, in vault: Vault) where Value: Codable {
+    init(_ key: VaultPreferenceKey<Value>.WithDefault, in vault: Vault) where Value: Codable {
         self.vault = vault
         name = key.key.name
         values = vault.preferences.values(for: key)
         write = { try vault.preferences.set($0, for: key) }
     }
 
-    package init<Stored>(_ key: VaultPreferenceKey<Stored>, in vault: Vault) where Value == Stored? {
+    init<Stored>(_ key: VaultPreferenceKey<Stored>, in vault: Vault) where Value == Stored? {
         self.vault = vault
         name = key.name
         values = vault.preferences.values(for: key)

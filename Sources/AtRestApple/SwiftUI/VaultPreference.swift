@@ -45,7 +45,7 @@ public struct VaultPreference<Value: Sendable>: DynamicProperty {
 
 extension PreferenceObserver {
     /// Nil unless the value is available.
-    package var binding: Binding<Value>? {
+    var binding: Binding<Value>? {
         guard let shown = value else { return nil }
         // A control can read its binding once more between a lock and the redraw that removes it.
         return Binding(get: { @MainActor in self.value ?? shown }, set: { @MainActor value in self.set(value) })

@@ -86,7 +86,7 @@ package enum FilePaths {
         return namesDescriptor(target) ? nil : target
     }
 
-    package static func ownDescriptor(namedBy path: String) throws -> Int32? {
+    static func ownDescriptor(namedBy path: String) throws -> Int32? {
         let target = try follow(path)
         guard ["/dev/fd", "/proc/self/fd"].contains(folder(of: target)) else { return nil }
         return target.split(separator: "/").last.flatMap { UInt16($0) }.map(Int32.init)

@@ -106,7 +106,7 @@ package enum Files {
     }
 
     /// For looking around a path: also nil for what lies below a file, or outside the process's rights or sandbox.
-    package static func statusIfVisible(of path: String, followingLinks: Bool = true) throws -> FileStatus? {
+    static func statusIfVisible(of path: String, followingLinks: Bool = true) throws -> FileStatus? {
         do {
             return try status(of: path, followingLinks: followingLinks)
         } catch let error as AtRestError {
@@ -138,7 +138,7 @@ package enum Files {
     }
 
     /// Makes the names in a folder durable.
-    package static func syncFolder(_ path: String, with system: any FileSystem = system) throws {
+    static func syncFolder(_ path: String, with system: any FileSystem = system) throws {
         let folder: Int32
         do {
             folder = try system.open(path, .folder)

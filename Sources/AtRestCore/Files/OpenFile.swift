@@ -78,7 +78,7 @@ package final class OpenFile: @unchecked Sendable {
     }
 
     /// Reads what is available at the file's position. Returns 0 only at the end.
-    package func read(into buffer: ByteBuffer, job: Job) throws -> Int {
+    func read(into buffer: ByteBuffer, job: Job) throws -> Int {
         try attempt("read") {
             try whenReady(toWrite: false, job: job) { try system.read(descriptor, into: buffer, at: nil) }
         }
@@ -112,11 +112,11 @@ package final class OpenFile: @unchecked Sendable {
         }
     }
 
-    package func position() throws -> Int64 {
+    func position() throws -> Int64 {
         try attempt("read") { try system.position(descriptor) }
     }
 
-    package func setModificationDate(_ date: Date) throws {
+    func setModificationDate(_ date: Date) throws {
         try Files.attempt("set the date of \(name)") { try system.setModificationDate(date, of: descriptor) }
     }
 

@@ -2,7 +2,7 @@ import Foundation
 
 /// The real file system. What differs between systems is in `SystemCalls`.
 package struct POSIXFileSystem: FileSystem {
-    package init() {}
+    init() {}
 
     package func open(_ path: String, _ mode: OpenMode) throws -> Int32 {
         let flags: Int32 =

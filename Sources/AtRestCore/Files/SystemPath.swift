@@ -3,7 +3,7 @@
 extension String {
     private static let escapeBase: UInt32 = 0x10_FF00
 
-    package init(systemPath bytes: [UInt8]) {
+    init(systemPath bytes: [UInt8]) {
         self.init(decoding: bytes, as: UTF8.self)
         guard !utf8.elementsEqual(bytes) || hasBytesThatAreNotText else { return }
         self = String(

@@ -41,7 +41,7 @@ extension Job {
     }
 
     /// Blocks this thread on asynchronous work, and cancels that work with the job.
-    package func wait<Value: Sendable>(for work: @escaping @Sendable () async throws -> Value) throws -> Value {
+    func wait<Value: Sendable>(for work: @escaping @Sendable () async throws -> Value) throws -> Value {
         let done = DispatchSemaphore(value: 0)
         let outcome = Locked<Result<Value, any Error>?>(nil)
         let task = Task {

@@ -29,7 +29,7 @@ package final class Job: @unchecked Sendable {
         return self
     }
 
-    package var allowsThreads: Bool {
+    var allowsThreads: Bool {
         lock.withLock { supervisor }?.allowsThreads ?? parent?.allowsThreads ?? mayUseThreads
     }
 
@@ -37,7 +37,7 @@ package final class Job: @unchecked Sendable {
         lock.withLock { wasCancelled = true }
     }
 
-    package static let cancellation = AtRestError(.cancelled, "the work was cancelled")
+    static let cancellation = AtRestError(.cancelled, "the work was cancelled")
 
     package var isCancelled: Bool { lock.withLock { wasCancelled } || parent?.isCancelled == true }
 

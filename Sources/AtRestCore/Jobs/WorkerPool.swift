@@ -39,7 +39,7 @@ package final class WorkerPool: @unchecked Sendable {
 
     /// Runs `work` only if it can start at once, so that it is safe to wait for it. Returns whether it does.
     @discardableResult
-    package func submitIfFree(_ work: @escaping Work) -> Bool {
+    func submitIfFree(_ work: @escaping Work) -> Bool {
         condition.withLock {
             let demand = atWorkCount + queuedCount
             guard demand < Self.mostAtWork, demand + waitingForAppCount < Self.mostThreads else { return false }

@@ -9,7 +9,7 @@ public struct FieldMigrationStep: Sendable {
         case decrypt(fieldName: String)
     }
 
-    package let action: Action
+    let action: Action
 
     var record: StepRecord {
         switch action {

@@ -5,7 +5,7 @@ package struct StepRecord: Codable, Sendable {
     package enum Kind: String, Codable, Sendable { case encrypt, reindex, rotate, decrypt }
 
     let kind: Kind
-    package let field: String?
+    let field: String?
     let spec: FieldSpec?
 
     package init(_ kind: Kind, field: String? = nil, spec: FieldSpec? = nil) {
@@ -17,7 +17,7 @@ package struct StepRecord: Codable, Sendable {
     private var phrase: String { kind.rawValue + (field.map { " " + quoted($0) } ?? "") }
 
     /// Throws unless running the rest of `listed` gives what running all of it on a new store would.
-    package static func check(_ done: [StepRecord], areStartOf listed: [StepRecord]) throws {
+    static func check(_ done: [StepRecord], areStartOf listed: [StepRecord]) throws {
         guard done.count <= listed.count else {
             throw AtRestError(
                 .unsupported, "the store has had \(done.count) steps, and only \(listed.count) are known",

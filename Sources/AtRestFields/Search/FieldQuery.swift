@@ -15,7 +15,7 @@ public struct FieldQuery: Sendable {
     /// Nil in a search for nil.
     private var needle: SecretBytes?
 
-    package init(_ match: FieldMatch, _ value: Plain?, in core: FieldCore) throws {
+    init(_ match: FieldMatch, _ value: Plain?, in core: FieldCore) throws {
         self.core = core
         self.match = match
         try core.withCipher { cipher in

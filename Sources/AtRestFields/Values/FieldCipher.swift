@@ -2,7 +2,7 @@ import AtRestCore
 import Foundation
 
 /// Seals and opens one field's values, for one thread at a time. See docs/field-format.md.
-package final class FieldCipher {
+final class FieldCipher {
     /// No UTF-8 has this byte. The next few are for later versions.
     static let version: UInt8 = 0xF9
     static let fingerprintRange: Range<Int> = 2..<10
@@ -87,7 +87,7 @@ package final class FieldCipher {
     }
 
     /// The result is valid until the next value is opened or sealed.
-    package func open(_ value: ByteBuffer, row: ByteBuffer) throws -> Plain {
+    func open(_ value: ByteBuffer, row: ByteBuffer) throws -> Plain {
         guard value.count > Self.overhead, (Self.version...0xFC).contains(value[0]) else {
             throw damage("it is not encrypted")
         }
@@ -119,7 +119,7 @@ package final class FieldCipher {
     }
 
     /// Whether it starts as a value under one of our keys does. Only a migration has to ask.
-    package func isSealed(_ value: ByteBuffer) throws -> Bool {
+    func isSealed(_ value: ByteBuffer) throws -> Bool {
         try value.count > Self.overhead && value[0] == Self.version
             && key(fingerprint: value.bigEndian64(at: Self.fingerprintRange.lowerBound)) != nil
     }

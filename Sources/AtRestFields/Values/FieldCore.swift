@@ -15,7 +15,7 @@ package final class FieldCore: Sendable {
     let lastPlace = Locked<(rank: Int64, isInRun: Bool)>((-1, false))
     private let pool = Locked(Pool())
 
-    package init(_ spec: FieldSpec, keys: FieldKeys) {
+    init(_ spec: FieldSpec, keys: FieldKeys) {
         self.spec = spec
         self.keys = keys
         keys.supervisor?.register(self) { field, interruption in
@@ -29,7 +29,7 @@ package final class FieldCore: Sendable {
         }
     }
 
-    package func withCipher<Result>(_ body: (FieldCipher) throws -> Result) rethrows -> Result {
+    func withCipher<Result>(_ body: (FieldCipher) throws -> Result) rethrows -> Result {
         let (idle, generation) = pool.withValue { ($0.idle.popLast(), $0.generation) }
         let cipher = idle ?? FieldCipher(spec, keys: keys)
         defer {
@@ -44,7 +44,7 @@ package final class FieldCore: Sendable {
     /// For work on many values.
     func job() -> Job { Job(allowsThreads: keys.supervisor?.allowsThreads ?? true) }
 
-    package func seal(_ value: Plain?, row: RowID?) throws -> SealedValue {
+    func seal(_ value: Plain?, row: RowID?) throws -> SealedValue {
         guard let value else { return .null }
         return try withCipher { cipher in
             let key = try cipher.currentKey()
@@ -54,7 +54,7 @@ package final class FieldCore: Sendable {
         }
     }
 
-    package func open<Result>(_ ciphertext: Data, row: RowID?, _ body: (Plain, FieldCipher) throws -> Result) throws
+    func open<Result>(_ ciphertext: Data, row: RowID?, _ body: (Plain, FieldCipher) throws -> Result) throws
         -> Result
     {
         try withCipher { cipher in

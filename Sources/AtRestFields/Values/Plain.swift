@@ -3,16 +3,16 @@ import AtRestDatabase
 import Foundation
 
 /// A field's value as bytes. They are usually borrowed, and valid only until the next value is read.
-package struct Plain {
-    package enum Kind: UInt8 {
+struct Plain {
+    enum Kind: UInt8 {
         /// Numbers take eight bytes, and a date is seconds since 2001, as Foundation keeps it.
         case text = 1, integer, real, blob, date
     }
 
-    package let kind: Kind
-    package let bytes: ByteBuffer
+    let kind: Kind
+    let bytes: ByteBuffer
     /// What it sorts by, if not by itself.
-    package var sortKey: ByteBuffer?
+    var sortKey: ByteBuffer?
 
     /// A date counts as its seconds since 1970, as it does in SQL.
     var sqlValue: SQLValue {

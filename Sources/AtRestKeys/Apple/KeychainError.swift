@@ -6,17 +6,17 @@ public struct KeychainError: Error, Hashable, Sendable {
     /// The `OSStatus`.
     public let status: Int32
 
-    package static let success: Int32 = 0
-    package static let notFound: Int32 = -25300
-    package static let duplicate: Int32 = -25299
-    package static let authenticationFailed: Int32 = -25293
+    static let success: Int32 = 0
+    static let notFound: Int32 = -25300
+    static let duplicate: Int32 = -25299
+    static let authenticationFailed: Int32 = -25293
 
-    package init(status: Int32) {
+    init(status: Int32) {
         self.status = status
     }
 
     /// No status is taken for "the key is gone", which only a lookup that finds nothing can say.
-    package var explained: AtRestError {
+    var explained: AtRestError {
         switch status {
         case -25308:
             failure(
@@ -46,7 +46,7 @@ public struct KeychainError: Error, Hashable, Sendable {
     }
 
     /// For the Secure Enclave and `SecKey`, whose errors come from several frameworks.
-    package static func explain(_ error: any Error) -> AtRestError {
+    static func explain(_ error: any Error) -> AtRestError {
         let domain = (error as NSError).domain
         let code = (error as NSError).code
         switch (domain, code) {

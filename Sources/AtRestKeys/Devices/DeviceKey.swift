@@ -20,7 +20,7 @@ public struct DeviceKey: Sendable, CustomStringConvertible, CustomReflectable {
         self.init(on: device, usage: usage, publicKey: publicKey, handle: handle)
     }
 
-    package init(on device: any KeyDevice, usage: KeyUsage?, publicKey: P256PublicKey, handle: SecretBytes) {
+    init(on device: any KeyDevice, usage: KeyUsage?, publicKey: P256PublicKey, handle: SecretBytes) {
         self.device = device
         self.usage = usage
         self.publicKey = publicKey

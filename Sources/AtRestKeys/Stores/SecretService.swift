@@ -18,7 +18,7 @@ public struct SecretService: SecretStore {
     /// The keyring on the session's bus.
     public init() { self.init(libraryName: "libsecret-1.so.0") }
 
-    package init(libraryName: String) {
+    init(libraryName: String) {
         self.libraryName = libraryName
     }
 

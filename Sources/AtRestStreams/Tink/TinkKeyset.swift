@@ -14,7 +14,7 @@ public struct TinkKeyset: Sendable, CustomStringConvertible {
     }
 
     private let record: KeysetRecord
-    package let primaryKey: TinkKey
+    let primaryKey: TinkKey
     /// The primary first, because it is the likeliest.
     package let enabledKeys: [TinkKey]
 

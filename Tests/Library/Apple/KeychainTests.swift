@@ -2,6 +2,8 @@ import AtRest
 import Foundation
 import Testing
 
+@testable import AtRestKeys
+
 @Test func everyKeychainStatusKeepsItsNumberAndNoneMeansThatTheKeyIsGone() {
     let codes: [Int32: AtRestError.Code] = [
         -25308: .keyUnavailable, -25291: .keyUnavailable, -128: .cancelled, -25299: .alreadyExists,

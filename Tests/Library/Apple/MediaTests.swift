@@ -1,6 +1,7 @@
-import AtRestApple
 import Foundation
 import Testing
+
+@testable import AtRestApple
 
 #if APPLE
 import AVFoundation

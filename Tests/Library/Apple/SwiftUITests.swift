@@ -1,5 +1,5 @@
 #if APPLE
-import AtRestApple
+@testable import AtRestApple
 import Foundation
 import SwiftUI
 import Testing

@@ -2,6 +2,8 @@ import AtRestAudit
 import Foundation
 import Testing
 
+@testable import AtRestCore
+
 /// Closing any descriptor on a file drops the process's locks on it. A second process sees whether they are still held.
 @Suite struct LockKeepingTests {
     enum Owner: CaseIterable { case vault, sqlCipher, plainSQLite }

@@ -3,6 +3,7 @@ import AtRestCSQLite
 import Foundation
 import Testing
 
+@testable import AtRestCore
 @testable import AtRestDatabase
 
 /// Where a database lies, who else is using it, and how its key was written.

@@ -3,6 +3,7 @@ import Foundation
 import Testing
 
 @testable import AtRest
+@testable import AtRestKeys
 
 /// Against swtpm and gnome-keyring.
 @Suite(.needsServices) struct DeviceTests {

@@ -2,6 +2,8 @@ import AtRest
 import Foundation
 import Testing
 
+@testable import AtRestKeys
+
 extension Trait where Self == ConditionTrait {
     static var needsServices: ConditionTrait {
         .enabled(

@@ -1,6 +1,8 @@
 import AtRest
 import Foundation
 
+@testable import AtRestCore
+
 /// The real file system, with a hook before each call that can fail it.
 final class FaultyFileSystem: FileSystem {
     typealias Hook = @Sendable (_ call: String, _ number: Int) throws -> Void

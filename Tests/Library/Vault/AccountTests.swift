@@ -2,6 +2,7 @@ import Foundation
 import Testing
 
 @testable import AtRest
+@testable import AtRestCore
 
 @Suite struct AccountTests {
     /// A stand-in for a store whose item needs the user's presence.

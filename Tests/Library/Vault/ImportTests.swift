@@ -2,6 +2,8 @@ import AtRestLegacy
 import Foundation
 import Testing
 
+@testable import AtRestCore
+
 /// What comes into a vault keeps what it was.
 @Suite struct ImportTests {
     struct Profile: Codable, Equatable {

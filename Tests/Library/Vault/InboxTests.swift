@@ -2,6 +2,7 @@ import Foundation
 import Testing
 
 @testable import AtRest
+@testable import AtRestCore
 
 @Suite struct InboxTests {
     let fixture: VaultFixture

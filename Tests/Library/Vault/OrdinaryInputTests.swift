@@ -2,6 +2,8 @@ import AtRestLegacy
 import Foundation
 import Testing
 
+@testable import AtRestKeys
+
 @Suite struct OrdinaryInputTests {
     let fixture: VaultFixture
 
