@@ -1,7 +1,7 @@
 """Fails when a program written against a given commit may no longer compile.
 
 It compares symbol graphs, because SwiftPM's own check takes `package` declarations for public ones.
-Building the old commit takes minutes, so its interface is kept in Tests/Fixtures/api. Compilers spell declarations
+Building the old commit takes minutes, so its interface is kept in Tests/API. Compilers spell declarations
 differently, so a listing serves only the compiler that made it. To keep one for a release, add --keep.
 """
 
@@ -79,7 +79,7 @@ def built_interface(commit: str) -> Interface:
 
 def listing_path(commit: str) -> Path:
     version = re.findall(r"Swift version ([\d.]+)", output_of("swift", "--version"))[0]
-    return ROOT / f"Tests/Fixtures/api/{commit}-swift-{version}.tsv"
+    return ROOT / f"Tests/API/{commit}-swift-{version}.tsv"
 
 
 def write_listing(old: Interface, path: Path) -> None:

@@ -69,6 +69,19 @@ class LifeTest(LifeCase):
         self.fails(2, "recipient", "vault", "drop", "v", "x", "-r", "age1nonsense")
         self.fails(5, "no vault", "vault", "drop", "nowhere", "x", *recipient)
 
+    def test_verify_names_a_leftover_beside_a_damaged_manifest(self):
+        write("v/stray.txt", "")
+        write("v/vault.json", "{")
+        result = self.run_atrest("vault", "verify", "v", *KEY)
+        self.assertIn(b"leftover: stray.txt", result.stdout)
+
+    def test_a_vault_is_made_in_a_working_directory_whose_name_is_not_text(self):
+        os.mkdir(b"d\xff")
+        before = set(os.listdir(b"."))
+        self.ok("vault", "init", "inner", "-i", "../key.txt", cwd=b"d\xff")
+        self.assertEqual(os.listdir(b"d\xff"), [b"inner"])
+        self.assertEqual(set(os.listdir(b".")), before)
+
     def test_verify_names_a_claim_that_is_in_the_clear(self):
         self.assertEqual(self.ask(self.app(), "claim " + write("download", "text")), "ok")
         self.assertRegex(self.vault("verify"), rb"\Ain the clear: inbox/.+claimed download.+\nok\n\Z")

@@ -1,7 +1,7 @@
 /// The catalog's tables. Each has a file in this folder, with its schema, its row type and all of its SQL.
 ///
-/// A vault from an earlier release has the schema that it was made with. So a new column needs a default, and an
-/// `ALTER TABLE` for those vaults; and one that an earlier release must not ignore also needs a row in `feature`.
+/// Every release so far has this schema, so there is no upgrade yet. A new column needs a default, and an `ALTER TABLE`
+/// in `Catalog.init` for the vaults that lack it. One that an earlier release must not ignore needs a row in `feature`.
 struct Tables {
     static let schemas: [String] = [
         FeatureTable.schema, FileTable.schema, PendingTable.schema, ReceiptTable.schema, DatabaseTable.schema,

@@ -33,7 +33,7 @@ struct VaultFolder: Sendable {
     }
 
     func makeSubfolders() throws {
-        SystemCalls.prepareVaultFolder(path)
+        SystemCalls.preparePrivateFolder(path)
         defer { SystemCalls.excludeFromBackups(self[.cache]) }
         for part in [Part.files, .cache, .databases, .inbox] {
             try Files.attempt("create \(quoted(self[part]))") { try Files.system.makeFolder(self[part]) }

@@ -13,12 +13,12 @@ import Foundation
 ///
 /// Locks are taken in this order, and never in another:
 ///
-/// 1. `Reencryption`'s, which only keeps two threads from doing the same work.
+/// 1. That of one piece of work, which keeps two threads from doing it: `Reencryption`'s, or a writer's or reader's.
 /// 2. The lock on the vault's folder, for a change of the keyring.
 /// 3. A connection's turn, and then SQLite's locks on its file. No transaction spans the catalog and a database.
 /// 4. A connection's `LockLease`.
 /// 5. Those inside `VaultKeys`, which may read the keyring.
-/// 6. Those inside this type, and every other `Locked` value. Nothing is called while one is held.
+/// 6. Those inside this type, and the remaining `Locked` values. Nothing is called while one is held.
 ///
 /// No file lock is held while idle, streaming or prompting.
 final class VaultLifecycle: Supervisor {

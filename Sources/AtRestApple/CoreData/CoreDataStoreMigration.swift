@@ -68,6 +68,8 @@ final class CoreDataStoreMigration: FieldMigration, @unchecked Sendable {
     }
 
     func refreshIndexes(after steps: [AttributeMigrationStep]) throws {
+        // The purge that follows would refuse, and by then this would have saved.
+        if ledger.needsPurge { try refuseCloudKit() }
         // A field's last step says what it is now.
         var lastSteps: [String: AttributeMigrationStep] = [:]
         for step in steps { lastSteps[step.fieldName] = step }

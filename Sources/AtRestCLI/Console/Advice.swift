@@ -5,7 +5,7 @@ enum Advice {
         "to give an encrypted database a new key, convert it with its present key":
             "an encrypted database gets a new key from `atrest db rekey`",
         "encrypt it first, with DatabaseFile.convert": "encrypt it first, with `atrest db encrypt`",
-        "a device key's file is one": "`atrest key create` makes one",
+        "make one with DeviceKey(generatingOn:for:)": "`atrest key create` makes one",
         "it is a private key; give its public half":
             "it is a private key, whose public half `atrest key public` prints",
         "use its public half, the identity's recipient": "use its public half, which `atrest keygen -y FILE` prints",

@@ -14,14 +14,18 @@ package enum FilePaths {
         folder == "/" ? "/" + name : folder + "/" + name
     }
 
+    private static func workingDirectory() throws -> String {
+        guard let path = POSIXFileSystem.workingDirectory, path.utf8.first == UInt8(ascii: "/") else {
+            throw AtRestError(.notFound, "the working directory is gone", underlyingError: POSIXError(.ENOENT))
+        }
+        return path
+    }
+
     /// A folder's own absolute name, so that it can be renamed, and is still found after a change of directory.
     package static func resolvedFolder(_ path: String) throws -> String {
         guard !path.isEmpty else { throw AtRestError(.invalidArgument, "a folder's path is empty") }
-        let absolute =
-            path.utf8.first == UInt8(ascii: "/") ? path : joining(FileManager.default.currentDirectoryPath, path)
-        guard path.hasPrefix("/") || FileManager.default.currentDirectoryPath.hasPrefix("/") else {
-            throw AtRestError(.notFound, "the working directory is gone", underlyingError: POSIXError(.ENOENT))
-        }
+        let isAbsolute = path.utf8.first == UInt8(ascii: "/")
+        let absolute = try isAbsolute ? path : joining(workingDirectory(), path)
         func tidy(_ path: String) -> String {
             "/" + components(of: path).filter { $0 != "" && $0 != "." }.joined(separator: "/")
         }

@@ -77,6 +77,13 @@ package struct POSIXFileSystem: FileSystem {
         return FileStatus(record)
     }
 
+    /// Foundation's would replace the bytes that are not UTF-8, and so name another folder.
+    static var workingDirectory: String? {
+        var path = [CChar](repeating: 0, count: Int(PATH_MAX))
+        guard getcwd(&path, path.count) != nil else { return nil }
+        return String(systemPath: path.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)))
+    }
+
     package func readLink(_ path: String) throws -> String {
         var target = [CChar](repeating: 0, count: Int(PATH_MAX))
         let count = try call(path) { readlink(path.asSystemPath, &target, target.count) }

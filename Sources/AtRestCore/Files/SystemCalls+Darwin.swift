@@ -62,7 +62,7 @@ package enum SystemCalls {
     }
 
     /// New files take their folder's class. A volume that has no classes refuses, which does no harm.
-    package static func prepareVaultFolder(_ path: String) {
+    package static func preparePrivateFolder(_ path: String) {
         try? protect(path, with: .completeUntilFirstUserAuthentication)
     }
 

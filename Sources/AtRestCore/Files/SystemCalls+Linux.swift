@@ -68,7 +68,7 @@ package enum SystemCalls {
     @inlinable
     package static func releasingTemporaries<Result>(_ body: () throws -> Result) rethrows -> Result { try body() }
 
-    package static func prepareVaultFolder(_ path: String) {}
+    package static func preparePrivateFolder(_ path: String) {}
     package static func protect(_ path: String, like folder: String) throws {}
     package static func excludeFromBackups(_ path: String) {}
 

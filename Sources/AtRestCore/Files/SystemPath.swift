@@ -3,7 +3,7 @@
 extension String {
     private static let escapeBase: UInt32 = 0x10_FF00
 
-    init(systemPath bytes: [UInt8]) {
+    package init(systemPath bytes: [UInt8]) {
         self.init(decoding: bytes, as: UTF8.self)
         guard !utf8.elementsEqual(bytes) || hasBytesThatAreNotText else { return }
         self = String(
@@ -14,7 +14,7 @@ extension String {
         withBuffer { $0.firstIndex(of: 0xF4) != nil } && unicodeScalars.contains { $0.escapedByte != nil }
     }
 
-    var asSystemPath: [CChar] {
+    package var asSystemPath: [CChar] {
         guard hasBytesThatAreNotText else { return Array(utf8CString) }
         var bytes: [UInt8] = []
         for scalar in unicodeScalars {

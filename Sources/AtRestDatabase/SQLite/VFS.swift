@@ -117,7 +117,7 @@ enum VFS {
             return try main.ifPermitted(sideFile)
         }
 
-        let path = String(cString: name)
+        let path = String(systemPath: Array(Data(bytes: name, count: strlen(name))))
         guard let keys = keys(for: name, flags: flags) else {
             throw AtRestError(
                 .keyMissing, "there is no key for \(quoted(path))",

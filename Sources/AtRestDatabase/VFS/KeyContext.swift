@@ -46,7 +46,8 @@ final class KeyContext: Sendable {
         // The prefixes keep `//x` from being read as a host, and `:memory:` from being anything but a file.
         let prefix = path.utf8.first == UInt8(ascii: "/") ? "//" : "./"
         let safe = Set("/-._abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789".utf8)
-        let escaped = path.utf8.map { safe.contains($0) ? String(Unicode.Scalar($0)) : "%" + Data([$0]).hexDigits }
+        let bytes = path.asSystemPath.dropLast().map(UInt8.init(truncatingIfNeeded:))
+        let escaped = bytes.map { safe.contains($0) ? String(Unicode.Scalar($0)) : "%" + Data([$0]).hexDigits }
         return "file:\(prefix)\(escaped.joined())?vfs=\(vfs)"
     }
 }

@@ -53,7 +53,8 @@ extension DeviceKey {
         let pem = try PEM(file, named: name)
         let keys = pem.blocks.filter { $0.label.hasSuffix("PRIVATE KEY") }
         guard keys.count == 1, let (label, der) = keys.first else {
-            throw unusable("does not hold exactly one private key in PEM form", hint: "a device key's file is one")
+            throw unusable(
+                "does not hold exactly one private key in PEM form", hint: "make one with DeviceKey(generatingOn:for:)")
         }
         let usage = [KeyUsage.agreement, .signing].first { $0.description == pem.fields["usage"] }
         guard usage != nil || pem.fields["usage"] == nil else {

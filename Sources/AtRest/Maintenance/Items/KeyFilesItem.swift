@@ -5,8 +5,8 @@ struct KeyFilesItem: VaultItem {
     let keys: VaultKeys
 
     func verify(_ verification: Verification) throws {
-        try verification.examine("vault.json") {
-            try keys.whileUnchanging(checkManifest)
+        try verification.examine("vault.json") { try keys.whileUnchanging(checkManifest) }
+        try verification.examine("the vault's folder") {
             let names = try Folders.names(in: keys.folder.path)
             try verification.noteLeftovers(
                 names.filter { VaultFolder.Part(rawValue: $0) == nil && !WriteMarker.isMarker($0) })

@@ -2,7 +2,8 @@ import Foundation
 
 /// One kind of thing that a vault stores. Verifying, backing up, re-encrypting and sweeping all walk the list of these.
 ///
-/// To add a kind, conform a type in this folder, and put it in `VaultItems.all`.
+/// To add a kind, conform a type in this folder, and put it in `VaultItems.all`. If it has a file or folder of its own
+/// in the vault's, give `VaultPart` that name, and `VaultFolder.ensure(_:)` makes the folder when it is first needed.
 protocol VaultItem: Sendable {
     /// Authenticates all of it, and notes what is damaged or left over.
     func verify(_ verification: Verification) throws
