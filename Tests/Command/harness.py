@@ -5,6 +5,7 @@ import os
 import pty
 import random
 import select
+import signal
 import subprocess
 import tempfile
 import time
@@ -23,6 +24,8 @@ SEGMENT = 65536
 
 # No test may reach the user's own keyring or TPM.
 os.environ.update(DBUS_SESSION_BUS_ADDRESS="unix:path=/nonexistent", TPM2OPENSSL_TCTI="swtpm:path=/nonexistent")
+# A shell starts a background job with SIGINT ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def noise(size):
