@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from audit import AuditBench
+from busy import BusyBench
 from databases import DatabaseBench
 from fields import FieldBench
 from files import FileBench
@@ -41,6 +42,11 @@ def main(names: list[str]) -> int:
             "phone-reading": PhoneBench(vaults).reading,
             "phone-scrolling": PhoneBench(vaults).scrolling,
             "phone-suspension": PhoneBench(vaults).suspension,
+            "busy-bursts": BusyBench(vaults).bursts,
+            "busy-reading": BusyBench(vaults).reading,
+            "busy-backup": BusyBench(vaults).backup,
+            "busy-memory": BusyBench(vaults).memory,
+            "busy-growth": BusyBench(vaults).growth,
             "field-values": FieldBench(vaults).values,
             "field-sorting": FieldBench(vaults).sorting,
             "field-searching": FieldBench(vaults).searching,

@@ -144,6 +144,6 @@ def measure_scaling(targets: Targets) -> None:
             # Without what a run costs anyway. A difference of under 2 ms is noise.
             growth = (large - least) / max(small - least, 0.002)
             rows.append([name, f"{size:,}", f"{small * 1000:.0f} ms", f"{large * 1000:.0f} ms", f"{growth:.1f}"])
-            targets.at_most(f"{name}: time for ten times as many", growth, 20)
+            targets.at_most(f"{name}: time for ten times as many", growth, 15)
         os.chdir(home)
     table("Ten times the input", ["Input", "Larger size", "A tenth", "All", "Growth"], rows)

@@ -10,6 +10,8 @@ case ("vault", 4): try VaultBenchmark(path: arguments[2], keyPath: arguments[3])
 case ("phone", 5):
     try PhoneBenchmark(url: URL(fileURLWithPath: arguments[2]), keyPath: arguments[3], other: arguments[4]).run(
         arguments[1])
+case ("busy", 5):
+    try await BusyBenchmark(path: arguments[1], keyPath: arguments[2]).run(arguments[3], count: Int(arguments[4]) ?? 0)
 case ("fields", 6):
     try FieldBenchmark(path: arguments[1], keyPath: arguments[2]).run(arguments[3], arguments[4], arguments[5])
 case ("migrate", 4): try MigrationBenchmark.run(folder: arguments[1], vaultPath: arguments[2], keyPath: arguments[3])

@@ -52,7 +52,8 @@ public final class Vault: Sendable {
         let catalogFile = try Catalog.file(in: folder, keys: keys)
         let cacheUse = CacheUse(savingTo: isLight ? nil : catalogFile)
         lifecycle.register(cacheUse)
-        catalog = try Catalog(opening: catalogFile, lifecycle: lifecycle, cacheUse: cacheUse)
+        catalog = try Catalog(
+            opening: catalogFile, lifecycle: lifecycle, cacheUse: cacheUse, reserve: SpaceReserve(in: folder))
 
         fileStore = FileStore(
             folder: folder, catalog: catalog, cacheUse: cacheUse, lifecycle: lifecycle, limits: limits)

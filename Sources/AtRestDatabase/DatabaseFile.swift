@@ -39,7 +39,9 @@ public struct DatabaseFile: Sendable {
     /// Opens the database, and never creates it.
     ///
     /// - Throws: `notFound`, `wrongKey`, `notEncrypted` or `damaged`, which are never confused.
-    public func open() throws -> EncryptedDatabase { EncryptedDatabase(try connect(creating: false), to: self) }
+    public func open() throws -> EncryptedDatabase {
+        EncryptedDatabase(try connect(creating: false), to: self) { try connect(creating: false) }
+    }
 
     /// Opens off the cooperative pool, since stretching a passphrase takes a while.
     public func open() async throws -> EncryptedDatabase { try await Job.run { _ in try open() } }
@@ -50,7 +52,7 @@ public struct DatabaseFile: Sendable {
     public func openOrCreate() throws -> EncryptedDatabase {
         let connection = try connect(creating: true)
         try connection.writeFirstPageIfEmpty()
-        return EncryptedDatabase(connection, to: self)
+        return EncryptedDatabase(connection, to: self) { try connect(creating: false, mayAttachNew: true) }
     }
 
     /// Opens or creates off the cooperative pool.
@@ -95,7 +97,7 @@ public struct DatabaseFile: Sendable {
     public var lastError: AtRestError? { keys?.lastError.withValue { $0 } }
 
     /// A new database is still empty afterwards, so that pragmas such as `page_size` can come first.
-    package func connect(creating mayCreate: Bool) throws -> Connection {
+    package func connect(creating mayCreate: Bool, mayAttachNew: Bool = false) throws -> Connection {
         let keys = try requireKeys()
         let creating = mayCreate && !options.isKnownToExist && !options.isReadOnly
         if creating { try options.supervisor?.admit() }
@@ -103,7 +105,8 @@ public struct DatabaseFile: Sendable {
             try keys.chooser.validateForNewDatabase()
             _ = try VFS.createEmptyFile(at: path)
         }
-        let connection = try Connection(path: path, keys: keys, options: options, mayAttachNew: mayCreate)
+        let connection = try Connection(
+            path: path, keys: keys, options: options, mayAttachNew: mayCreate || mayAttachNew)
         // Before SQLite looks, because it deletes the WAL of an empty database.
         guard try creating || connection.rawMainFile?.size() != 0 else { throw isEmpty }
         try connection.prepareIfEmpty("main")
@@ -116,7 +119,12 @@ public struct DatabaseFile: Sendable {
 
     /// For the fields in an ordinary database. Nothing that it deletes stays in the file.
     package func openPlain(creating: Bool = false) throws -> EncryptedDatabase {
+        try options.supervisor?.admit()
         if creating, !options.isReadOnly, try Files.status(of: path) == nil { _ = try VFS.createEmptyFile(at: path) }
+        return EncryptedDatabase(try connectPlain(), to: self, reconnect: connectPlain)
+    }
+
+    private func connectPlain() throws -> Connection {
         var connection = try Connection(path: path, keys: nil, options: options)
         // After any failure to open a file for writing, even one that passes, SQLite settles for reading it.
         if connection.isReadOnly { connection = try Connection(path: path, keys: nil, options: options) }
@@ -124,7 +132,7 @@ public struct DatabaseFile: Sendable {
         try connection.makeCommitsDurable()
         // Some systems build SQLite with it on, and renaming then overlooks views and triggers.
         try connection.execute("PRAGMA legacy_alter_table = OFF")
-        return EncryptedDatabase(connection, to: self)
+        return connection
     }
 
     var isEmpty: AtRestError {

@@ -20,7 +20,12 @@ public struct DatabaseOptions: Sendable {
     /// default settings.
     public var format: DatabaseFormat?
     /// How long to wait for another connection's lock before throwing `busy`.
-    public var busyTimeout: Duration = .seconds(5)
+    ///
+    /// Until it is set, that is five seconds, and two minutes for a database in a vault.
+    public var busyTimeout: Duration {
+        get { chosenBusyTimeout ?? .seconds(5) }
+        set { chosenBusyTimeout = newValue }
+    }
     /// For a new native database under a passphrase: opening it will take 2^n KiB of memory.
     public var scryptWorkFactor: Int = 18
     /// Whether every write is refused. A database in a folder that cannot be written, such as a bundle, opens either way.
@@ -33,10 +38,12 @@ public struct DatabaseOptions: Sendable {
 
     /// Nil for a database that an app keeps by itself.
     package var owner: (any DatabaseOwner)?
+    /// Whoever can stop the database's connections, and take back their locks and keys.
+    package var supervisor: (any Supervisor)?
+    package private(set) var chosenBusyTimeout: Duration?
     /// See `SnapshotReader`.
     var spillsCache: Bool = true
 
-    var supervisor: (any Supervisor)? { owner?.supervisor }
     var isKnownToExist: Bool { owner?.hasCreatedDatabase ?? false }
 
     /// The defaults, perhaps with a format.

@@ -3,8 +3,6 @@ import AtRestCore
 /// Whoever has a database in its keeping. It knows that the file exists and that the key is right, so any other finding
 /// is damage, and the file is never replaced.
 package protocol DatabaseOwner: Sendable {
-    /// It can stop the database's connections, and take back their locks and keys.
-    var supervisor: any Supervisor { get }
     /// Whether the database has been created. A missing or empty file is then a loss, and is never made anew.
     var hasCreatedDatabase: Bool { get }
 

@@ -1,25 +1,32 @@
 import AtRestCore
 import Foundation
 
-// Unchecked: the lock guards all state.
+// Unchecked: all state is used only in a turn.
 /// A connection to an encrypted database. Threads and tasks may share it, and take turns.
 ///
 ///     let database = try DatabaseFile(at: url, key: .raw(key)).openOrCreate()
 ///     try database.write { try $0.execute("INSERT INTO note(body) VALUES (?)", [text]) }
 ///     let notes = try database.read { try $0.all(Note.self, "SELECT * FROM note") }
 public final class EncryptedDatabase: @unchecked Sendable {
-    private let lock = NSRecursiveLock()
+    /// Where `async` calls wait for their turn.
+    private let lane = Lane(places: 1, within: .transactions)
+
+    private let turns = TurnLock()
+    private let timeout: Duration
     private let supervisor: (any Supervisor)?
+    /// A plain database has no VFS of ours to stop its statements.
+    private let isPlain: Bool
+    private var settings = ConnectionSettings()
     private var session: Session?
-    private var isInUse: Bool = false
-
     /// Nil once it has been closed for good.
-    private var file: DatabaseFile?
+    private var reconnect: (() throws -> Connection)?
 
-    init(_ connection: Connection, to file: DatabaseFile) {
-        session = Session(connection)
+    init(_ connection: Connection, to file: DatabaseFile, reconnect: @escaping () throws -> Connection) {
+        timeout = file.options.busyTimeout
         supervisor = file.options.supervisor
-        self.file = file
+        isPlain = file.keys == nil
+        session = Session(connection, supervisor: supervisor)
+        self.reconnect = reconnect
     }
 
     /// Runs `body` on a consistent snapshot. It cannot write.
@@ -29,7 +36,7 @@ public final class EncryptedDatabase: @unchecked Sendable {
     public func read<Result: Sendable>(_ body: @escaping @Sendable (SQLTransaction) throws -> Result) async throws
         -> Result
     {
-        try await Job.run { try self.run(.read, job: $0, body) }
+        try await queueing { try self.run(.read, job: $0, body) }
     }
 
     /// Runs `body` in a transaction, which is durable when this returns, and rolled back if `body` throws.
@@ -41,7 +48,7 @@ public final class EncryptedDatabase: @unchecked Sendable {
     public func write<Result: Sendable>(_ body: @escaping @Sendable (SQLTransaction) throws -> Result) async throws
         -> Result
     {
-        try await Job.run { try self.run(.write, job: $0, body) }
+        try await queueing { try self.run(.write, job: $0, body) }
     }
 
     /// Runs what SQLite refuses inside a transaction: `VACUUM`, `ATTACH`, and pragmas such as `journal_mode`.
@@ -55,55 +62,56 @@ public final class EncryptedDatabase: @unchecked Sendable {
     public func withoutTransaction<Result: Sendable>(_ body: @escaping @Sendable (SQLTransaction) throws -> Result)
         async throws -> Result
     {
-        try await Job.run { try self.run(.none, job: $0, body) }
+        try await queueing { try self.run(.none, job: $0, body) }
     }
 
     /// Closes the connection now, and wipes its page keys. Releasing the last reference does the same.
     public func close() throws {
-        try exclusively {
+        try turns.withTurn(timeout: timeout, check: {}) {
             session?.close()
             session = nil
-            file = nil
+            settings = ConnectionSettings()
+            reconnect = nil
         }
     }
 
-    /// See `SQLTransaction.changeCounter`. It takes no file lock, so a change may also be one that is not yet committed.
-    package func changeCounter() throws -> UInt32? {
+    /// Runs `work` off the cooperative pool, after the `async` calls that came before it.
+    package func queueing<Result: Sendable>(_ work: @escaping @Sendable (Job) throws -> Result) async throws -> Result {
+        // Before the queue, which a closure of the app may hold up for as long as it likes.
         try supervisor?.check()
-        return try exclusively { try openSession().call { try $0.changeCounter() } }
+        return try await Job.run(in: lane, work)
     }
 
-    package func run<Result>(_ kind: SQLTransaction.Kind, job: Job? = nil, _ body: (SQLTransaction) throws -> Result)
-        throws -> Result
-    {
-        // Before waiting for a turn, which a closure of the app may keep for as long as it likes.
-        try supervisor?.check()
-        return try exclusively {
-            let session = try openSession()
+    /// An urgent transaction goes ahead of those that are waiting.
+    package func run<Result>(
+        _ kind: SQLTransaction.Kind, job: Job? = nil, isUrgent: Bool = false, _ body: (SQLTransaction) throws -> Result
+    ) throws -> Result {
+        var job = job
+        if isPlain, let supervisor { job = try Job(parent: job).supervised(by: supervisor) }
+        return try inTurn(job: job, isUrgent: isUrgent) {
+            try SQLTransaction(kind, in: openSession(), settings: settings).run(job: job, body)
+        }
+    }
+
+    /// Runs `body` while no other thread can use this connection.
+    package func inTurn<Result>(job: Job?, isUrgent: Bool = false, _ body: () throws -> Result) throws -> Result {
+        func check() throws {
+            try supervisor?.check()
             try job?.checkCancellation()
-            return try SQLTransaction(kind, in: session).run(job: job, body)
+        }
+        return try turns.withTurn(timeout: timeout, isUrgent: isUrgent, check: check) {
+            try check()
+            return try body()
         }
     }
 
     /// An interruption closes the connection.
     private func openSession() throws -> Session {
         if let session, !session.hasEnded { return session }
-        guard let file else { throw AtRestError(.invalidArgument, "the database has been closed") }
-        let reconnected = Session(try file.connect(creating: false))
+        guard let reconnect else { throw AtRestError(.invalidArgument, "the database has been closed") }
+        let reconnected = Session(try reconnect(), supervisor: supervisor)
+        try reconnected.call { try settings.apply(to: $0.connection) }
         session = reconnected
         return reconnected
-    }
-
-    private func exclusively<Result>(_ body: () throws -> Result) throws -> Result {
-        try lock.withLock {
-            guard !isInUse else {
-                throw AtRestError(
-                    .invalidArgument, "the database cannot be used from inside one of its own transactions",
-                    hint: "use the transaction that the closure was given")
-            }
-            isInUse = true
-            defer { isInUse = false }
-            return try body()
-        }
     }
 }

@@ -94,7 +94,7 @@ package struct FieldSpec: Hashable, Sendable {
         }
         if let locale = order?.locale { try Collation.check(locale: locale) }
         self.init(
-            unchecked: name.precomposedStringWithCanonicalMapping,
+            unchecked: name.inNFC,
             search: search.intersection([.exact, .prefix]).union(options.isUnique ? .exact : []), order: order,
             options: options)
     }

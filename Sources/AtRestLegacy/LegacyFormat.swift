@@ -34,7 +34,9 @@ public struct LegacyFormat: Sendable {
     public func decrypt(_ stored: Data) throws -> Data { try decrypt(stored, named: "the data") }
 
     /// Decrypts bytes off the cooperative pool.
-    public func decrypt(_ stored: Data) async throws -> Data { try await Job.run { _ in try decrypt(stored) } }
+    public func decrypt(_ stored: Data) async throws -> Data {
+        try await Job.run { try decrypt(stored, named: "the data", job: $0) }
+    }
 
     /// Decrypts `input`, or the `length` plaintext bytes from `offset` on, clipped at the end.
     public func decrypt(
@@ -101,10 +103,10 @@ public struct LegacyFormat: Sendable {
             hint: "give a check: about one wrong key in 255 passes the padding")
     }
 
-    func decrypt(_ stored: Data, named name: String) throws -> Data {
-        let bytes = try plaintext(of: .data(stored, named: name), job: Job())
+    func decrypt(_ stored: Data, named name: String, job: Job = Job()) throws -> Data {
+        let bytes = try plaintext(of: .data(stored, named: name), job: job)
         return try Data(count: Int(bytes.length)) { buffer in
-            if !buffer.isEmpty { try bytes.read(into: buffer, at: 0, job: Job()) }
+            if !buffer.isEmpty { try bytes.read(into: buffer, at: 0, job: job) }
         }
     }
 

@@ -12,6 +12,7 @@ public final class DecryptingReader: ByteRangeSource {
 
     private let state: Locked<State>
     private let admit: @Sendable () throws -> Void
+    private let lane: Lane
     /// The length of the plaintext. Where that is authenticated, a file that was cut or extended does not open.
     public let length: Int64
     /// False only for a legacy format that gives wrong bytes, and no error, when its file has been changed.
@@ -19,9 +20,11 @@ public final class DecryptingReader: ByteRangeSource {
 
     /// `admit` is called before each read, and throws to refuse it.
     package init(
-        _ file: any RandomAccessBytes, isAuthenticated: Bool = true, admit: @escaping @Sendable () throws -> Void = {}
+        _ file: any RandomAccessBytes, isAuthenticated: Bool = true, isLocal: Bool = false,
+        admit: @escaping @Sendable () throws -> Void = {}
     ) {
         self.admit = admit
+        lane = isLocal ? .quick : .general
         self.isAuthenticated = isAuthenticated
         state = Locked(.open(file))
         length = file.length
@@ -37,7 +40,7 @@ public final class DecryptingReader: ByteRangeSource {
 
     /// Reads off the cooperative pool. Cancelling the task throws `cancelled`.
     public func read(at offset: Int64, count: Int) async throws -> Data {
-        try await Job.run { try self.read(at: offset, count: count, job: $0) }
+        try await Job.run(in: lane) { try self.read(at: offset, count: count, job: $0) }
     }
 
     /// The plaintext from `offset` on, in pieces that are read only as they are asked for.

@@ -72,12 +72,12 @@ public struct Decryptor: Sendable {
     }
 
     /// Decrypts bytes in memory.
-    public func decrypt(_ ciphertext: Data) throws -> Data {
-        try ByteOutput.collecting(capacity: ciphertext.count) { try decrypt(.data(ciphertext), to: $0) }
-    }
+    public func decrypt(_ ciphertext: Data) throws -> Data { try decrypt(ciphertext, job: Job()) }
 
-    /// Decrypts bytes in memory, off the cooperative pool.
-    public func decrypt(_ ciphertext: Data) async throws -> Data { try await Job.run { _ in try decrypt(ciphertext) } }
+    /// Decrypts bytes in memory, off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func decrypt(_ ciphertext: Data) async throws -> Data {
+        try await Job.run { try decrypt(ciphertext, job: $0) }
+    }
 
     /// Decrypts `input`, or the `length` plaintext bytes from `offset` on, clipped at the end.
     ///
@@ -109,7 +109,8 @@ public struct Decryptor: Sendable {
     package func reader(for input: ByteInput, job: Job, admit: @escaping @Sendable () throws -> Void = {}) throws
         -> DecryptingReader
     {
-        guard let bytes = try input.open(job: job).randomAccess else {
+        let source = try input.open(job: job)
+        guard let bytes = source.randomAccess else {
             throw AtRestError(.unsupported, "\(input.name) is a pipe or device, so it can only be decrypted in order")
         }
         let stream = LookaheadStream(RangeStream(bytes, job: job))
@@ -117,8 +118,14 @@ public struct Decryptor: Sendable {
             throw AtRestError(.unsupported, "\(input.name) is armored, so it can only be decrypted in order")
         }
         let scheme = try readHeader(stream)
-        return DecryptingReader(
-            try SegmentedFile(scheme: scheme, source: bytes, headerSize: stream.position, job: job), admit: admit)
+        let file = try SegmentedFile(scheme: scheme, source: bytes, headerSize: stream.position, job: job)
+        return DecryptingReader(file, isLocal: source.status != nil, admit: admit)
+    }
+
+    private func decrypt(_ ciphertext: Data, job: Job) throws -> Data {
+        try ByteOutput.collecting(capacity: ciphertext.count) {
+            try decrypt(.data(ciphertext), to: $0, range: 0..<Int64.max, job: job)
+        }
     }
 
     package func decrypt(_ input: ByteInput, to output: ByteOutput, range: Range<Int64>, job: Job) throws {

@@ -16,12 +16,14 @@ public final class EncryptingWriter: Sendable {
 
     private let state: Locked<State>
     private let job: Job
+    private let finishingLane: Lane
     private let reason = Locked(
         AtRestError(.invalidArgument, "the writer has finished, was discarded, or failed earlier"))
 
-    init(_ sink: any ByteSink, job: Job, commit: (() throws -> Void)? = nil) {
+    init(_ sink: any ByteSink, job: Job, lane: Lane = .general, commit: (() throws -> Void)? = nil) {
         state = Locked(.open(sink, commit: commit))
         self.job = job
+        finishingLane = lane
     }
 
     /// Adds a piece.
@@ -39,7 +41,7 @@ public final class EncryptingWriter: Sendable {
 
     /// Adds a piece, off the cooperative pool.
     public func write(_ piece: Data) async throws {
-        try await offThePool { try $0.write(piece) }
+        try await offThePool(in: .quick) { try $0.write(piece) }
     }
 
     /// Writes the last segment, and puts the file in place. Calling it again does nothing.
@@ -68,7 +70,7 @@ public final class EncryptingWriter: Sendable {
 
     /// Finishes off the cooperative pool.
     public func finish() async throws {
-        try await offThePool { try $0.finish() }
+        try await offThePool(in: finishingLane) { try $0.finish() }
     }
 
     /// Gives up, unless already finished. No file appears, and an existing one stays as it was.
@@ -87,12 +89,17 @@ public final class EncryptingWriter: Sendable {
         discard()
     }
 
-    package func finishing<Result>(
-        isolation: isolated (any Actor)? = #isolation, after body: (EncryptingWriter) async throws -> Result
+    /// Makes a writer once there is a descriptor to spare, and finishes it when `body` returns.
+    package static func lend<Result>(
+        isolation: isolated (any Actor)? = #isolation, to body: (EncryptingWriter) async throws -> Result,
+        madeBy make: () async throws -> EncryptingWriter
     ) async throws -> Result {
-        defer { discard() }
-        let result = try await body(self)
-        try await finish()
+        try await Lane.openWriters.enter()
+        defer { Lane.openWriters.leave() }
+        let writer = try await make()
+        defer { writer.discard() }
+        let result = try await body(writer)
+        try await writer.finish()
         return result
     }
 
@@ -103,10 +110,10 @@ public final class EncryptingWriter: Sendable {
         return result
     }
 
-    private func offThePool(_ body: @escaping @Sendable (EncryptingWriter) throws -> Void) async throws {
+    private func offThePool(in lane: Lane, _ body: @escaping @Sendable (EncryptingWriter) throws -> Void) async throws {
         do {
             try await withTaskCancellationHandler {
-                try await Job.run { _ in try body(self) }
+                try await Job.run(in: lane) { _ in try body(self) }
             } onCancel: {
                 job.cancel()
             }

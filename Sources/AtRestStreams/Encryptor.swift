@@ -51,14 +51,12 @@ public struct Encryptor: Sendable {
     }
 
     /// Encrypts bytes in memory.
-    public func encrypt(_ plaintext: Data) throws -> Data {
-        try ByteOutput.collecting(capacity: plaintext.count + plaintext.count / 128 + 256) {
-            try encrypt(.data(plaintext), to: $0)
-        }
-    }
+    public func encrypt(_ plaintext: Data) throws -> Data { try encrypt(plaintext, job: Job()) }
 
-    /// Encrypts bytes in memory, off the cooperative pool.
-    public func encrypt(_ plaintext: Data) async throws -> Data { try await Job.run { _ in try encrypt(plaintext) } }
+    /// Encrypts bytes in memory, off the cooperative pool. Cancelling the task throws `cancelled`.
+    public func encrypt(_ plaintext: Data) async throws -> Data {
+        try await Job.run { try encrypt(plaintext, job: $0) }
+    }
 
     /// Encrypts all of `input`.
     public func encrypt(_ input: ByteInput, to output: ByteOutput, progress: ProgressHandler? = nil) throws {
@@ -81,16 +79,19 @@ public struct Encryptor: Sendable {
         to output: ByteOutput, isolation: isolated (any Actor)? = #isolation,
         _ body: (EncryptingWriter) async throws -> Result
     ) async throws -> Result {
-        try await Job.run { _ in try makeWriter(to: output) }.finishing(after: body)
+        try await EncryptingWriter.lend(to: body) { try await Job.run { _ in try makeWriter(to: output) } }
     }
 
     /// A writer for pieces that arrive in callbacks. No file appears until you call its `finish()`.
     public func makeWriter(to output: ByteOutput) throws -> EncryptingWriter { try makeWriter(to: output, commit: nil) }
 
-    package func makeWriter(to output: ByteOutput, commit: (() throws -> Void)?) throws -> EncryptingWriter {
+    /// `lane` is where an `async` caller queues for the commit.
+    package func makeWriter(to output: ByteOutput, lane: Lane = .general, commit: (() throws -> Void)?) throws
+        -> EncryptingWriter
+    {
         let job = Job()
         let (sink, scheme) = try start(output.open(job: job))
-        return EncryptingWriter(try SealingSink(scheme, output: sink), job: job, commit: commit)
+        return EncryptingWriter(try SealingSink(scheme, output: sink), job: job, lane: lane, commit: commit)
     }
 
     package func encrypt(_ input: ByteInput, to output: ByteOutput, job: Job) throws {
@@ -99,6 +100,12 @@ public struct Encryptor: Sendable {
         let size = source.randomAccess?.length
         try Pipeline(scheme.sealing(inputSize: size), input: source.stream, inputSize: size, output: sink, job: job)
             .run()
+    }
+
+    private func encrypt(_ plaintext: Data, job: Job) throws -> Data {
+        try ByteOutput.collecting(capacity: plaintext.count + plaintext.count / 128 + 256) {
+            try encrypt(.data(plaintext), to: $0, job: job)
+        }
     }
 
     private func start(_ output: any ByteSink) throws -> (any ByteSink, SegmentScheme) {

@@ -9,6 +9,9 @@ case "vault", "light":
     try useVault(at: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2], lightly: arguments[0] == "light")
 case "sample": try migrateSampleApp(in: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2])
 case "mixed": try MixedWork(in: URL(fileURLWithPath: arguments[1]), keyPath: arguments[2]).run()
+case "busy":
+    let folders = arguments[1...2].map { URL(fileURLWithPath: $0) }
+    try await BusyWork(disk: folders[0], elsewhere: folders[1], seed: UInt64(arguments[3]) ?? 0).run()
 case "store-secrets", "read-secrets": try useKeyring(storing: arguments[0] == "store-secrets")
 case "exit-while-working": try exitWhileWorking()
 default: exit(2)

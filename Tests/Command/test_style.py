@@ -17,7 +17,7 @@ class StyleTest(unittest.TestCase):
             ("Sources/A.swift", "let a: Locked<Int> = Locked(0)", "let a: Data = Data(b) + [0]"),
             ("Tests/A.swift", "#expect(try a(1) == b && c)", "#expect(all.contains { $0 > 0 && $0 < 1 })"),
             ("Sources/AtRest/Files/A.swift", 'run("SELECT 1")', "files.select(1)"),
-            ("Sources/AtRestCore/A.swift", "DispatchQueue(label: a)", "WorkerPool.shared.submit(a)"),
+            ("Sources/AtRestCore/A.swift", "DispatchQueue(label: a)", "WorkerPool.shared.start(a)"),
         ):
             self.assertEqual(len(findings(path, bad)), 1, bad)
             self.assertEqual(findings(path, good), [])

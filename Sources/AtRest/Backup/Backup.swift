@@ -1,4 +1,7 @@
-/// A copy of a vault that is being made while others write, in rounds that each copy only what is new.
+/// A copy of a vault that is being made while others write.
+///
+/// A marker keeps the sweep from the files that it lists, so one round does it. A writer that ignores the marker, as on
+/// a full disk, makes for further rounds, which each copy only what is new.
 final class Backup {
     /// That catches up with all but the busiest writer.
     private static let mostRounds: Int = 1000
@@ -7,9 +10,8 @@ final class Backup {
     let job: Job
     private(set) var isFirstRound: Bool = true
 
-    // What this round's copy of the catalog lists.
-    var files: [FileRecord] = []
-    var databases: [DatabaseRecord] = []
+    /// This round's copy of the catalog, which says what else the backup must have.
+    var catalogFile: DatabaseFile?
 
     var copiedFileIDs: Set<String> = []
     /// Set by an item when something that this round's catalog lists has been replaced or deleted since.
@@ -18,6 +20,10 @@ final class Backup {
     init(draft: VaultFolder, job: Job) {
         self.draft = draft
         self.job = job
+    }
+
+    func readCatalog(_ body: (Tables) throws -> Void) throws {
+        try catalogFile?.open().read { try body(Tables(in: $0)) }
     }
 
     /// The draft is whole and durable when this returns.

@@ -22,8 +22,14 @@ extension Vault {
         try destination.requireVacant()
         let staging = try StagedFolder(becoming: destination.path)
         let backup = Backup(draft: VaultFolder(path: staging.path), job: try job.supervised(by: lifecycle))
+        // A folder that cannot be written has no writer either, and one on a full disk must be swept.
+        let marker = try? WriteMarker(for: .backup, creatingIn: folder)
+        defer {
+            marker?.remove()
+            try? files.store.sweeper.removeDeleted()
+        }
         try AtRestError.preparingChange {
-            try job.begin(total: catalog.read { try $0.files.keptStoredSize() })
+            try job.begin(total: catalog.readLatest { try $0.files.keptStoredSize() })
             try backup.copy(items)
         }
         try job.end()

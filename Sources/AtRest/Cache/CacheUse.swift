@@ -1,11 +1,12 @@
 import Foundation
 
-/// When cache files were read, and which were found gone. It reaches the catalog with the next write, so that a read
+/// In which order cache files were read, and which were found gone. It reaches the catalog with the next write, so that a read
 /// never has to be one.
 final class CacheUse: Sendable {
     struct Notes {
-        /// When each was last read, by name.
-        var reads: [String: Date] = [:]
+        /// The number of each one's last read, by name.
+        var reads: [String: Int] = [:]
+        var readCount: Int = 0
         /// Names, by id.
         var gone: [String: String] = [:]
     }
@@ -32,7 +33,8 @@ final class CacheUse: Sendable {
 
     func noteRead(of name: String) {
         note { notes in
-            if notes.reads.count < Self.capacity || notes.reads[name] != nil { notes.reads[name] = Date() }
+            notes.readCount += 1
+            if notes.reads.count < Self.capacity || notes.reads[name] != nil { notes.reads[name] = notes.readCount }
         }
     }
 
@@ -45,13 +47,13 @@ final class CacheUse: Sendable {
         let notes = state.withValue { $0.notes }
         for (id, name) in notes.gone { try files.forgetCacheFile(named: name, id: id) }
         let oldestFirst = notes.reads.sorted { $0.value < $1.value }
-        for (name, time) in oldestFirst { try files.noteUse(of: name, at: time) }
+        for read in oldestFirst { try files.noteUse(of: read.key) }
         return notes
     }
 
     func didCommit(_ saved: Notes) {
         state.withValue { state in
-            for (name, time) in saved.reads where state.notes.reads[name] == time { state.notes.reads[name] = nil }
+            for (name, number) in saved.reads where state.notes.reads[name] == number { state.notes.reads[name] = nil }
             for id in saved.gone.keys { state.notes.gone[id] = nil }
             state.lastSave = .now
         }
@@ -64,7 +66,7 @@ final class CacheUse: Sendable {
             state.lastSave = .now
             return true
         }
-        if isDue, catalogFile != nil { WorkerPool.shared.submit { self.saveNow() } }
+        if isDue, catalogFile != nil { WorkerPool.shared.start { self.saveNow() } }
     }
 
     /// On a connection of its own, which gives up soon. Nothing but the order of eviction is lost if it does.

@@ -7,12 +7,14 @@ final class Catalog: Sendable {
     private let snapshots: SnapshotReader
     private let lifecycle: VaultLifecycle
     private let cacheUse: CacheUse
+    private let reserve: SpaceReserve
 
     /// Throws `unsupported` for a catalog that needs a later release.
-    init(opening file: DatabaseFile, lifecycle: VaultLifecycle, cacheUse: CacheUse) throws {
+    init(opening file: DatabaseFile, lifecycle: VaultLifecycle, cacheUse: CacheUse, reserve: SpaceReserve) throws {
         self.file = file
         self.lifecycle = lifecycle
         self.cacheUse = cacheUse
+        self.reserve = reserve
         connection = try file.withoutSpilling().open()
         snapshots = SnapshotReader(file)
         try VaultFolder.refuse(features: read { try $0.features.names() })
@@ -28,46 +30,67 @@ final class Catalog: Sendable {
         }
     }
 
-    /// For single queries, each of which sees the last commit and waits for no writer.
-    var latest: Tables { Tables(sql: LatestCommit(catalog: self)) }
+    /// What `body` makes of the last commit, which may not be durable yet. It must do nothing else, since it may be
+    /// called again.
+    ///
+    /// It waits for no writer, unless it is so long that commits keep overtaking it. It then waits for the one under way.
+    func readLatest<Result>(_ body: (Tables) throws -> Result) throws -> Result {
+        try lifecycle.check()
+        if let result = snapshots.read({ try body(Tables(sql: $0)) }) { return result }
+        return try connection.run(.read, isUrgent: true) { try body(Tables(in: $0)) }
+    }
 
-    /// Runs `body` on one consistent state.
+    /// Runs `body` on a state that is durable. It waits its turn among the writers.
     func read<Result>(_ body: (Tables) throws -> Result) throws -> Result {
         try connection.read { try body(Tables(in: $0)) }
     }
 
     /// Runs `body` in a transaction that is durable on return. What the cache has noted goes into the same commit.
     @discardableResult
-    func write<Result>(_ body: (Tables) throws -> Result) throws -> Result {
+    func write<Result>(job: Job? = nil, savingCacheUse: Bool = true, _ body: (Tables) throws -> Result) throws -> Result
+    {
         var notes = CacheUse.Notes()
-        let result = try connection.write { transaction in
+        let result = try connection.run(.write, job: job) { transaction in
             let tables = Tables(in: transaction)
-            notes = try cacheUse.save(in: tables.files)
+            if savingCacheUse { notes = try cacheUse.save(in: tables.files) }
             return try body(tables)
         }
         cacheUse.didCommit(notes)
+        reserve.refill()
         return result
     }
 
+    /// A write that deletes, and so may use the reserve when the disk is full. `body` may be called again.
+    @discardableResult
+    func delete<Result>(whenDiskIsFull: () -> Void = {}, _ body: (Tables) throws -> Result) throws -> Result {
+        do {
+            return try write(body)
+        } catch let error as AtRestError where error.mayBeDiskFull {
+            reserve.release()
+            whenDiskIsFull()
+        }
+        defer { reserve.refill() }
+        do {
+            return try write(body)
+        } catch let error as AtRestError where error.mayBeDiskFull {
+            return try write(savingCacheUse: false, body)
+        }
+    }
+
+    /// For work on a connection of its own, which would never get SQLite's lock between this vault's busy writers.
+    func pausingWrites<Result>(job: Job, _ body: () throws -> Result) throws -> Result {
+        try connection.inTurn(job: job, body)
+    }
+
     /// A number that every commit changes. No lock is taken, so a change may also be one that is not yet committed.
-    func changeCounter() throws -> UInt32? { try connection.changeCounter() }
-
-    /// As `read(_:)`, with the change counter of the state that `body` sees.
-    func readWithCounter<Result>(_ body: (Tables, _ counter: () throws -> UInt32?) throws -> Result) throws -> Result {
-        try connection.read { transaction in try body(Tables(in: transaction), transaction.changeCounter) }
+    func changeCounter() throws -> UInt32? {
+        try lifecycle.check()
+        return try snapshots.changeCounter()
     }
+}
 
-    private struct LatestCommit: CatalogSQL {
-        let catalog: Catalog
+extension AtRestError {
+    var isDiskFull: Bool { (underlyingError as? SQLiteError)?.isDiskFull == true }
 
-        func select(_ sql: String, _ arguments: Arguments) throws -> [SQLRow] {
-            try catalog.lifecycle.check()
-            if let rows = catalog.snapshots.rows(sql, arguments) { return rows }
-            return try catalog.connection.read { try $0.select(sql, arguments) }
-        }
-
-        func change(_ sql: String, _ arguments: Arguments) throws -> Int {
-            try catalog.connection.write { try $0.change(sql, arguments) }
-        }
-    }
+    fileprivate var mayBeDiskFull: Bool { (underlyingError as? SQLiteError)?.mayBeDiskFull == true }
 }

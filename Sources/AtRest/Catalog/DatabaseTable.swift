@@ -30,8 +30,7 @@ struct DatabaseTable {
     }
 
     private func records(where condition: String, _ arguments: CatalogSQL.Arguments) throws -> [DatabaseRecord] {
-        try sql.select("SELECT name, id, isReady FROM database WHERE \(condition) ORDER BY name", arguments).map {
-            row in
+        try sql.select("SELECT name, id, isReady FROM database WHERE \(condition) ORDER BY name", arguments) { row in
             try DatabaseRecord(name: row.value(at: 0), id: row.value(at: 1), isReady: row.value(at: 2))
         }
     }

@@ -26,6 +26,13 @@ struct NewFile: Sendable {
     var modified: Date?
 }
 
+/// As little as a job over all files needs to keep of each.
+struct FileOutline {
+    let name: String
+    let size: Int64
+    let modified: Date
+}
+
 /// A value from a file's row, with what it takes to see whether a cache file is still there.
 struct Listed<Value> {
     let value: Value

@@ -1,30 +1,24 @@
 import Foundation
 
-/// The vault's files. A cache file is one whose `lastUse` is not NULL.
+/// The vault's files. A cache file is one whose `lastUse` is not NULL. That only orders them, and owes nothing to the clock.
 struct FileTable {
     /// Which rows a call is about.
     struct Selection {
         fileprivate let condition: String
-        fileprivate let argument: any SQLValueConvertible
+        fileprivate let arguments: CatalogSQL.Arguments
 
-        static func named(_ name: String) -> Selection { Selection(condition: "name = ?1", argument: name) }
+        static func named(_ name: String) -> Selection { Selection(condition: "name = ?1", arguments: [name]) }
 
         /// No UTF-8 has the byte FF, so it sorts after every longer name.
-        static func prefixed(_ prefix: String) -> Selection {
-            Selection(condition: "name >= ?1 AND name < ?1 || x'ff'", argument: prefix)
+        static func prefixed(_ prefix: String, after last: String? = nil) -> Selection {
+            // One lower bound, since SQLite might seek to the lesser of two and scan from there.
+            guard let last, !last.utf8.lexicographicallyPrecedes(prefix.utf8) else {
+                return Selection(condition: "name >= ?1 AND name < ?1 || x'ff'", arguments: [prefix])
+            }
+            return Selection(condition: "name > ?2 AND name < ?1 || x'ff'", arguments: [prefix, last])
         }
 
-        /// The cache files that have gone unused the longest, so that the rest hold at most this many bytes.
-        static func cacheBeyond(_ bytes: Int64) -> Selection {
-            let condition = """
-                lastUse NOT NULL AND name IN (SELECT name FROM (
-                    SELECT name, sum(size) OVER (ORDER BY lastUse DESC, name) AS total FROM file WHERE lastUse NOT NULL
-                ) WHERE total > ?1)
-                """
-            return Selection(condition: condition, argument: bytes)
-        }
-
-        var inCache: Selection { Selection(condition: condition + " AND lastUse NOT NULL", argument: argument) }
+        var inCache: Selection { Selection(condition: condition + " AND lastUse NOT NULL", arguments: arguments) }
     }
 
     static let schema: String = """
@@ -37,6 +31,7 @@ struct FileTable {
 
     private static let selectRecords: String =
         "SELECT name, id, key, context, header, storedSize, lastUse NOT NULL FROM file"
+    private static let nextUse: String = "(SELECT ifnull(max(lastUse), 0) + 1 FROM file WHERE lastUse NOT NULL)"
     private static let selectRecordByName: String = selectRecords + " WHERE name = ?"
 
     let sql: any CatalogSQL
@@ -44,16 +39,30 @@ struct FileTable {
     // MARK: Reading
 
     func record(named name: String) throws -> FileRecord? {
-        try sql.select(Self.selectRecordByName, [name]).first.map(Self.record)
+        try sql.select(Self.selectRecordByName, [name], as: Self.record).first
     }
 
     /// Those that are not in the cache, newest first.
-    func keptRecords() throws -> [FileRecord] {
-        try sql.select(Self.selectRecords + " WHERE lastUse ISNULL ORDER BY modified DESC", []).map(Self.record)
+    func forEachKeptRecord(_ body: (FileRecord) throws -> Void) throws {
+        let query = Self.selectRecords + " WHERE lastUse ISNULL ORDER BY modified DESC"
+        try sql.forEachRow(query, []) { try body(Self.record($0)) }
+    }
+
+    func forEachRecord(of selection: Selection, _ body: (FileRecord) throws -> Void) throws {
+        let query = "\(Self.selectRecords) WHERE \(selection.condition)"
+        try sql.forEachRow(query, selection.arguments) { try body(Self.record($0)) }
+    }
+
+    /// With their sizes, the one that was used last first.
+    func forEachCacheFile(_ body: (Listed<Int64>) throws -> Void) throws {
+        try sql.forEachRow("SELECT size, name, id FROM file WHERE lastUse NOT NULL ORDER BY lastUse DESC, name", []) {
+            row in
+            try body(Listed(value: row.value(at: 0), name: row.value(at: 1), cacheID: row.value(at: 2)))
+        }
     }
 
     func contains(_ selection: Selection) throws -> Bool {
-        try sql.hasRow("SELECT 1 FROM file WHERE \(selection.condition)", [selection.argument])
+        try sql.hasRow("SELECT 1 FROM file WHERE \(selection.condition)", selection.arguments)
     }
 
     func containsKeptFile(named name: String) throws -> Bool {
@@ -62,15 +71,13 @@ struct FileTable {
 
     func contains(id: String) throws -> Bool { try sql.hasRow("SELECT 1 FROM file WHERE id = ?", [id]) }
 
-    func ids() throws -> Set<String> { Set(try sql.values("SELECT id FROM file")) }
-
-    /// The longest unused first.
-    func namesByUse(_ selection: Selection) throws -> [String] {
-        try sql.values("SELECT name FROM file WHERE \(selection.condition) ORDER BY lastUse", [selection.argument])
+    func forEachID(_ body: (String) -> Void) throws {
+        try sql.forEachRow("SELECT id FROM file", []) { body(try $0.value(at: 0)) }
     }
 
-    func infos(_ selection: Selection) throws -> [Listed<VaultFileInfo>] {
-        try list("size, type, modified, lastUse NOT NULL, isAuthenticated, metadata", of: selection) { name, row in
+    func infos(_ selection: Selection, limit: Int = .max) throws -> [Listed<VaultFileInfo>] {
+        let columns = "size, type, modified, lastUse NOT NULL, isAuthenticated, metadata"
+        return try list(columns, of: selection, limit: limit) { name, row in
             try VaultFileInfo(
                 name: name, size: row.value(at: 0), type: FileType(name: row.value(at: 1)),
                 modificationDate: row.value(at: 2), isCache: row.value(at: 3), isAuthenticated: row.value(at: 4),
@@ -82,10 +89,22 @@ struct FileTable {
         try list("size", of: selection) { _, row in try row.value(at: 0) }
     }
 
+    func outlines(_ selection: Selection) throws -> [Listed<FileOutline>] {
+        try list("size, modified", of: selection) { name, row in
+            try FileOutline(name: name, size: row.value(at: 0), modified: row.value(at: 1))
+        }
+    }
+
+    /// The plaintext bytes in the cache files, those that are gone included.
+    func cacheSize() throws -> Int64 {
+        let sizes: [Int64] = try sql.values("SELECT ifnull(sum(size), 0) FROM file WHERE lastUse NOT NULL")
+        return sizes.first ?? 0
+    }
+
     /// The plaintext bytes in those of the files that are not in the cache.
     func keptSize(_ selection: Selection) throws -> Int64 {
         let sum = "SELECT ifnull(sum(size), 0) FROM file WHERE \(selection.condition) AND lastUse ISNULL"
-        let sizes: [Int64] = try sql.values(sum, [selection.argument])
+        let sizes: [Int64] = try sql.values(sum, selection.arguments)
         return sizes.first ?? 0
     }
 
@@ -100,30 +119,31 @@ struct FileTable {
     /// Its name must be free.
     func insert(_ file: NewFile) throws {
         let record = file.record
-        let now = Date()
         try sql.change(
             """
             INSERT INTO file(name, id, key, context, header, storedSize, size, type, modified, lastUse, isAuthenticated, metadata)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, \(record.isCache ? Self.nextUse : "NULL"), ?, ?)
             """,
             [
                 record.name, record.id, record.key, record.context, record.header, record.storedSize, file.size,
-                file.type.name, file.modified ?? now, record.isCache ? now : nil, file.metadata == nil,
+                file.type.name, file.modified ?? Date(), file.metadata == nil,
                 Self.json(of: file.metadata),
             ])
     }
 
     /// Returns whether there was such a file.
     func rename(_ selection: Selection, to name: String) throws -> Bool {
-        try sql.change("UPDATE file SET name = ?2 WHERE \(selection.condition)", [selection.argument, name]) == 1
+        try sql.change(
+            "UPDATE file SET name = ?\(selection.arguments.count + 1) WHERE \(selection.condition)",
+            selection.arguments + [name]) == 1
     }
 
     /// Returns how many there were. Their keys are gone with the commit, and their ids wait in `pending` for the sweep.
     @discardableResult
     func delete(_ selection: Selection) throws -> Int {
         let mark = "INSERT INTO pending(id, since, isDeleted, isCache) SELECT id, 0, 1, lastUse NOT NULL FROM file"
-        guard try sql.change("\(mark) WHERE \(selection.condition)", [selection.argument]) > 0 else { return 0 }
-        return try sql.change("DELETE FROM file WHERE \(selection.condition)", [selection.argument])
+        guard try sql.change("\(mark) WHERE \(selection.condition)", selection.arguments) > 0 else { return 0 }
+        return try sql.change("DELETE FROM file WHERE \(selection.condition)", selection.arguments)
     }
 
     /// For a cache file whose bytes are gone.
@@ -132,23 +152,25 @@ struct FileTable {
     }
 
     /// Using the newest again changes no order, and so no byte.
-    func noteUse(of name: String, at time: Date) throws {
+    func noteUse(of name: String) throws {
         try sql.change(
             """
-            UPDATE file SET lastUse = ?2 WHERE name = ?1 AND lastUse < ?2
+            UPDATE file SET lastUse = \(Self.nextUse) WHERE name = ?1
             AND EXISTS (SELECT 1 FROM file other WHERE other.lastUse >= file.lastUse AND other.name != ?1)
-            """, [name, time])
+            """, [name])
     }
 
     // MARK: Rows
 
     /// In the order of their names' bytes.
-    private func list<Value>(_ columns: String, of selection: Selection, value: (String, SQLRow) throws -> Value) throws
-        -> [Listed<Value>]
-    {
-        let query =
-            "SELECT \(columns), name, iif(lastUse ISNULL, NULL, id) FROM file WHERE \(selection.condition) ORDER BY name"
-        return try sql.select(query, [selection.argument]).map { row in
+    private func list<Value>(
+        _ columns: String, of selection: Selection, limit: Int = .max, value: (String, SQLRow) throws -> Value
+    ) throws -> [Listed<Value>] {
+        let query = """
+            SELECT \(columns), name, iif(lastUse ISNULL, NULL, id) FROM file WHERE \(selection.condition)
+            ORDER BY name LIMIT ?
+            """
+        return try sql.select(query, selection.arguments + [limit]) { row in
             let name: String = try row.value(at: row.values.count - 2)
             return try Listed(value: value(name, row), name: name, cacheID: row.value(at: row.values.count - 1))
         }

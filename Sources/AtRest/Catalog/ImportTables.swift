@@ -21,10 +21,10 @@ struct ImportedFileTable {
     let sql: any CatalogSQL
 
     func record(named name: String) throws -> ImportRecord? {
-        guard let row = try sql.select("SELECT origin, stamp FROM importedFile WHERE name = ?", [name]).first else {
-            return nil
+        let records = try sql.select("SELECT origin, stamp FROM importedFile WHERE name = ?", [name]) { row in
+            try ImportRecord(origin: row.value(at: 0), stamp: row.value(at: 1))
         }
-        return try ImportRecord(origin: row.value(at: 0), stamp: row.value(at: 1))
+        return records.first
     }
 
     func set(_ record: ImportRecord, named name: String) throws {

@@ -40,7 +40,7 @@ struct PendingTable {
     func startTimes() throws -> [Double] { try sql.values("SELECT DISTINCT since FROM pending WHERE NOT isDeleted") }
 
     func deleted() throws -> [Deleted] {
-        try sql.select("SELECT id, isCache FROM pending WHERE isDeleted", []).map { row in
+        try sql.select("SELECT id, isCache FROM pending WHERE isDeleted") { row in
             try Deleted(id: row.value(at: 0), isCache: row.value(at: 1))
         }
     }

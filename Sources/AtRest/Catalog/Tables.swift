@@ -18,6 +18,9 @@ struct Tables {
     var preferences: PreferenceTable { PreferenceTable(sql: sql) }
     var importedFiles: ImportedFileTable { ImportedFileTable(sql: sql) }
     var importedPreferences: ImportedPreferenceTable { ImportedPreferenceTable(sql: sql) }
+
+    /// A number that every commit changes, as it is in the state that these tables show.
+    func changeCounter() throws -> UInt32? { try sql.changeCounter() }
 }
 
 extension Tables {
@@ -31,23 +34,41 @@ protocol CatalogSQL {
     typealias Arguments = [(any SQLValueConvertible)?]
 
     /// The rows may have no column names.
-    func select(_ sql: String, _ arguments: Arguments) throws -> [SQLRow]
+    func forEachRow(_ sql: String, _ arguments: Arguments, _ body: (SQLRow) throws -> Void) throws
 
     /// Returns how many rows it changed.
     @discardableResult
     func change(_ sql: String, _ arguments: Arguments) throws -> Int
+
+    func changeCounter() throws -> UInt32?
 }
 
 extension CatalogSQL {
-    /// The first column of each row.
-    func values<Value: SQLValueConvertible>(_ sql: String, _ arguments: Arguments = []) throws -> [Value] {
-        try select(sql, arguments).map { try $0.value(at: 0) }
+    /// Each row is decoded as it comes, so that a long result is not held twice.
+    func select<Value>(_ sql: String, _ arguments: Arguments = [], as decode: (SQLRow) throws -> Value) throws
+        -> [Value]
+    {
+        var values: [Value] = []
+        try forEachRow(sql, arguments) { values.append(try decode($0)) }
+        return values
     }
 
-    func hasRow(_ sql: String, _ arguments: Arguments) throws -> Bool { try !select(sql, arguments).isEmpty }
+    /// The first column of each row.
+    func values<Value: SQLValueConvertible>(_ sql: String, _ arguments: Arguments = []) throws -> [Value] {
+        try select(sql, arguments) { try $0.value(at: 0) }
+    }
+
+    func hasRow(_ sql: String, _ arguments: Arguments) throws -> Bool { try !select(sql, arguments) { _ in }.isEmpty }
 }
 
 extension SQLTransaction: CatalogSQL {
-    func select(_ sql: String, _ arguments: Arguments) throws -> [SQLRow] { try allRows(sql, arguments) }
     func change(_ sql: String, _ arguments: Arguments) throws -> Int { try execute(sql, arguments) }
+}
+
+extension SnapshotReader.Snapshot: CatalogSQL {
+    func change(_ sql: String, _ arguments: Arguments) throws -> Int {
+        throw AtRestError(.invalidArgument, "a snapshot of the catalog cannot be changed")
+    }
+
+    func changeCounter() -> UInt32? { counter }
 }

@@ -17,10 +17,10 @@ final class DatabaseStore: Sendable {
     }
 
     /// Those that have been created, in the order of their names.
-    func records() throws -> [DatabaseRecord] { try catalog.read { try $0.databases.ready() } }
+    func records() throws -> [DatabaseRecord] { try catalog.readLatest { try $0.databases.ready() } }
 
     func readyRecord(named name: String) throws -> DatabaseRecord? {
-        let record = try catalog.read { try $0.databases.record(named: name.inNFC) }
+        let record = try catalog.readLatest { try $0.databases.record(named: name.inNFC) }
         return record?.isReady == true ? record : nil
     }
 

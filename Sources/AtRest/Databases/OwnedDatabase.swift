@@ -8,15 +8,15 @@ extension VaultKeys {
         -> DatabaseFile
     {
         var settings = options ?? DatabaseOptions()
-        if options == nil { settings.busyTimeout = Self.busyTimeout }
+        if settings.chosenBusyTimeout == nil { settings.busyTimeout = Self.busyTimeout }
         settings.format = .native
-        settings.owner = VaultAsOwner(supervisor: lifecycle, hasCreatedDatabase: hasBeenCreated, folder: folder)
+        settings.supervisor = lifecycle
+        settings.owner = VaultAsOwner(hasCreatedDatabase: hasBeenCreated, folder: folder)
         return try DatabaseFile(atPath: path, key: .versioned(source(label: label)), options: settings)
     }
 }
 
 private struct VaultAsOwner: DatabaseOwner {
-    let supervisor: any Supervisor
     let hasCreatedDatabase: Bool
     let folder: VaultFolder
 

@@ -3,7 +3,7 @@ import Foundation
 extension Vault {
     /// Opens a database, creating it the first time. Its name is that of its file, and so is not secret.
     ///
-    /// Without `options`, it waits up to two minutes for a lock, which is what a rotation can hold.
+    /// Unless `options` sets a timeout, it waits up to two minutes for a lock, which is what a rotation can hold.
     public func database(named name: String, options: DatabaseOptions? = nil) throws -> EncryptedDatabase {
         let isNew = try databases.readyRecord(named: name) == nil
         let file = try databaseFile(named: name, options: options)

@@ -12,35 +12,38 @@ final class FileCommit: Sendable {
         case ended
     }
 
+    private struct Content {
+        let type: FileType
+        let modified: Date?
+    }
+
     /// Past this many, one sync of the volume is quicker than one for each file.
     private static let mostSingleSyncs: Int = 8
 
     private let store: FileStore
-    private let slots: [FileSlot]
+    private let batch: FileBatch
     private let partPath: String
-    /// Opened early, since a sync of the volume reports only the failures since then.
-    private let volume: OpenFile
+    /// For a batch too large to sync each file. Opened early, since a sync reports only the failures since then.
+    private let volume = Locked<OpenFile?>(nil)
     private let marker: WriteMarker
-    private let written = Locked<[NewFile]>([])
     private let stage = Locked(Stage.writing)
 
-    private var syncsEachFile: Bool { slots.count <= Self.mostSingleSyncs }
+    private var syncsEachFile: Bool { batch.names.count <= Self.mostSingleSyncs }
 
     /// With `isImport`, it drops earlier tries at the same names, so that kills cannot fill the disk.
-    init(names: [String], isCache: Bool, isImport: Bool = false, in store: FileStore) throws {
+    init(names: [String], isCache: Bool, isImport: Bool = false, in store: FileStore, job: Job? = nil) throws {
         let part: VaultFolder.Part = isCache ? .cache : .files
-        let names = try Self.storedNames(names, limits: store.limits)
         self.store = store
-        slots = zip(names, try Self.newIDs(count: names.count)).map { name, id in
-            FileSlot(name: name, id: id, isCache: isCache, path: store.folder[part, id])
-        }
+        batch = try FileBatch(names: names, isCache: isCache, in: store.folder, limits: store.limits)
         partPath = store.folder[part]
         try store.lifecycle.admit()
         try store.folder.ensure(part)
-        volume = try OpenFile(partPath, .folder)
         marker = try WriteMarker(creatingIn: store.folder)
-        let droppedCount = try AtRestError.preparingChange { try recordAsPending(isImport: isImport) }
-        if droppedCount > 0 { try discardingOnFailure(store.sweeper.removeDeleted) }
+        let droppedCount = try AtRestError.preparingChange { try recordAsPending(isImport: isImport, job: job) }
+        try discardingOnFailure {
+            if droppedCount > 0 { try store.sweeper.removeDeleted() }
+            if !syncsEachFile { try volume.withValue { $0 = try OpenFile(partPath, .folder) } }
+        }
     }
 
     /// For a writer that the app drops unfinished. Its row in `pending` is left to a sweep.
@@ -50,12 +53,13 @@ final class FileCommit: Sendable {
     }
 
     /// Commits what `body` writes, or discards it.
-    static func perform(names: [String], isCache: Bool, in store: FileStore, _ body: (FileCommit) throws -> Void) throws
-    {
-        let commit = try FileCommit(names: names, isCache: isCache, in: store)
+    static func perform(
+        names: [String], isCache: Bool, in store: FileStore, job: Job, _ body: (FileCommit) throws -> Void
+    ) throws {
+        let commit = try FileCommit(names: names, isCache: isCache, in: store, job: job)
         try commit.discardingOnFailure {
             try body(commit)
-            try commit.commit()
+            try commit.commit(job: job)
         }
     }
 
@@ -81,11 +85,9 @@ final class FileCommit: Sendable {
             modified.withValue { $0 = dating.date(forCopyOf: opened.status) }
             opened.stream = stream
         }
-        let (encryptor, output) = try encryption(into: slots[index]) { [self] stream in
-            var file = NewFile(stream, in: slots[index], sample: sample.withValue { $0 })
-            file.modified = modified.withValue { $0 }
-            size.withValue { $0 = file.size }
-            written.withValue { $0.append(file) }
+        let (encryptor, output) = try encryption(at: index) { stream in
+            size.withValue { $0 = stream.plaintextSize }
+            return Content(type: stream.type(ofSample: sample.withValue { $0 }), modified: modified.withValue { $0 })
         }
         try encryptor.encrypt(sampled, to: output, job: job)
         return size.withValue { $0 }
@@ -93,38 +95,36 @@ final class FileCommit: Sendable {
 
     /// A writer for the only file, which commits when it is finished.
     func makeWriter() throws -> EncryptingWriter {
-        let (encryptor, output) = try encryption(into: slots[0]) { [self] stream in
-            let file = try NewFile(sampling: stream, in: slots[0])
-            written.withValue { $0 = [file] }
+        let slot = batch.slot(at: 0)
+        let (encryptor, output) = try encryption(at: 0) { Content(type: try $0.type(sampling: slot), modified: nil) }
+        return try discardingOnFailure {
+            try encryptor.makeWriter(to: output, lane: store.writeLane) { try self.commit() }
         }
-        return try discardingOnFailure { try encryptor.makeWriter(to: output, commit: commit) }
     }
 
     /// Copies a Tink file in as the only file, and authenticates the copy, which no one else can change meanwhile.
     func adopt(_ input: ByteInput, keyset: TinkKeyset, context: Data, job: Job) throws {
-        let target = try OpenFile(slots[0].path, .create)
+        let slot = batch.slot(at: 0)
+        let target = try OpenFile(slot.path, .create)
         try input.copy(to: target, job: Job(parent: job))
         try target.sync()
         try target.close()
         let file = try NewFile(
-            verifying: slots[0], keys: keyset.enabledKeys, hint: keyset.hintAtUntriedKeys, context: context, job: job)
-        written.withValue { $0 = [file] }
+            verifying: slot, keys: keyset.enabledKeys, hint: keyset.hintAtUntriedKeys, context: context, job: job)
+        batch.noteAdopted(file)
     }
 
     /// The file at `index` as it is in its folder, before the commit.
     func readBack(at index: Int, job: Job) throws -> DecryptingReader? {
-        let slot = slots[index]
-        let file = written.withValue { files in files.first { $0.record.id == slot.id } }
-        return try file?.record.decrypting { try $0.reader(for: .file(atPath: slot.path), job: job) }
+        let path = batch.slot(at: index).path
+        return try batch.file(at: index)?.record.decrypting { try $0.reader(for: .file(atPath: path), job: job) }
     }
 
-    func commit() throws { try commit { _, _ in true } }
-
-    /// Files that were not written, or that `admits` refuses, are discarded. After a failure it can be tried again.
-    func commit(admitting admits: (NewFile, Tables) throws -> Bool) throws {
+    /// Files that were not written, or whose names `admits` refuses, are discarded. After a failure it can be tried again.
+    func commit(job: Job? = nil, admitting admits: (String, Tables) throws -> Bool = { _, _ in true }) throws {
         try store.lifecycle.admit()
-        if syncsEachFile { try Folders.sync(partPath) } else { try volume.syncVolume() }
-        let leavesBytes = try store.catalog.write { tables in
+        try syncNewFiles()
+        let leavesBytes = try store.catalog.write(job: job) { tables in
             defer { stage.withValue { $0 = .mayBeCommitted } }
             return try record(in: tables, admitting: admits)
         }
@@ -134,24 +134,35 @@ final class FileCommit: Sendable {
         if leavesBytes { try? store.sweeper.removeDeleted() }
     }
 
-    /// Returns whether that has deleted any file.
-    private func record(in tables: Tables, admitting admits: (NewFile, Tables) throws -> Bool) throws -> Bool {
-        var files = written.withValue { $0 }
-        files.sort { $0.record.id < $1.record.id }
-        let admitted = try files.filter { try admits($0, tables) }
-        var hasDeleted = admitted.count < slots.count
-        if hasDeleted {
-            let admittedIDs = Set(admitted.map(\.record.id))
-            for slot in slots where !admittedIDs.contains(slot.id) { try tables.pending.markDeleted(slot.id) }
+    private func syncNewFiles() throws {
+        try volume.withValue { volume in
+            guard let open = volume else { return try Folders.sync(partPath) }
+            try open.syncVolume()
+            // So that the wait for the catalog holds no descriptor.
+            volume = nil
         }
-        for file in admitted {
-            guard try tables.pending.finish(file.record.id) else {
+    }
+
+    /// Returns whether that has deleted any file.
+    private func record(in tables: Tables, admitting admits: (String, Tables) throws -> Bool) throws -> Bool {
+        var admitted: [Int] = []
+        // All of these first, so that the files' rows go into the pages that this frees.
+        for index in batch.indices {
+            guard batch.isWritten(at: index), try admits(batch.names[index], tables) else {
+                try tables.pending.markDeleted(batch.id(at: index))
+                continue
+            }
+            guard try tables.pending.finish(batch.id(at: index)) else {
                 throw AtRestError(
                     .busy,
-                    "writing \(quoted(file.record.name)) took so long that it was swept away, or another migration began it",
+                    "writing \(quoted(batch.names[index])) took so long that it was swept away, or another migration began it",
                     hint: "write it again")
             }
-            if try tables.files.save(file) { hasDeleted = true }
+            admitted.append(index)
+        }
+        var hasDeleted = admitted.count < batch.names.count
+        for index in admitted {
+            if let file = batch.file(at: index), try tables.files.save(file) { hasDeleted = true }
         }
         return hasDeleted
     }
@@ -173,55 +184,45 @@ final class FileCommit: Sendable {
     private func removeUncommittedBytes() -> Bool {
         guard stage.withValue({ $0 }) == .writing else { return false }
         var isCleared = true
-        for slot in slots where (try? Files.remove(slot.path)) == nil { isCleared = false }
+        for index in batch.indices where (try? Files.remove(batch.slot(at: index).path)) == nil { isCleared = false }
         return isCleared
     }
 
     private func markAllDeleted() throws {
         try store.catalog.write { tables in
-            for slot in slots { try tables.pending.markDeleted(slot.id) }
+            for index in batch.indices { try tables.pending.markDeleted(batch.id(at: index)) }
         }
     }
 
     /// Returns how many earlier tries it has dropped.
-    private func recordAsPending(isImport: Bool) throws -> Int {
-        try store.catalog.write { tables in
+    private func recordAsPending(isImport: Bool, job: Job?) throws -> Int {
+        try store.catalog.write(job: job) { tables in
             var droppedCount = 0
-            for slot in slots {
-                if isImport { droppedCount += try tables.pending.markDeleted(importedAs: slot.name) }
+            for (index, name) in batch.names.enumerated() {
+                if isImport { droppedCount += try tables.pending.markDeleted(importedAs: name) }
                 try tables.pending.begin(
-                    slot.id, since: marker.since, isCache: slot.isCache, importedAs: isImport ? slot.name : nil)
+                    batch.id(at: index), since: marker.since, isCache: batch.isCache, importedAs: isImport ? name : nil)
             }
             return droppedCount
         }
     }
 
-    /// A new key for a slot, and the output to use it with.
-    private func encryption(into slot: FileSlot, completion: @escaping @Sendable (StoredStream) throws -> Void) throws
+    /// A new key for the file at `index`, and the output to use it with. `describe` is called when that is finished.
+    private func encryption(at index: Int, describe: @escaping @Sendable (StoredStream) throws -> Content) throws
         -> (encryptor: Encryptor, output: ByteOutput)
     {
-        let key = TinkKey(material: try .random())
+        let slot = batch.slot(at: index)
+        let material = try SecretBytes.random()
+        let key = TinkKey(material: material)
         let context = Data(slot.id.utf8)
-        let output = ByteOutput.sink { [syncsEachFile] job in
+        let output = ByteOutput.sink { [batch, syncsEachFile] job in
             try NewFileSink(path: slot.path, syncs: syncsEachFile, job: job) { header, size in
-                try completion(StoredStream(key: key, context: context, header: header, size: size))
+                let stream = StoredStream(key: key, context: context, header: header, size: size)
+                let content = try describe(stream)
+                batch.noteWritten(
+                    at: index, material: material, stream: stream, type: content.type, modified: content.modified)
             }
         }
         return (Encryptor(key: key, associatedData: context), output)
-    }
-
-    private static func storedNames(_ names: [String], limits: Limits) throws -> [String] {
-        let stored = try names.map { try $0.asStoredName(limits: limits) }
-        var seen: Set<String> = []
-        for name in stored where !seen.insert(name).inserted {
-            throw AtRestError(.invalidArgument, "two files would both be named \(quoted(name))")
-        }
-        return stored
-    }
-
-    /// Sorted, which fills the catalog's pages one after another.
-    private static func newIDs(count: Int) throws -> [String] {
-        let random = try Crypto.randomData(count: 16 * count)
-        return stride(from: 0, to: random.count, by: 16).map { random[$0..<$0 + 16].hexDigits }.sorted()
     }
 }

@@ -36,8 +36,7 @@ package final class FileIntake {
 
     private func commit() throws -> Set<String> {
         var added: Set<String> = []
-        try files.commit { file, tables in
-            let name = file.record.name
+        try files.commit { name, tables in
             guard let record = accepted[name], try !tables.files.contains(.named(name)) else { return false }
             try tables.importedFiles.set(record, named: name)
             added.insert(name)
@@ -49,7 +48,7 @@ package final class FileIntake {
 
 extension Vault {
     package func importRecord(for name: String) throws -> ImportRecord? {
-        try catalog.latest.importedFiles.record(named: name)
+        try catalog.readLatest { try $0.importedFiles.record(named: name) }
     }
 
     package func save(_ record: ImportRecord, for name: String) throws {

@@ -6,7 +6,9 @@ final class FileStore: Sendable {
     let catalog: Catalog
     let lifecycle: VaultLifecycle
     let limits: Limits
-    private let cacheUse: CacheUse
+    /// Where `async` writes queue. They take turns at the catalog, so more would only wait there.
+    let writeLane = Lane(places: 4, within: .commits)
+    let cacheUse: CacheUse
 
     init(folder: VaultFolder, catalog: Catalog, cacheUse: CacheUse, lifecycle: VaultLifecycle, limits: Limits) {
         self.folder = folder
@@ -24,7 +26,7 @@ final class FileStore: Sendable {
 
     /// The file as the last commit has it.
     func file(named name: String) throws -> StoredFile? {
-        try catalog.latest.files.record(named: name).map { StoredFile(record: $0, store: self) }
+        try catalog.readLatest { try $0.files.record(named: name) }.map { StoredFile(record: $0, store: self) }
     }
 
     /// Finds a file for a read, which counts as a use of a cache file.
@@ -32,7 +34,8 @@ final class FileStore: Sendable {
     /// `open` returns nil when the bytes are gone, as when someone has replaced the file since it was found.
     func use<Result>(_ name: String, onlyInCache: Bool, open: (StoredFile) throws -> Result?) throws -> Result {
         var goneID: String?
-        while let file = try file(named: name.inNFC), file.record.isCache || !onlyInCache {
+        let storedName = name.inNFC
+        while let file = try file(named: storedName), file.record.isCache || !onlyInCache {
             let record = file.record
             if record.isCache, record.id == goneID {
                 cacheUse.noteGone(name: record.name, id: record.id)
@@ -57,27 +60,23 @@ final class FileStore: Sendable {
 
     /// What `query` lists, less the cache files that are gone, which the next write prunes.
     func present<Value>(_ query: (FileTable) throws -> [Listed<Value>]) throws -> [Value] {
-        let listed = try query(catalog.latest.files)
-        let values = try valuesOfPresent(among: listed)
-        guard values.count < listed.count else { return values }
+        if let values = try valuesIfAllPresent(query) { return values }
         // One that seems gone may just have been replaced.
-        return try valuesOfPresent(among: query(catalog.latest.files))
+        return try valuesOfPresent(among: catalog.readLatest { try query($0.files) })
     }
 
     /// A cache file that is gone does not keep its name. This makes sure that the next write knows.
     func pruneIfGone(_ name: String) throws { _ = try present { try $0.sizes(.named(name)) } }
 
-    /// Runs a change that may delete files, and then removes their bytes.
-    @discardableResult
-    func changeFiles<Result>(_ body: (FileTable) throws -> Result) throws -> Result {
-        let result = try catalog.write { try body($0.files) }
-        // The change has happened. Whatever this leaves, the next sweep takes.
-        try? sweeper.removeDeleted()
-        return result
+    private func valuesIfAllPresent<Value>(_ query: (FileTable) throws -> [Listed<Value>]) throws -> [Value]? {
+        let listed = try catalog.readLatest { try query($0.files) }
+        let values = try valuesOfPresent(among: listed)
+        return values.count == listed.count ? values : nil
     }
 
     private func valuesOfPresent<Value>(among listed: [Listed<Value>]) throws -> [Value] {
         var values: [Value] = []
+        values.reserveCapacity(listed.count)
         for file in listed {
             if let id = file.cacheID, try Files.status(of: folder[.cache, id]) == nil {
                 cacheUse.noteGone(name: file.name, id: id)

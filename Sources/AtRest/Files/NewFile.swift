@@ -31,25 +31,27 @@ struct StoredStream: Sendable {
     let context: Data
     let header: Data
     let size: Int64
+
+    var plaintextSize: Int64 { key.plaintextLength(fileSize: size) }
+
+    /// `sample` is the start of the plaintext.
+    func type(ofSample sample: Data) -> FileType { FileType(recognizing: sample, fileSize: plaintextSize) }
+
+    /// Reads the sample back from the slot.
+    func type(sampling slot: FileSlot) throws -> FileType {
+        let reader = try Decryptor(key: key, associatedData: context).reader(for: .file(atPath: slot.path))
+        return type(ofSample: try reader.read(at: 0, count: NewFile.sampleSize))
+    }
 }
 
 extension NewFile {
     static let sampleSize: Int = 4096
 
-    /// `sample` is the start of the plaintext.
-    init(_ stream: StoredStream, in slot: FileSlot, sample: Data) {
+    init(_ stream: StoredStream, in slot: FileSlot, type: FileType) {
         let record = FileRecord(
             name: slot.name, id: slot.id, key: stream.key.serialized.insecureExport(), context: stream.context,
             header: stream.header, storedSize: stream.size, isCache: slot.isCache)
-        let size = stream.key.plaintextLength(fileSize: stream.size)
-        self.init(record: record, size: size, type: FileType(recognizing: sample, fileSize: size))
-    }
-
-    /// Reads the sample back from the slot.
-    init(sampling stream: StoredStream, in slot: FileSlot) throws {
-        let reader = try Decryptor(key: stream.key, associatedData: stream.context).reader(
-            for: .file(atPath: slot.path))
-        self.init(stream, in: slot, sample: try reader.read(at: 0, count: Self.sampleSize))
+        self.init(record: record, size: stream.plaintextSize, type: type)
     }
 
     /// Authenticates all of a Tink file that someone else wrote, under the first of the keys that fits.
@@ -64,7 +66,7 @@ extension NewFile {
                 continue
             }
             let stream = StoredStream(key: key, context: context, header: header, size: file.status.size)
-            try self.init(sampling: stream, in: slot)
+            self.init(stream, in: slot, type: try stream.type(sampling: slot))
             return
         }
         throw AtRestError(.keyMissing, "there is no key for the encrypted file")

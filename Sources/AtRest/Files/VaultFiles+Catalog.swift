@@ -11,11 +11,34 @@ extension VaultFiles {
         try store.present { try $0.infos(scoped(.prefixed(prefix.inNFC))) }
     }
 
+    /// One page of ``list(prefix:)``: up to `limit` files whose names come after `last`. A shorter page is the last one.
+    ///
+    /// Each page is of one moment of its own. A `limit` below 1 throws `invalidArgument`.
+    public func list(prefix: String = "", after last: String? = nil, limit: Int) throws -> [VaultFileInfo] {
+        guard limit > 0 else { throw AtRestError(.invalidArgument, "a page must have room for at least one file") }
+        var page: [VaultFileInfo] = []
+        var last = last?.inNFC
+        // Cache files that are gone leave room, which the next ones fill.
+        while page.count < limit {
+            let selection = scoped(.prefixed(prefix.inNFC, after: last))
+            let room = limit - page.count
+            var isAtEnd = false
+            page += try store.present { files in
+                let listed = try files.infos(selection, limit: room)
+                isAtEnd = listed.count < room
+                last = listed.last?.name
+                return listed
+            }
+            if isAtEnd { break }
+        }
+        return page
+    }
+
     /// The plaintext bytes in the files whose names start with `prefix`.
     public func totalSize(prefix: String = "") throws -> Int64 {
         let selection = FileTable.Selection.prefixed(prefix.inNFC)
         let cacheSizes = try store.present { try $0.sizes(selection.inCache) }
-        let keptSize = isCache ? 0 : try store.catalog.latest.files.keptSize(selection)
+        let keptSize = isCache ? 0 : try store.catalog.readLatest { try $0.files.keptSize(selection) }
         return keptSize + cacheSizes.reduce(0, +)
     }
 
@@ -42,21 +65,20 @@ extension VaultFiles {
 
     /// Deletes all of the files in one commit, or none if one of them is not there.
     public func delete(named names: [String]) throws {
-        try store.changeFiles { files in
-            for name in Set(names.map(\.inNFC)).sorted() {
-                let deletedCount = try files.delete(scoped(.named(name)))
-                if deletedCount == 0 { throw FileStore.noSuchFile(name) }
-            }
+        let names = Set(names.map(\.inNFC)).sorted()
+        try store.delete { files in
+            for name in names where try !files.contains(scoped(.named(name))) { throw FileStore.noSuchFile(name) }
+            return names.map { scoped(.named($0)) }
         }
     }
 
     /// Deletes, in one commit, the files whose names start with `prefix`, and returns how many there were.
     @discardableResult
     public func deleteAll(prefix: String) throws -> Int {
-        try store.changeFiles { try $0.delete(scoped(.prefixed(prefix.inNFC))) }
+        try store.delete { _ in [scoped(.prefixed(prefix.inNFC))] }
     }
 
-    private func scoped(_ selection: FileTable.Selection) -> FileTable.Selection {
+    func scoped(_ selection: FileTable.Selection) -> FileTable.Selection {
         isCache ? selection.inCache : selection
     }
 }

@@ -22,7 +22,9 @@ extension VaultFiles {
     public func importFolder(at url: URL, prefix: String = "", progress: ProgressHandler? = nil) async throws
         -> FolderReport
     {
-        try await Job.run(progress: progress) { try importFolder(atPath: url.filePath(), prefix: prefix, job: $0) }
+        try await Job.run(in: store.writeLane, progress: progress) {
+            try importFolder(atPath: url.filePath(), prefix: prefix, job: $0)
+        }
     }
 
     /// Writes the plaintext of every file below a folder, with its date, and with slashes in names as subfolders.
@@ -40,8 +42,10 @@ extension VaultFiles {
 
     package func importFolder(atPath path: String, prefix: String = "", job: Job) throws -> FolderReport {
         let (files, skipped) = try regularFiles(below: path)
-        let inputs = files.map { NamedInput(name: prefix + $0, input: .file(atPath: FilePaths.joining(path, $0))) }
-        try write(inputs, dated: .asInput, job: job)
+        let sorted = files.sorted { $0.utf8.lexicographicallyPrecedes($1.utf8) }
+        try write(names: sorted.map { prefix + $0 }, dated: .asInput, job: job) { index in
+            .file(atPath: FilePaths.joining(path, sorted[index]))
+        }
         return FolderReport(skipped: skipped)
     }
 
@@ -76,7 +80,7 @@ extension VaultFiles {
         try store.folder.refusePlaintext(at: root)
         // A name such as "vault/notes" then leads back in.
         let isAboveVault = try FilePaths.isPath(store.folder.path, inside: root)
-        let all = try list()
+        let all = try store.present { try $0.outlines(scoped(.prefixed(""))) }
         try Folders.make(root)
         try job.supervised(by: store.lifecycle).begin(total: all.map(\.size).reduce(0, +))
         var report = FolderReport()
@@ -95,7 +99,7 @@ extension VaultFiles {
     }
 
     /// Creating exclusively also catches two names that this file system takes for one.
-    private static func newFile(for file: VaultFileInfo, below root: String, job: Job) throws -> any ByteSink {
+    private static func newFile(for file: FileOutline, below root: String, job: Job) throws -> any ByteSink {
         let name = file.name
         let parts = FilePaths.components(of: name)
         guard !parts.contains(where: ["", ".", ".."].contains) else {
@@ -114,6 +118,6 @@ extension VaultFiles {
             }
             if !isLast { try Folders.make(path) }
         }
-        return AtomicSink(try AtomicFile(path: path, replacing: false), modified: file.modificationDate, job: job)
+        return AtomicSink(try AtomicFile(path: path, replacing: false), modified: file.modified, job: job)
     }
 }

@@ -21,7 +21,7 @@ public struct VaultFiles: Sendable {
 
     /// Stores off the cooperative pool. Cancelling the task leaves the vault as it was.
     public func write(_ input: ByteInput, named name: String, progress: ProgressHandler? = nil) async throws {
-        try await Job.run(progress: progress) { try write(input, named: name, job: $0) }
+        try await Job.run(in: store.writeLane, progress: progress) { try write(input, named: name, job: $0) }
     }
 
     /// Stores a copy of a file, with its modification date. The original is left as it is.
@@ -31,7 +31,9 @@ public struct VaultFiles: Sendable {
 
     /// Imports off the cooperative pool. Cancelling the task leaves the vault as it was.
     public func importFile(at url: URL, named name: String, progress: ProgressHandler? = nil) async throws {
-        try await Job.run(progress: progress) { try write(.file(url), named: name, dated: .asInput, job: $0) }
+        try await Job.run(in: store.writeLane, progress: progress) {
+            try write(.file(url), named: name, dated: .asInput, job: $0)
+        }
     }
 
     /// Stores what `body` writes, when it returns. If it throws, the vault stays as it was.
@@ -44,15 +46,13 @@ public struct VaultFiles: Sendable {
         named name: String, isolation: isolated (any Actor)? = #isolation,
         _ body: (EncryptingWriter) async throws -> Result
     ) async throws -> Result {
-        try await Job.run { _ in try makeWriter(named: name) }.finishing(after: body)
+        try await EncryptingWriter.lend(to: body) {
+            try await Job.run(in: store.writeLane) { try makeWriter(named: name, job: $0) }
+        }
     }
 
     /// A writer for pieces that arrive in callbacks. The file appears at its `finish()`.
-    public func makeWriter(named name: String) throws -> EncryptingWriter {
-        let writer = try FileCommit(names: [name], isCache: isCache, in: store).makeWriter()
-        store.lifecycle.register(writer)
-        return writer
-    }
+    public func makeWriter(named name: String) throws -> EncryptingWriter { try makeWriter(named: name, job: Job()) }
 
     /// Takes in a Tink file as it is, after authenticating all of it. The vault keeps only the key that opens it.
     public func adopt(
@@ -67,7 +67,7 @@ public struct VaultFiles: Sendable {
         _ input: ByteInput, named name: String, keyset: TinkKeyset, associatedData: Data = Data(),
         progress: ProgressHandler? = nil
     ) async throws {
-        try await Job.run(progress: progress) {
+        try await Job.run(in: store.writeLane, progress: progress) {
             try adopt(input, named: name, keyset: keyset, context: associatedData, job: $0)
         }
     }
@@ -76,7 +76,9 @@ public struct VaultFiles: Sendable {
     public func read(named name: String) throws -> Data { try read(named: name, job: Job()) }
 
     /// Reads the whole file off the cooperative pool. Cancelling the task throws `cancelled`.
-    public func read(named name: String) async throws -> Data { try await Job.run { try read(named: name, job: $0) } }
+    public func read(named name: String) async throws -> Data {
+        try await Job.run(in: .quick) { try read(named: name, job: $0) }
+    }
 
     /// Writes a file's plaintext, or the `length` bytes from `offset` on, to `output`, in constant memory.
     ///
@@ -117,18 +119,24 @@ public struct VaultFiles: Sendable {
         try record.decrypt(file, to: output, range: range, job: job.supervised(by: store.lifecycle))
     }
 
+    private func makeWriter(named name: String, job: Job) throws -> EncryptingWriter {
+        let writer = try FileCommit(names: [name], isCache: isCache, in: store, job: job).makeWriter()
+        store.lifecycle.register(writer)
+        return writer
+    }
+
     private func read(named name: String, job: @autoclosure () -> Job) throws -> Data {
         try store.use(name, onlyInCache: isCache) { try $0.readIfCurrent(job: job().supervised(by: store.lifecycle)) }
     }
 
     private func write(_ input: ByteInput, named name: String, dated dating: Dating = .now, job: Job) throws {
-        try FileCommit.perform(names: [name], isCache: isCache, in: store) { commit in
+        try FileCommit.perform(names: [name], isCache: isCache, in: store, job: job) { commit in
             try commit.write(input, at: 0, dated: dating, job: job.supervised(by: store.lifecycle))
         }
     }
 
     private func adopt(_ input: ByteInput, named name: String, keyset: TinkKeyset, context: Data, job: Job) throws {
-        try FileCommit.perform(names: [name], isCache: isCache, in: store) { commit in
+        try FileCommit.perform(names: [name], isCache: isCache, in: store, job: job) { commit in
             try commit.adopt(input, keyset: keyset, context: context, job: job.supervised(by: store.lifecycle))
         }
     }

@@ -1,7 +1,7 @@
 import Foundation
 
 /// JSON as it was read, so that members from a later release survive being written again.
-package enum JSONValue: Codable, Equatable, Sendable {
+package enum JSONValue: Encodable, Equatable, Sendable {
     case null
     case bool(Bool)
     case integer(Int64)
@@ -9,25 +9,6 @@ package enum JSONValue: Codable, Equatable, Sendable {
     case string(String)
     case array([JSONValue])
     case object([String: JSONValue])
-
-    package init(from decoder: any Decoder) throws {
-        let value = try decoder.singleValueContainer()
-        if value.decodeNil() {
-            self = .null
-        } else if let string = try? value.decode(String.self) {
-            self = .string(string)
-        } else if let integer = try? value.decode(Int64.self) {
-            self = .integer(integer)
-        } else if let members = try? value.decode([String: JSONValue].self) {
-            self = .object(members)
-        } else if let elements = try? value.decode([JSONValue].self) {
-            self = .array(elements)
-        } else if let flag = try? value.decode(Bool.self) {
-            self = .bool(flag)
-        } else {
-            self = .number(try value.decode(Double.self))
-        }
-    }
 
     package func encode(to encoder: any Encoder) throws {
         var container = encoder.singleValueContainer()
@@ -44,10 +25,35 @@ package enum JSONValue: Codable, Equatable, Sendable {
 
     /// Nil for anything but valid JSON within the limit on nesting.
     package init?(parsing data: Data, limits: Limits = Limits()) {
-        guard Nesting.depth(ofJSON: data) <= limits.nestingDepth,
-            let value = try? JSONDecoder().decode(JSONValue.self, from: data)
-        else { return nil }
-        self = value
+        guard let object = Self.object(parsing: data, limits: limits) else { return nil }
+        self.init(object: object)
+    }
+
+    /// As Foundation's own types. Nil as for `init(parsing:limits:)`.
+    static func object(parsing data: Data, limits: Limits) -> Any? {
+        guard Nesting.depth(ofJSON: data) <= limits.nestingDepth else { return nil }
+        return try? JSONSerialization.jsonObject(with: data, options: .fragmentsAllowed)
+    }
+
+    private init(object: Any) {
+        switch object {
+        case let text as String: self = .string(text)
+        case let number as NSNumber: self.init(number: number)
+        case let members as [String: Any]: self = .object(members.mapValues(JSONValue.init(object:)))
+        case let elements as [Any]: self = .array(elements.map(JSONValue.init(object:)))
+        default: self = .null
+        }
+    }
+
+    private init(number: NSNumber) {
+        if type(of: number) == type(of: NSNumber(value: true)) {
+            self = .bool(number.boolValue)
+        } else if number is NSDecimalNumber {
+            // Its own conversions round badly.
+            self = Int64(number.description).map(JSONValue.integer) ?? .number(Double(number.description) ?? .nan)
+        } else {
+            self = Int64(exactly: number).map(JSONValue.integer) ?? .number(number.doubleValue)
+        }
     }
 
     package func encoded(pretty: Bool = false) throws -> Data {

@@ -161,7 +161,7 @@ final class Drain {
     /// For an item that some drain has taken in. A slower one may have put its data back after the file was deleted.
     private func finish(_ item: InboxItem) throws {
         if try Files.status(of: item.destination) != nil,
-            try !store.catalog.latest.files.contains(id: item.fileID)
+            try !store.catalog.read({ try $0.files.contains(id: item.fileID) })
         {
             try Files.remove(item.destination)
         }
@@ -208,7 +208,7 @@ final class Drain {
     }
 
     private func hasReceipt(_ item: InboxItem) throws -> Bool {
-        try store.catalog.latest.receipts.contains(item.fileID)
+        try store.catalog.read { try $0.receipts.contains(item.fileID) }
     }
 
     /// Newest first. It is asked for each item, since a rotation may have come in between.
@@ -224,12 +224,18 @@ final class Drain {
     private static func freeName(like name: String, in files: FileTable) throws -> String {
         let last = name.lastIndex(of: "/").map(name.index(after:)) ?? name.startIndex
         let dot = name[last...].dropFirst().lastIndex(of: ".") ?? name.endIndex
-        var candidate = name
-        var number = 1
-        while try files.contains(.named(candidate)) {
-            number += 1
-            candidate = "\(name[..<dot]) (\(number))\(name[dot...])"
+        func candidate(_ number: Int) -> String { number == 1 ? name : "\(name[..<dot]) (\(number))\(name[dot...])" }
+        // Long strides find a free number, and halving them one that follows a taken one, however many those are.
+        var taken = 0
+        var free = 1
+        while try files.contains(.named(candidate(free))) {
+            taken = free
+            free += min(max(1, free / 4), 1 << 20)
         }
-        return candidate
+        while free - taken > 1 {
+            let middle = (taken + free) / 2
+            if try files.contains(.named(candidate(middle))) { taken = middle } else { free = middle }
+        }
+        return candidate(free)
     }
 }

@@ -49,7 +49,9 @@ public struct DropBox: Sendable {
     public func drop(
         _ input: ByteInput, named name: String, metadata: [String: String] = [:], progress: ProgressHandler? = nil
     ) async throws {
-        try await Job.run(progress: progress) { try drop(input, named: name, metadata: metadata, job: $0) }
+        try await Job.run(in: .commits, progress: progress) {
+            try drop(input, named: name, metadata: metadata, job: $0)
+        }
     }
 
     /// Moves a file into the inbox by renaming it, which takes no longer for a large one. From another volume it is copied.

@@ -74,10 +74,13 @@ struct VaultFolder: Sendable {
 
     /// What a kill left of `replace`. Only under the lock, when no one can be writing one.
     func removeTemporaryFiles() throws {
-        for name in try Folders.names(in: path) where name.hasPrefix(".atrest-") && !WriteMarker.isMarker(name) {
+        for name in try Folders.names(in: path) where name.hasPrefix(".atrest-") && !Self.isBookkeeping(name) {
             try Folders.removeTree(FilePaths.joining(path, name))
         }
     }
+
+    /// Whether a name in the folder is ours, although it is no part of the vault.
+    static func isBookkeeping(_ name: String) -> Bool { WriteMarker.isMarker(name) || name == SpaceReserve.fileName }
 
     /// The lock on the keyring and `vault.json`. It is held only briefly, and never during a prompt.
     func whileLocked<Result>(lifecycle: VaultLifecycle, _ body: () throws -> Result) throws -> Result {

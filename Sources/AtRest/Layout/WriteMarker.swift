@@ -1,11 +1,16 @@
 import Foundation
 
-/// An empty file in the vault's folder that says that a write is unfinished, and whose it is.
+/// An empty file in the vault's folder that says that a write or a backup is unfinished, and whose it is.
 ///
 /// The catalog cannot say the first, since an older copy of it may have been put back. A lock cannot say the second,
 /// since none may be held while streaming. Losing a marker only keeps a leftover from being swept.
 struct WriteMarker: Sendable {
-    private static let prefix: String = ".atrest-writing-"
+    /// The value is how the file's name starts.
+    enum Work: String, CaseIterable {
+        case file = ".atrest-writing-"
+        case backup = ".atrest-backup-"
+    }
+
     /// The names of those whose writers are at work in this process.
     private static let live = Locked<Set<String>>([])
 
@@ -22,10 +27,10 @@ struct WriteMarker: Sendable {
     }
 
     /// Marks a write that begins now. End it with `remove()` or `abandon()`.
-    init(creatingIn folder: VaultFolder) throws {
+    init(for work: Work = .file, creatingIn folder: VaultFolder) throws {
         since = Date().timeIntervalSince1970
         owner = ProcessInfo.processInfo.processIdentifier
-        name = "\(Self.prefix)\(owner)-\(since.bitPattern)-\(try Crypto.randomData(count: 4).hexDigits)"
+        name = "\(work.rawValue)\(owner)-\(since.bitPattern)-\(try Crypto.randomData(count: 4).hexDigits)"
         path = FilePaths.joining(folder.path, name)
         Self.live.withValue { _ = $0.insert(name) }
         do {
@@ -36,9 +41,10 @@ struct WriteMarker: Sendable {
         }
     }
 
-    private init?(named name: String, in folder: VaultFolder) {
-        let parts = name.dropFirst(Self.prefix.count).split(separator: "-")
-        guard Self.isMarker(name), parts.count == 3, let owner = Int32(parts[0]), let bits = UInt64(parts[1]) else {
+    private init?(named name: String, for work: Work, in folder: VaultFolder) {
+        let parts = name.dropFirst(work.rawValue.count).split(separator: "-")
+        guard name.hasPrefix(work.rawValue), parts.count == 3, let owner = Int32(parts[0]), let bits = UInt64(parts[1])
+        else {
             return nil
         }
         since = Double(bitPattern: bits)
@@ -47,10 +53,10 @@ struct WriteMarker: Sendable {
         path = FilePaths.joining(folder.path, name)
     }
 
-    static func isMarker(_ name: String) -> Bool { name.hasPrefix(prefix) }
+    static func isMarker(_ name: String) -> Bool { Work.allCases.contains { name.hasPrefix($0.rawValue) } }
 
-    static func all(in folder: VaultFolder) throws -> [WriteMarker] {
-        try Folders.names(in: folder.path).compactMap { WriteMarker(named: $0, in: folder) }
+    static func all(for work: Work = .file, in folder: VaultFolder) throws -> [WriteMarker] {
+        try Folders.names(in: folder.path).compactMap { WriteMarker(named: $0, for: work, in: folder) }
     }
 
     /// For a write that has left nothing to sweep. If it fails, a sweep finds that out and removes the marker.

@@ -11,7 +11,7 @@ extension VaultLifecycle {
     }
 
     /// Decoded values are dropped, and observers are woken to find out.
-    func register(_ cache: PreferenceCache, and watcher: CommitWatcher) {
+    func register(_ cache: PreferenceCache, and watcher: PreferenceWatcher) {
         register(cache) { cache, _ in
             cache.clear()
             return true

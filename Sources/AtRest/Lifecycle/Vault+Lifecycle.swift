@@ -11,6 +11,7 @@ extension Vault {
         guard !lifecycle.isIn(.destroyed) else { throw VaultLifecycle.State.destroyed.error }
         try keys.unlock(using: isLight ? protectors.map(\.withoutPrompts) : protectors)
         lifecycle.leave(.locked)
+        preferences.watcher.wakeAll()
         resumeReencryption()
     }
 
@@ -32,6 +33,7 @@ extension Vault {
     /// Lets work start again. What was interrupted has to be called again.
     public func resume() {
         lifecycle.leave(.suspended)
+        preferences.watcher.wakeAll()
         resumeReencryption()
     }
 }

@@ -57,7 +57,7 @@ final class Reencryption: Sendable {
         lock.unlock()
         guard !isSmall else { return }
         backgroundWork.enter()
-        WorkerPool.shared.submit { [self] in
+        WorkerPool.shared.start { [self] in
             try? finish(job: Job())
             backgroundWork.leave()
         }

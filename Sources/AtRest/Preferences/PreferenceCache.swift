@@ -1,37 +1,69 @@
-/// Decoded preferences, which stay good for as long as the catalog's change counter does.
+/// Decoded preferences. Each stays good for as long as the catalog's change counter does, or else its stored bytes.
 final class PreferenceCache: Sendable {
     /// The type is compared first, because a cast could convert where decoding would not.
     private struct Entry {
+        var reading: PreferenceReading
         let type: Any.Type
         let value: Any?
+
+        /// A guess at the bytes that it takes.
+        var cost: Int { 256 + 2 * (reading.value?.bytes.count ?? 0) }
     }
 
     private struct State {
-        var counter: UInt32?
         var entries: [String: Entry] = [:]
+        var cost: Int = 0
+
+        mutating func remove(_ name: String) { cost -= entries.removeValue(forKey: name)?.cost ?? 0 }
     }
 
-    private static let capacity: Int = 1024
+    private static let budget: Int = 8 << 20
+    /// Larger values are read each time.
+    private static let largestCost: Int = 129 << 10
 
     private let state = Locked(State())
 
     /// The outer nil means "not cached".
     func value<Value>(for key: VaultPreferenceKey<Value>, counter: UInt32) -> Value?? {
-        guard let entry = entry(named: key.name, counter: counter), entry.type == Value.self else { return nil }
+        guard let entry = entry(for: key), entry.reading.counter == counter else { return nil }
         return .some(entry.value.flatMap { $0 as? Value })
     }
 
-    func remember<Value>(_ value: Value?, for key: VaultPreferenceKey<Value>, counter: UInt32?) {
-        let entry = Entry(type: Value.self, value: value.map { $0 as Any })
+    /// Decodes what has been read, unless those are the bytes that it knows already, and remembers it.
+    func value<Value>(for key: VaultPreferenceKey<Value>, from reading: PreferenceReading) throws -> Value? {
+        let value: Value?
+        if let known = entry(for: key), known.reading.value == reading.value {
+            value = known.value.flatMap { $0 as? Value }
+        } else {
+            value = try reading.value?.decoded(as: Value.self, named: key.name)
+        }
+        remember(Entry(reading: reading, type: Value.self, value: value.map { $0 as Any }), named: key.name)
+        return value
+    }
+
+    func forget(names: Set<String>) {
         state.withValue { state in
-            if state.counter != counter || state.entries.count >= Self.capacity { state = State(counter: counter) }
-            state.entries[key.name] = entry
+            for name in names { state.remove(name) }
         }
     }
 
     func clear() { state.withValue { $0 = State() } }
 
-    private func entry(named name: String, counter: UInt32) -> Entry? {
-        state.withValue { $0.counter == counter ? $0.entries[name] : nil }
+    private func entry<Value>(for key: VaultPreferenceKey<Value>) -> Entry? {
+        let entry = state.withValue { $0.entries[key.name] }
+        return entry?.type == Value.self ? entry : nil
+    }
+
+    private func remember(_ entry: Entry, named name: String) {
+        state.withValue { state in
+            state.remove(name)
+            guard entry.cost <= Self.largestCost else { return }
+            // At random, so that going round more preferences than fit still finds most of them.
+            while state.cost + entry.cost > Self.budget {
+                for name in Array(state.entries.keys) where Int.random(in: 0..<8) == 0 { state.remove(name) }
+            }
+            state.entries[name] = entry
+            state.cost += entry.cost
+        }
     }
 }

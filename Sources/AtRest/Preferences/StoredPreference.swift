@@ -140,13 +140,13 @@ extension StoredPreference {
         }
         guard let text = String(data: json, encoding: .utf8) else { throw invalid("it must be saved as UTF-8") }
         try Nesting.check(Nesting.depth(ofJSON: json), of: "the value", limits: limits)
-        guard JSONValue(parsing: Data(text.utf8), limits: limits) != nil else {
+        guard JSONValue.object(parsing: Data(text.utf8), limits: limits) != nil else {
             throw invalid(
                 text.allSatisfy(\.isWhitespace)
                     ? "it is empty" : "it must be one value, with text in double quotes, finite numbers and no comments"
             )
         }
-        var bytes = Data()
+        var bytes: [UInt8] = []
         var isInString = false
         var isEscaped = false
         for byte in text.utf8 where isInString || byte > 0x20 {
@@ -158,6 +158,6 @@ extension StoredPreference {
             isEscaped = byte == UInt8(ascii: "\\") && !isEscaped
             bytes.append(byte)
         }
-        self.bytes = bytes
+        self.bytes = Data(bytes)
     }
 }

@@ -88,7 +88,7 @@ extension VaultPreferences {
 
     /// Remembers what was imported, so that a rerun neither brings back a removed value nor overwrites a newer one.
     private func take(_ offers: [Offer]) throws -> PreferenceReport {
-        try writing { tables in
+        try writing(to: Set(offers.map(\.name.inNFC))) { tables in
             var report = PreferenceReport()
             for offer in offers { try take(offer, into: tables, report: &report) }
             return report

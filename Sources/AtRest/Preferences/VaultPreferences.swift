@@ -4,18 +4,17 @@ import Foundation
 ///
 /// A read sees what any process has committed. A value that cannot be read is an error, never the default.
 public struct VaultPreferences: Sendable {
-    /// Larger values are read each time, and not held in memory.
-    private static let largestCached: Int = 64 << 10
-
     let limits: Limits
-    let watcher: CommitWatcher
+    let watcher: PreferenceWatcher
+    private let lifecycle: VaultLifecycle
     private let catalog: Catalog
     private let cache = PreferenceCache()
 
     init(catalog: Catalog, lifecycle: VaultLifecycle, limits: Limits) {
         self.catalog = catalog
         self.limits = limits
-        watcher = CommitWatcher(catalog)
+        watcher = PreferenceWatcher(catalog: catalog, lifecycle: lifecycle)
+        self.lifecycle = lifecycle
         lifecycle.register(cache, and: watcher)
     }
 
@@ -24,13 +23,9 @@ public struct VaultPreferences: Sendable {
         if let counter = try catalog.changeCounter(), let cached = cache.value(for: key, counter: counter) {
             return cached
         }
-        return try catalog.readWithCounter { tables, counter in
-            let stored = try tables.preferences.value(named: key.name)
-            let value = try stored?.decoded(as: Value.self, named: key.name)
-            let size = stored?.bytes.count ?? 0
-            if size <= Self.largestCached { cache.remember(value, for: key, counter: try counter()) }
-            return value
-        }
+        // A lock that came meanwhile has emptied the cache, which must stay so.
+        defer { if lifecycle.state != nil { cache.clear() } }
+        return try cache.value(for: key, from: reading(key.name))
     }
 
     /// A preference's value, or its default when it is not set.
@@ -53,7 +48,7 @@ public struct VaultPreferences: Sendable {
     public func update<Value>(_ key: VaultPreferenceKey<Value>, _ change: (inout Value?) throws -> Void) throws
         -> Value?
     {
-        try writing { tables in
+        try writing(to: [key.name]) { tables in
             var value = try tables.preferences.value(named: key.name)?.decoded(as: Value.self, named: key.name)
             try change(&value)
             try store(value.map(StoredPreference.init(encoding:)), named: key.name, in: tables.preferences)
@@ -88,7 +83,7 @@ public struct VaultPreferences: Sendable {
 
     /// The names that are set, in the order of their bytes.
     public func names() throws -> [String] {
-        try catalog.read { try $0.preferences.names() }
+        try catalog.readLatest { try $0.preferences.names() }
     }
 
     /// Deletes a preference. Throws `notFound` when it is not set, which setting it to nil does not.
@@ -96,8 +91,9 @@ public struct VaultPreferences: Sendable {
 
     /// Deletes all of the preferences in one commit, or none if one is not set.
     public func delete(named names: [String]) throws {
-        try writing { tables in
-            for name in Set(names.map(\.inNFC)).sorted() {
+        let names = Set(names.map(\.inNFC))
+        try writing(to: names, onlyDeletes: true) { tables in
+            for name in names.sorted() {
                 guard try tables.preferences.delete(named: name) else {
                     throw AtRestError(.notFound, "the vault has no preference \(quoted(name))")
                 }
@@ -122,8 +118,10 @@ public struct VaultPreferences: Sendable {
         try store(StoredPreference(json: json, limits: limits), named: name)
     }
 
-    func stored(_ name: String) throws -> StoredPreference? {
-        try catalog.read { try $0.preferences.value(named: name) }
+    func stored(_ name: String) throws -> StoredPreference? { try reading(name).value }
+
+    func reading(_ name: String) throws -> PreferenceReading {
+        try catalog.readLatest { try PreferenceReading(of: name, in: $0) }
     }
 
     /// Nil deletes it.
@@ -137,17 +135,21 @@ public struct VaultPreferences: Sendable {
         try table.set(value, named: name)
     }
 
+    /// The names are in NFC.
     @discardableResult
-    func writing<Result>(_ body: (Tables) throws -> Result) throws -> Result {
+    func writing<Result>(to names: Set<String>, onlyDeletes: Bool = false, _ body: (Tables) throws -> Result) throws
+        -> Result
+    {
         defer {
-            cache.clear()
-            watcher.wakeAll()
+            cache.forget(names: names)
+            watcher.wake(names: names)
         }
-        return try catalog.write(body)
+        return try onlyDeletes ? catalog.delete(body) : catalog.write(body)
     }
 
     private func store(_ value: StoredPreference?, named name: String) throws {
-        try writing { try store(value, named: name, in: $0.preferences) }
+        let name = try name.asStoredName(limits: value == nil ? nil : limits)
+        try writing(to: [name], onlyDeletes: value == nil) { try store(value, named: name, in: $0.preferences) }
     }
 
     private func checkSize(_ size: Int) throws {

@@ -58,17 +58,19 @@ final class PreferenceObserver<Value: Sendable> {
     }
 
     private func follow() {
-        let values = source.values
-        follower = Task { [weak self] in
-            // Nothing announces an unlock or a resume, so a read that fails is tried again.
-            repeat {
+        var values = source.values
+        values.throwsWhenSuspended = true
+        follower = Task { [weak self, values] in
+            var iterator = values.makeAsyncIterator()
+            while true {
                 do {
-                    for try await value in values { self?.show(.available(value)) }
+                    guard let value = try await iterator.next() else { return }
+                    self?.show(.available(value))
                 } catch {
                     let error = Self.ours(error)
                     self?.show(error.code == .keyUnavailable ? .locked : .unreadable(error))
                 }
-            } while (try? await Task.sleep(nanoseconds: 250_000_000)) != nil
+            }
         }
     }
 

@@ -126,7 +126,7 @@ final class Names {
     static func words(in name: String) -> [String] {
         let isASCII = name.utf8.allSatisfy { $0 < 0x80 }
         let scalars = Array(
-            (isASCII ? name : name.decomposedStringWithCompatibilityMapping.precomposedStringWithCanonicalMapping)
+            (isASCII ? name : Normalization.nfkd.apply(to: name).inNFC)
                 .unicodeScalars)
         var words = [String.UnicodeScalarView()]
         for (index, scalar) in scalars.enumerated() {

@@ -28,7 +28,7 @@ struct Canaries: Sendable {
             }
             var seen: Set<[UInt8]> = []
             for spelling in [
-                secret, secret.precomposedStringWithCanonicalMapping, secret.decomposedStringWithCanonicalMapping,
+                secret, secret.inNFC, Normalization.nfd.apply(to: secret),
             ] {
                 for (name, needle) in Self.forms(of: spelling) where needle.bytes.count >= Needles.shortest {
                     let isNew = seen.insert(needle.bytes).inserted

@@ -3,18 +3,44 @@ import Foundation
 
 /// Results go to standard output, and everything else to standard error.
 enum Console {
-    static func print(_ line: String) throws {
-        try Data((line + "\n").utf8).withBuffer(ByteOutput.handle(.standardOutput).write)
+    static func print(_ line: String) throws { try write(line + "\n") }
+
+    /// The lines are made as they are written, so that a long list is not held twice.
+    static func print(lines: some Sequence<String>) throws {
+        var pending = ""
+        for line in lines { try add(line + "\n", to: &pending) }
+        try write(pending)
     }
 
-    static func printJSON(_ value: some Encodable) throws {
-        let encoder = JSONEncoder()
-        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-        try print(json: encoder.encode(value))
+    static func printJSON(_ value: some Encodable) throws { try print(json: encode(value)) }
+
+    /// An array, whose elements are made as they are written.
+    static func printJSON(elements: some Sequence<some Encodable>) throws {
+        var pending = "["
+        for (index, element) in elements.enumerated() {
+            let json = String(decoding: try encode(element), as: UTF8.self).escapingControlsInJSON
+            try add(index == 0 ? json : "," + json, to: &pending)
+        }
+        try print(pending + "]")
     }
 
     static func print(json: Data) throws {
         try print(String(decoding: json, as: UTF8.self).escapingControlsInJSON)
+    }
+
+    private static func encode(_ value: some Encodable) throws -> Data {
+        let encoder = JSONEncoder()
+        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+        return try encoder.encode(value)
+    }
+
+    private static func add(_ text: String, to pending: inout String) throws {
+        pending += text
+        if pending.utf8.count > 64 << 10 { try write(exchange(&pending, with: "")) }
+    }
+
+    private static func write(_ text: String) throws {
+        try Data(text.utf8).withBuffer(ByteOutput.handle(.standardOutput).write)
     }
 
     static func note(_ line: String) { writeToStandardError(line.escapingControls + "\n") }

@@ -45,6 +45,9 @@ package enum SystemCalls {
         return try write()
     }
 
+    /// How many descriptors the process may have open.
+    static var descriptorLimit: Int { Int(getdtablesize()) }
+
     /// Every descriptor that the process has open, and perhaps more.
     static func possibleDescriptors() -> [Int32] {
         // A sandbox may hide it.

@@ -46,6 +46,9 @@ package enum SystemCalls {
         return written
     }
 
+    /// How many descriptors the process may have open.
+    static var descriptorLimit: Int { Int(getdtablesize()) }
+
     /// Every descriptor that the process has open, and perhaps more.
     static func possibleDescriptors() -> [Int32] {
         // It cannot be listed when the descriptors have run out.

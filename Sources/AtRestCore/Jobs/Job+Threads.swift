@@ -1,25 +1,40 @@
 import Foundation
 
 extension Job {
-    /// Runs blocking work on the worker pool, and passes the task's cancellation on to it.
+    /// A wait for the app that lasts longer than this lets the next call in the lane start.
+    private static let longestWaitInLane: Duration = .milliseconds(100)
+
+    /// Set for the app's code that a job is waiting for. Calls from there must not queue behind that job.
+    @TaskLocal private static var laneOfAwaitedCalls: Lane?
+
+    /// Runs blocking work on the worker pool, once there is a place in `lane`, and passes the task's cancellation on.
     package static func run<Value: Sendable>(
-        progress: ProgressHandler? = nil, _ work: @escaping @Sendable (Job) throws -> Value
+        in lane: Lane = .general, progress: ProgressHandler? = nil, _ work: @escaping @Sendable (Job) throws -> Value
     ) async throws -> Value {
+        let place = try await LanePlace(in: laneOfAwaitedCalls ?? lane)
         let job = Job(progress: progress)
         let system = Files.system
-        return try await withTaskCancellationHandler {
-            try await withCheckedThrowingContinuation { continuation in
-                WorkerPool.shared.submit {
+        let outcome = Locked<Result<Value, any Error>>(.failure(cancellation))
+        await withTaskCancellationHandler {
+            await withCheckedContinuation { continuation in
+                WorkerPool.shared.start {
                     let result = Result {
                         try job.checkCancellation()
-                        return try Files.$system.withValue(system) { try work(job) }
+                        return try LanePlace.$current.withValue(place) {
+                            try Files.$system.withValue(system) { try work(job) }
+                        }
                     }
-                    continuation.resume(with: result)
+                    outcome.withValue { $0 = result }
+                } then: {
+                    place.leave()
+                    continuation.resume()
                 }
             }
         } onCancel: {
             job.cancel()
         }
+        // Taken out, so that the worker cannot be the last to hold it.
+        return try outcome.withValue { exchange(&$0, with: .failure(cancellation)) }.get()
     }
 
     /// Calls `body` for each index, with a few helpers when there are `many`, and stops at the first failure.
@@ -29,7 +44,7 @@ extension Job {
         let threadCount = count >= many && allowsThreads ? min(ProcessInfo.processInfo.activeProcessorCount, 4) : 1
         for _ in 1..<max(1, threadCount) {
             helpers.enter()
-            let hasStarted = WorkerPool.shared.submitIfFree {
+            let hasStarted = WorkerPool.shared.startHelperIfFree {
                 loop.work()
                 helpers.leave()
             }
@@ -46,7 +61,7 @@ extension Job {
         let outcome = Locked<Result<Value, any Error>?>(nil)
         let task = Task {
             do {
-                let value = try await work()
+                let value = try await Self.$laneOfAwaitedCalls.withValue(Lane(places: 1), operation: work)
                 outcome.withValue { $0 = .success(value) }
             } catch {
                 outcome.withValue { $0 = .failure(error) }
@@ -62,10 +77,10 @@ extension Job {
 
     /// Calls `isReady`, which waits for a moment, until it is true or the job is cancelled.
     func waitForTheApp(until isReady: () throws -> Bool) throws {
-        if try !isReady() {
-            try WorkerPool.shared.waitingForTheApp {
-                repeat { try checkCancellation() } while try !isReady()
-            }
+        let start = ContinuousClock.now
+        while try !isReady() {
+            try checkCancellation()
+            if start.duration(to: .now) > Self.longestWaitInLane { LanePlace.current?.stepAside() }
         }
         try checkCancellation()
     }

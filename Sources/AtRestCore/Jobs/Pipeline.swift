@@ -98,7 +98,7 @@ package final class Pipeline: @unchecked Sendable {
         let workers = min(cores, Self.mostWorkers, max(2, Self.bufferBudget / (2 * stage.capacity)))
         for _ in 1..<max(1, workers) {
             // Weak, so that a helper that starts late cannot keep an unfinished output alive.
-            WorkerPool.shared.submitIfFree { [weak self, turns] in
+            WorkerPool.shared.startHelperIfFree { [weak self, turns] in
                 guard turns.join() else { return }
                 self?.work { _ in }
                 turns.leave()

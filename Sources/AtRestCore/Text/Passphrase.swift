@@ -26,14 +26,14 @@ public struct Passphrase: Sendable, Equatable {
     }
 
     /// In NFC, which is how AtRest's own formats take a passphrase.
-    package var composed: SecretBytes { SecretBytes(utf8Of: text.precomposedStringWithCanonicalMapping) }
+    package var composed: SecretBytes { SecretBytes(utf8Of: Normalization.nfc.apply(to: text)) }
 
     private var text: String { String(decoding: bytes.insecureExport(), as: UTF8.self) }
 
     /// What to try when reading: as given, then composed, then decomposed, since keyboards differ in what they send.
     package var spellings: [SecretBytes] {
         var result = [bytes]
-        let decomposed = SecretBytes(utf8Of: text.decomposedStringWithCanonicalMapping)
+        let decomposed = SecretBytes(utf8Of: Normalization.nfd.apply(to: text))
         for candidate in [composed, decomposed] where !result.contains(candidate) {
             result.append(candidate)
         }

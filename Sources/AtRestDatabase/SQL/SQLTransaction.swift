@@ -1,4 +1,5 @@
 import AtRestCore
+import Foundation
 
 /// Runs SQL inside `EncryptedDatabase.read(_:)` or `EncryptedDatabase.write(_:)`, and only there.
 ///
@@ -12,6 +13,7 @@ public final class SQLTransaction {
 
     let session: Session
     private let kind: Kind
+    private let settings: ConnectionSettings
     private var openRows: [OpenRows] = []
     private var failure: (any Error)?
     private var hasEnded: Bool = false
@@ -20,7 +22,8 @@ public final class SQLTransaction {
     /// The rowid of the last row inserted.
     public private(set) var lastInsertedRowID: Int64 = 0
 
-    init(_ kind: Kind, in session: Session) {
+    init(_ kind: Kind, in session: Session, settings: ConnectionSettings) {
+        self.settings = settings
         self.kind = kind
         self.session = session
     }
@@ -43,9 +46,11 @@ public final class SQLTransaction {
                 if isFirst, isLast { statements.giveBack(statement, for: sql) }
                 isFirst = false
             }
-            try start(statement, with: isLast ? rest : rest.prefix(statement.parameterCount))
+            let own = isLast ? rest : rest.prefix(statement.parameterCount)
+            try start(statement, with: own)
             rest = rest.dropFirst(statement.parameterCount)
             while try statement.step() {}
+            if statement.changesSettings { try settings.note(statement, arguments: own, on: statements.connection) }
         }
         if let cached = statements.take(sql) {
             try run(cached, isLast: true)
@@ -64,6 +69,10 @@ public final class SQLTransaction {
             try start(statement, with: arguments[...])
             statements.lend(statement)
             let rows = try SQLRows(statement, sql: sql, in: self)
+            if statement.changesSettings {
+                try rows.fetchAll()
+                try settings.note(statement, arguments: arguments[...], on: statements.connection)
+            }
             lastInsertedRowID = statements.connection.lastInsertedRowID
             openRows.removeAll { $0.rows == nil }
             openRows.append(OpenRows(rows: rows))
@@ -86,10 +95,12 @@ public final class SQLTransaction {
         try rows(sql, arguments).next()?.decode(type)
     }
 
-    /// All rows at once. Unlike iterating, it throws a failure on the way right here.
-    package func allRows(_ sql: String, _ arguments: [(any SQLValueConvertible)?] = []) throws -> [SQLRow] {
-        let all = Array(try rows(sql, arguments))
-        return try usable { _ in all }
+    /// Unlike iterating, it throws a failure on the way right here.
+    package func forEachRow(_ sql: String, _ arguments: [(any SQLValueConvertible)?], _ body: (SQLRow) throws -> Void)
+        throws
+    {
+        for row in try rows(sql, arguments) { try body(row) }
+        try usable { _ in }
     }
 
     /// Lends a prepared statement, for loops that cannot afford a row object each time.
@@ -108,6 +119,12 @@ public final class SQLTransaction {
 
     /// For a native database in a rollback mode: a number that every commit changes.
     package func changeCounter() throws -> UInt32? { try session.call { try $0.changeCounter() } }
+
+    /// It differs from an earlier one when any other connection has committed in between.
+    package func dataVersion() throws -> DataVersion {
+        let count = try withStatement("PRAGMA data_version") { try $0.step() ? $0.integer(at: 0) : 0 }
+        return DataVersion(session: session.id, count: count)
+    }
 
     func fail(with error: any Error) { failure = failure ?? error }
 
@@ -175,4 +192,10 @@ public final class SQLTransaction {
             return try body(statements)
         }
     }
+}
+
+/// SQLite's count of other connections' commits, which each connection starts anew.
+package struct DataVersion: Equatable {
+    let session: UUID
+    let count: Int64
 }

@@ -5,17 +5,20 @@ import Foundation
 ///
 /// Unchecked: the lock guards the statements and the depth.
 final class Session: @unchecked Sendable {
+    let id = UUID()
     private let lock = NSRecursiveLock()
     private let lease: LockLease?
+    private let isSupervised: Bool
     private let interruption = Locked<Interruption?>(nil)
     private var statements: StatementCache?
     /// Above one inside a function that the SQL calls.
     private var depth: Int = 0
 
-    init(_ connection: Connection) {
+    init(_ connection: Connection, supervisor: (any Supervisor)?) {
         statements = StatementCache(connection)
         lease = connection.mainFile?.lease
-        connection.keys?.supervisor?.register(self) { $0.end(because: $1) }
+        isSupervised = supervisor != nil
+        supervisor?.register(self) { $0.end(because: $1) }
     }
 
     var hasEnded: Bool { interruption.withValue { $0 != nil } }
@@ -26,10 +29,10 @@ final class Session: @unchecked Sendable {
         depth += 1
         defer {
             depth -= 1
-            if depth == 0, lease != nil, hasEnded { statements = nil }
+            if depth == 0, isSupervised, hasEnded { statements = nil }
             lock.unlock()
         }
-        if lease != nil, let interruption = interruption.withValue({ $0 }) { throw interruption.error }
+        if isSupervised, let interruption = interruption.withValue({ $0 }) { throw interruption.error }
         guard let statements else { throw AtRestError(.invalidArgument, "the database has been closed") }
         return try body(statements)
     }

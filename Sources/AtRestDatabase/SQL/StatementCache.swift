@@ -43,16 +43,14 @@ final class StatementCache {
     func changeCounter() throws -> UInt32? { try file?.changeCounter() }
 
     /// For a connection that runs the same few queries of ours, over and over. The rows have no column names.
-    func allRows(_ sql: String, _ arguments: [(any SQLValueConvertible)?]) throws -> [SQLRow] {
+    func forEachRow(_ sql: String, _ arguments: [(any SQLValueConvertible)?], _ body: (SQLRow) throws -> Void) throws {
         let statement = try repeated.first { $0.sql == sql }?.statement ?? connection.prepare(sql)
         if !repeated.contains(where: { $0.statement === statement }) { repeated.append((sql, statement)) }
         defer { statement.reset() }
         try statement.bind(arguments[...])
-        var rows: [SQLRow] = []
         while try statement.step() {
-            rows.append(SQLRow(columns: [], values: (0..<statement.columnCount).map(statement.value(at:))))
+            try body(SQLRow(columns: [], values: (0..<statement.columnCount).map(statement.value(at:))))
         }
-        return rows
     }
 
     /// Runs one statement that has no arguments.

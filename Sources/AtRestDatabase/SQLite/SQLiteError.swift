@@ -13,6 +13,12 @@ public struct SQLiteError: Error, Hashable, Sendable {
         [SQLITE_CANTOPEN, SQLITE_READONLY].contains(code & 0xFF) && systemError != .EMFILE && systemError != .ENFILE
     }
 
+    /// Whether the disk, or the user's quota, is known to be full.
+    package var isDiskFull: Bool { code == SQLITE_FULL || systemError == .ENOSPC || systemError == .EDQUOT }
+
+    /// SQLite does not always say why it could not create or write a journal.
+    package var mayBeDiskFull: Bool { isDiskFull || code == SQLITE_CANTOPEN || code == Self.writeFailed }
+
     static func check(_ code: Int32) throws {
         if code != SQLITE_OK { throw failure(code) }
     }

@@ -12,12 +12,15 @@ package final class Statement {
     private unowned let connection: Connection
     /// `ATTACH` and `VACUUM INTO` open files, which then get the connection's key.
     private let opensFiles: Bool
+    /// Whether it may change what `ConnectionSettings` keeps.
+    let changesSettings: Bool
 
     private init(_ handle: OpaquePointer, on connection: Connection) {
         self.handle = handle
         self.connection = connection
         let text = SQLText(of: handle)
         opensFiles = text?.starts(with: "attach") == true || text?.starts(with: "vacuum") == true
+        changesSettings = ["pragma", "attach", "detach"].contains { text?.starts(with: $0) == true }
     }
 
     deinit { sqlite3_finalize(handle) }
@@ -42,6 +45,7 @@ package final class Statement {
         }
     }
 
+    var text: SQLText? { SQLText(of: handle) }
     package var columnCount: Int { Int(sqlite3_column_count(handle)) }
     var isReadOnly: Bool { sqlite3_stmt_readonly(handle) != 0 }
     var parameterCount: Int { Int(sqlite3_bind_parameter_count(handle)) }
@@ -151,7 +155,7 @@ package final class Statement {
     /// Plain SQLite parses SQLCipher's clause and ignores it, so the file would quietly get another key than the one named.
     private func refuseAttachKey() throws {
         let pattern = #"(?is)^attach\b.*\bas\s+\S+\s+key\b"#
-        guard SQLText(of: handle)?.string.range(of: pattern, options: .regularExpression) != nil else { return }
+        guard text?.string.range(of: pattern, options: .regularExpression) != nil else { return }
         throw AtRestError(
             .invalidArgument, "ATTACH takes no KEY here",
             hint: "a bare path gets this database's key, and a DatabaseFile's URI gets its own")

@@ -25,6 +25,13 @@ struct OverwrittenPages {
     /// Deleting the journal is what commits, and what ends a rollback.
     func isCurrent() throws -> Bool { try journal.hasName() }
 
+    /// Nil when page 1 is not among them.
+    func changeCounter() throws -> UInt32? {
+        guard let offset = offsets[1] else { return nil }
+        let counter = try journal.bytes(at: offset + 24, count: 4)
+        return counter.count == 4 ? counter.bigEndian32(at: 0) : nil
+    }
+
     func image(ofPage number: Int64) throws -> ByteBuffer? {
         try offsets[number].map { try journal.bytes(at: $0, count: pageSize) }
     }

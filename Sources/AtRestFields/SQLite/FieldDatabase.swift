@@ -13,8 +13,7 @@ public final class FieldDatabase: @unchecked Sendable {
     let keys: FieldKeys
     let ledgerSeal: LedgerSeal
     let imports: ColumnImports = Locked([:])
-    /// The version is SQLite's count of other connections' commits.
-    var cached: (layout: Layout, version: Int64)?
+    var cached: (layout: Layout, version: DataVersion)?
 
     /// Opens a file, which must exist unless `creating`, under keys of your own. Otherwise, ask a vault for it.
     public convenience init(
@@ -30,6 +29,8 @@ public final class FieldDatabase: @unchecked Sendable {
     package init(
         atPath path: String, keys: FieldKeys, creating: Bool = false, options: DatabaseOptions = DatabaseOptions()
     ) throws {
+        var options = options
+        options.supervisor = keys.supervisor
         connection = try DatabaseFile.plain(atPath: path, options: options).openPlain(creating: creating)
         self.keys = keys
         ledgerSeal = try LedgerSeal(keys: keys)
@@ -46,7 +47,7 @@ public final class FieldDatabase: @unchecked Sendable {
     public func read<Result: Sendable>(_ body: @escaping @Sendable (FieldTransaction) throws -> Result) async throws
         -> Result
     {
-        try await Job.run { try self.run(.read, job: $0, body) }
+        try await connection.queueing { try self.run(.read, job: $0, body) }
     }
 
     /// Runs `body` in a transaction, which is durable when this returns, and rolled back if `body` throws.
@@ -60,7 +61,7 @@ public final class FieldDatabase: @unchecked Sendable {
     public func write<Result: Sendable>(_ body: @escaping @Sendable (FieldTransaction) throws -> Result) async throws
         -> Result
     {
-        try await Job.run { try self.run(.write, job: $0, body) }
+        try await connection.queueing { try self.run(.write, job: $0, body) }
     }
 
     /// Runs the steps that this file has not had yet. Call it at each launch, and only ever add to the end of the list:

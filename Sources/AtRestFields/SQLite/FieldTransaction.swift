@@ -48,7 +48,7 @@ public final class FieldTransaction {
 
     func layout() throws -> Layout {
         if let current { return current }
-        let version = try connection.withStatement("PRAGMA data_version") { try $0.step() ? $0.integer(at: 0) : 0 }
+        let version = try connection.dataVersion()
         let layout: Layout
         if let cached = database.cached, cached.version == version {
             layout = cached.layout

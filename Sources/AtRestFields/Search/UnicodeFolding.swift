@@ -1,3 +1,4 @@
+import AtRestCore
 import Foundation
 
 /// What folding means: NFKC and full case folding, as of Unicode 14. A test pins the result for every scalar, since
@@ -35,8 +36,7 @@ extension TextFolding {
     /// Foundation drops U+FEFF at the start of a string, so there is always something in front.
     private static func decomposed(_ text: String) -> Substring.UnicodeScalarView {
         // Its compatibility form can leave marks out of order.
-        (" " + text).decomposedStringWithCompatibilityMapping.decomposedStringWithCanonicalMapping.unicodeScalars
-            .dropFirst()
+        Normalization.nfd.apply(to: Normalization.nfkd.apply(to: " " + text)).unicodeScalars.dropFirst()
     }
 
     private func fold(_ text: String) -> String {
@@ -45,7 +45,7 @@ extension TextFolding {
         var kept = " ".unicodeScalars
         kept += Self.decomposed(String(cased)).compactMap(simplified)
         // Foundation's own compatibility composition is wrong for half-width kana.
-        return String(String(kept).precomposedStringWithCanonicalMapping.unicodeScalars.dropFirst())
+        return String(Normalization.nfc.apply(to: String(kept)).unicodeScalars.dropFirst())
     }
 
     private func simplified(_ scalar: Unicode.Scalar) -> Unicode.Scalar? {

@@ -59,7 +59,7 @@ import Testing
         default: try vault.files.move(named: "kept", to: "u")
         }
         try vault.preferences.set("a write", for: token)
-        #expect(try vault.catalog.latest.files.record(named: "u")?.isCache != true)
+        #expect(try vault.files.store.file(named: "u")?.record.isCache != true)
         try vault.cache.write("again".data, named: "t/a")
         #expect(try vault.cache.read(named: "t/a") == "again".data)
         #expect(try vault.evictCache(toFit: 5) == [])
@@ -70,7 +70,7 @@ import Testing
         try vault.backup(to: fixture.scratch["copy"])
         #expect(try fixture.open("copy").verify().isIntact)
         #expect(try fixture.open("copy").files.list().count == 1)
-        let name = "vault/cache/" + (try #require(try vault.catalog.latest.files.record(named: "u")).id)
+        let name = "vault/cache/" + (try #require(try vault.files.store.file(named: "u")?.record).id)
         try fixture.scratch.write(name, fixture.scratch.read(name).flipping(bit: 500))
         #expect(failure { try vault.cache.read(named: "u") }?.code == .damaged)
         #expect(try vault.verify().problems.count == 1)

@@ -202,6 +202,7 @@ import Testing
             guard progress.completedUnitCount > 0, !hasInterfered.withValue({ $0 }) else { return }
             hasInterfered.withValue { $0 = true }
             try other.files.write(["a": .data("new".data), "b": .data("new".data), "c": .data("new".data)])
+            try other.files.store.sweeper.removeDeletedDespiteBackups()
             try other.rotate()
         }
         let copy = try fixture.open("copy")

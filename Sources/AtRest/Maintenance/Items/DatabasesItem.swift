@@ -20,7 +20,9 @@ struct DatabasesItem: VaultItem {
     func backUp(to backup: Backup) {}
 
     func finishBackup(_ backup: Backup) throws {
-        for record in backup.databases {
+        var records: [DatabaseRecord] = []
+        try backup.readCatalog { records = try $0.databases.ready() }
+        for record in records {
             try store.copy(record, to: backup.draft[.databases, record.fileName], job: backup.job)
         }
     }

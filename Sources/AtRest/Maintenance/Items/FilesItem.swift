@@ -7,7 +7,7 @@ struct FilesItem: VaultItem {
     func verify(_ verification: Verification) throws {
         let job = verification.job
         try verification.examine("the list of files") {
-            let files = try store.catalog.latest.files.sizes(.prefixed(""))
+            let files = try store.catalog.readLatest { try $0.files.sizes(.prefixed("")) }
             try job.begin(total: files.map(\.value).reduce(0, +))
             for file in files {
                 try verification.examine("file \(quoted(file.name))") { try authenticate(file.name, job: job) }
@@ -19,21 +19,17 @@ struct FilesItem: VaultItem {
 
     /// The cache is left out. The newest come first, since they are the likeliest to be replaced again.
     func backUp(to backup: Backup) throws {
-        for record in backup.files where !backup.copiedFileIDs.contains(record.id) {
-            guard let file = try StoredFile(record: record, store: store).openIfCurrent() else {
-                backup.isOutOfDate = true
-                continue
-            }
-            let target = try OpenFile(backup.draft[.files, record.id], .create)
-            try ByteInput.opened(file).copy(to: target, job: backup.job)
-            try target.closeBeforeVolumeSync()
-            backup.copiedFileIDs.insert(record.id)
+        try backup.readCatalog { tables in
+            try tables.files.forEachKeptRecord { try copy($0, to: backup) }
         }
     }
 
     func finishBackup(_ backup: Backup) throws {
-        let replacedIDs = backup.copiedFileIDs.subtracting(backup.files.map(\.id))
-        for id in replacedIDs { try Files.remove(backup.draft[.files, id]) }
+        if !backup.isFirstRound {
+            try backup.readCatalog { tables in try tables.files.forEachID { backup.copiedFileIDs.remove($0) } }
+            // Those that are left were replaced or deleted after an earlier round.
+            for id in backup.copiedFileIDs { try Files.remove(backup.draft[.files, id]) }
+        }
         try Folders.sync(backup.draft[.files])
     }
 
@@ -59,11 +55,27 @@ struct FilesItem: VaultItem {
 
     private func unknownPaths() throws -> [String] {
         // Listed before the catalog is read, so that a file committed in between is not taken for a leftover.
-        let kept = try Folders.names(in: store.folder[.files])
-        let cached = try Folders.names(in: store.folder[.cache]).filter { $0 != PlaintextCopy.folderName }
-        let ids = try store.catalog.read { try $0.files.ids() }
-        let unknownKept = kept.filter { !ids.contains($0) }
-        let unknownCached = cached.filter { !ids.contains($0) }
-        return unknownKept.map { "files/" + $0 } + unknownCached.map { "cache/" + $0 }
+        var kept = Set(try Folders.names(in: store.folder[.files]))
+        var cached = Set(try Folders.names(in: store.folder[.cache]))
+        cached.remove(PlaintextCopy.folderName)
+        try store.catalog.read { tables in
+            try tables.files.forEachID { id in
+                kept.remove(id)
+                cached.remove(id)
+            }
+        }
+        return kept.map { "files/" + $0 } + cached.map { "cache/" + $0 }
+    }
+
+    private func copy(_ record: FileRecord, to backup: Backup) throws {
+        guard !backup.copiedFileIDs.contains(record.id) else { return }
+        guard let file = try StoredFile(record: record, store: store).openIfCurrent() else {
+            backup.isOutOfDate = true
+            return
+        }
+        let target = try OpenFile(backup.draft[.files, record.id], .create)
+        try ByteInput.opened(file).copy(to: target, job: backup.job)
+        try target.closeBeforeVolumeSync()
+        backup.copiedFileIDs.insert(record.id)
     }
 }

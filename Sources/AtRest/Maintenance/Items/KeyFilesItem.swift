@@ -9,7 +9,7 @@ struct KeyFilesItem: VaultItem {
         try verification.examine("the vault's folder") {
             let names = try Folders.names(in: keys.folder.path)
             try verification.noteLeftovers(
-                names.filter { VaultFolder.Part(rawValue: $0) == nil && !WriteMarker.isMarker($0) })
+                names.filter { VaultFolder.Part(rawValue: $0) == nil && !VaultFolder.isBookkeeping($0) })
         }
     }
 

@@ -95,9 +95,9 @@ extension Command {
         "ls", "List files.", form: "[PREFIX] [--json]", example: "vault ls notes photos/", options: [.json],
         operands: [Operand(name: "PREFIX", isRequired: false)]
     ) { arguments in
-        let rows = try arguments.vault().files.list(prefix: arguments.operand(1) ?? "").map(ListedFile.init)
-        if arguments.has(.json) { return try Console.printJSON(rows) }
-        if !rows.isEmpty { try Console.print(rows.map(\.line).joined(separator: "\n")) }
+        let files = try arguments.vault().files.list(prefix: arguments.operand(1) ?? "")
+        if arguments.has(.json) { return try Console.printJSON(elements: files.lazy.map(ListedFile.init)) }
+        try Console.print(lines: files.lazy.map { ListedFile($0).line })
     }
 
     private static let move: Command = .onVault(
