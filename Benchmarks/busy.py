@@ -41,7 +41,7 @@ class BusyBench:
 
     def figures(self, vault: Path, operation: str, count: int) -> list[float]:
         """With as many descriptors as iOS gives an app."""
-        command = [LIBRARY, "busy", vault, self.vaults.files.identity, operation, str(count)]
+        command: list[str | Path] = [LIBRARY, "busy", vault, self.vaults.files.identity, operation, str(count)]
         return [float(word) for word in output_of(["prlimit", "--nofile=256", *command]).split()]
 
     def bursts(self) -> None:
