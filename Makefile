@@ -1,5 +1,8 @@
 TOOLS := $(CURDIR)/.tools/python/bin
 STRICT := -Xswiftc -warnings-as-errors
+# Without debug information, a build is quicker. `make test DEBUG_INFO=dwarf` keeps it.
+DEBUG_INFO ?= none
+CHECKED := $(STRICT) -debug-info-format $(DEBUG_INFO)
 RELEASE := swift build -c release --static-swift-stdlib
 SWIFT_FILES := Package.swift Sources Tests Benchmarks AppleCheck/Package.swift AppleCheck/StandIns Examples/Notes/Package.swift Examples/Notes/Sources
 UNITTEST := $(TOOLS)/python -m unittest discover --start-directory Tests/Command
@@ -11,7 +14,7 @@ ATREST := .build/release/$(PRODUCT)
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 
-.PHONY: build install dist demo example test test-slow sanitize coverage fuzz check-api check-apple docs lint format bench tools clean
+.PHONY: build install dist demo example test test-slow sanitize coverage fuzz check-api build-apple check-apple docs lint format bench tools clean
 .NOTPARALLEL:
 
 # The runtime is linked in, so that the command starts several times faster and runs without a toolchain.
@@ -32,16 +35,16 @@ demo: build
 
 example:
 	@scripts/setup build
-	swift run --package-path Examples/Notes $(STRICT)
+	swift run --package-path Examples/Notes $(CHECKED)
 
 test: build tools
-	swift build --build-tests $(STRICT)
+	swift build --build-tests $(CHECKED)
 	scripts/with-services swift test --skip-build --disable-xctest
 	scripts/with-sqlite apple
 	$(UNITTEST)
 
 test-slow: build tools
-	swift build --build-tests $(STRICT)
+	swift build --build-tests $(CHECKED)
 	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|StateMatrixTests|SuspensionTests|InboxTests|FieldDatabaseTests|AuditTests'
 	scripts/with-sqlite newest
 	ATREST_NO_PROCESSES=1 scripts/with-services swift test --skip-build --disable-xctest
@@ -71,7 +74,11 @@ check-api: tools
 docs: tools
 	$(TOOLS)/python scripts/reference.py
 
-check-apple: build
+build-apple:
+	@scripts/setup build
+	swift build --package-path AppleCheck --build-tests $(CHECKED)
+
+check-apple: build build-apple
 	@scripts/check-apple $(ATREST)
 
 lint: tools
@@ -82,7 +89,7 @@ lint: tools
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy
-	swift build --build-tests $(STRICT)
+	swift build --build-tests $(CHECKED)
 
 format: tools
 	swift format --in-place --recursive $(SWIFT_FILES)

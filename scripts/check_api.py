@@ -33,6 +33,8 @@ class Interface:
         for symbol in symbols:
             *owner, member = symbol["pathComponents"]
             declaration = "".join(part["spelling"] for part in symbol["declarationFragments"])
+            # To a caller, a computed property that can be set is a stored one.
+            declaration = declaration.removesuffix(" { get set }")
             self.offered.add(((system, ".".join([*owner, member])), f"{symbol['accessLevel']} {declaration}"))
             if symbol["kind"]["identifier"] == "swift.enum.case":
                 self.demanded.add(((system, ".".join(owner)), member))

@@ -20,8 +20,9 @@ def extract(root: Path, folder: Path) -> Iterator[tuple[str, Path]]:
     headers = [word for path in sorted(root.glob("Sources/*/*.modulemap")) for word in ("-I", str(path.parent))]
     for system, package in (("linux", root), ("apple", root / "AppleCheck")):
         build: list[str | Path] = ["swift", "build", "--package-path", package]
-        # The flag is the tests', so that their build is used as it is.
-        output_of(*build, "--quiet", "-Xswiftc", "-warnings-as-errors" if root == ROOT else "-suppress-warnings")
+        # The flags are the tests', so that their build is used as it is.
+        warnings = "-warnings-as-errors" if root == ROOT else "-suppress-warnings"
+        output_of(*build, "--quiet", "-Xswiftc", warnings, "-debug-info-format", "none")
         modules = Path(output_of(*build, "--show-bin-path"), "Modules")
         for product in PRODUCTS:
             if (system, product) == ("linux", "AtRestApple"):

@@ -112,7 +112,7 @@ public struct DatabaseFile: Sendable {
         try connection.prepareIfEmpty("main")
         try options.configure?(connection.handle)
         try connection.makeCommitsDurable()
-        if !options.spillsCache { try connection.execute("PRAGMA cache_spill = OFF") }
+        if !options.spillsCache { try connection.spill(beyond: nil) }
         guard try creating || connection.integer("PRAGMA page_count") > 0 else { throw isEmpty }
         return connection
     }

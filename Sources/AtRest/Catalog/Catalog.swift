@@ -51,9 +51,10 @@ final class Catalog: Sendable {
     {
         var notes = CacheUse.Notes()
         let result = try connection.run(.write, job: job) { transaction in
-            let tables = Tables(in: transaction)
-            if savingCacheUse { notes = try cacheUse.save(in: tables.files) }
-            return try body(tables)
+            try CatalogWrite.run(in: transaction) { tables in
+                if savingCacheUse { notes = try cacheUse.save(in: tables.files) }
+                return try body(tables)
+            }
         }
         cacheUse.didCommit(notes)
         reserve.refill()

@@ -1,13 +1,24 @@
 /// Decoded preferences. Each stays good for as long as the catalog's change counter does, or else its stored bytes.
 final class PreferenceCache: Sendable {
-    /// The type is compared first, because a cast could convert where decoding would not.
-    private struct Entry {
-        var reading: PreferenceReading
-        let type: Any.Type
-        let value: Any?
+    private class Entry {
+        let reading: PreferenceReading
 
         /// A guess at the bytes that it takes.
         var cost: Int { 256 + 2 * (reading.value?.bytes.count ?? 0) }
+
+        init(_ reading: PreferenceReading) {
+            self.reading = reading
+        }
+    }
+
+    /// A class for each type, because a cast of the value itself is slow, and could convert where decoding would not.
+    private final class Decoded<Value>: Entry {
+        let value: Value?
+
+        init(_ value: Value?, from reading: PreferenceReading) {
+            self.value = value
+            super.init(reading)
+        }
     }
 
     private struct State {
@@ -26,18 +37,18 @@ final class PreferenceCache: Sendable {
     /// The outer nil means "not cached".
     func value<Value>(for key: VaultPreferenceKey<Value>, counter: UInt32) -> Value?? {
         guard let entry = entry(for: key), entry.reading.counter == counter else { return nil }
-        return .some(entry.value.flatMap { $0 as? Value })
+        return .some(entry.value)
     }
 
     /// Decodes what has been read, unless those are the bytes that it knows already, and remembers it.
     func value<Value>(for key: VaultPreferenceKey<Value>, from reading: PreferenceReading) throws -> Value? {
         let value: Value?
         if let known = entry(for: key), known.reading.value == reading.value {
-            value = known.value.flatMap { $0 as? Value }
+            value = known.value
         } else {
             value = try reading.value?.decoded(as: Value.self, named: key.name)
         }
-        remember(Entry(reading: reading, type: Value.self, value: value.map { $0 as Any }), named: key.name)
+        remember(Decoded(value, from: reading), named: key.name)
         return value
     }
 
@@ -49,9 +60,8 @@ final class PreferenceCache: Sendable {
 
     func clear() { state.withValue { $0 = State() } }
 
-    private func entry<Value>(for key: VaultPreferenceKey<Value>) -> Entry? {
-        let entry = state.withValue { $0.entries[key.name] }
-        return entry?.type == Value.self ? entry : nil
+    private func entry<Value>(for key: VaultPreferenceKey<Value>) -> Decoded<Value>? {
+        state.withValue { $0.entries[key.name] } as? Decoded<Value>
     }
 
     private func remember(_ entry: Entry, named name: String) {

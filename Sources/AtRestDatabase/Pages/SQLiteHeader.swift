@@ -20,6 +20,8 @@ struct SQLiteHeader {
     var pageSize: Int { Int(bytes[16]) << 8 | Int(bytes[17]) << 16 }
     var reserve: Int { Int(bytes[20]) }
     var pageCount: Int64 { Int64(bytes.bigEndian32(at: 28)) }
+    /// Each change of the schema changes it.
+    var schemaCookie: UInt32 { bytes.bigEndian32(at: 40) }
 
     /// The page that holds SQLite's lock bytes. It is never written.
     static func lockPage(pageSize: Int) -> Int64 { Int64((1 << 30) / pageSize + 1) }

@@ -73,12 +73,11 @@ package final class Connection {
     {
         var uri = keys?.uri(for: path) ?? KeyContext.uri(for: path, vfs: UnixVFS.name)
         if options.isReadOnly { uri += "&mode=ro" }
-        let isImmutable =
-            try !takesLocks
-            || DatabasePath.mustBeReadAsImmutable(path) {
-                try Connection(uri: uri, named: quoted(path), keys: keys, options: options, mayAttachNew: false)
-                    .execute("PRAGMA schema_version")
-            }
+        guard takesLocks else { return uri + "&immutable=1&\(KeyContext.lockFreeParameter)=1" }
+        let isImmutable = try DatabasePath.mustBeReadAsImmutable(path) {
+            try Connection(uri: uri, named: quoted(path), keys: keys, options: options, mayAttachNew: false)
+                .execute("PRAGMA schema_version")
+        }
         return isImmutable ? uri + "&immutable=1" : uri
     }
 
@@ -142,6 +141,9 @@ package final class Connection {
     var rawMainFile: RawFile? { mainFile?.raw ?? filePointer(of: "main").map(RawFile.init(borrowing:)) }
 
     func file(of schema: String) -> MainFile? { VFSMethods.file(at: filePointer(of: schema)) as? MainFile }
+
+    /// Drops the pages that no statement is using.
+    func emptyCache() { sqlite3_db_release_memory(handle) }
 
     /// For checking and copying only. Call it before `DatabaseOptions.configure`.
     func tolerateMissingCollations() { missingCollations.standIn(on: handle) }

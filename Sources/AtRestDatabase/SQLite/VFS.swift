@@ -133,7 +133,8 @@ enum VFS {
         guard file.methods.xDeviceCharacteristics(file.pointer) & SQLITE_IOCAP_POWERSAFE_OVERWRITE != 0 else {
             throw AtRestError(.unsupported, "psow=0 is not supported, because SQLite would split WAL frames")
         }
-        let main = try MainFile(file, path: path, context: keys)
+        let takesLocks = sqlite3_uri_boolean(name, KeyContext.lockFreeParameter, 0) == 0
+        let main = try MainFile(file, path: path, context: keys, takesLocks: takesLocks)
         main.lease = keys.supervisor.map { LockLease(for: main, named: name, supervisor: $0) }
         return main
     }

@@ -10,6 +10,8 @@ enum JournalLayout {
         /// The offset of each record.
         let records: StrideTo<Int64>
         let end: Int64
+        /// Where the next segment starts, if there is one.
+        let nextOffset: Int64
     }
 
     private static let magic = Data([0xD9, 0xD5, 0x05, 0xF9, 0x20, 0xA1, 0x63, 0xD7])
@@ -34,11 +36,12 @@ enum JournalLayout {
             let start = offset + sectorSize
             let recordSize = Int64(pageSize + 8)
             let end = start + recordSize * min(Int64(header.bigEndian32(at: 8)), max(0, size - start) / recordSize)
+            offset = (end + sectorSize - 1) / sectorSize * sectorSize
             segments.append(
                 Segment(
                     checksumSeed: header.bigEndian32(at: 12), originalPageCount: header.bigEndian32(at: 16),
-                    pageSize: pageSize, records: stride(from: start, to: end, by: pageSize + 8), end: end))
-            offset = (end + sectorSize - 1) / sectorSize * sectorSize
+                    pageSize: pageSize, records: stride(from: start, to: end, by: pageSize + 8), end: end,
+                    nextOffset: offset))
         }
         return segments
     }

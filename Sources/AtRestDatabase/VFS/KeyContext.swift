@@ -8,6 +8,7 @@ final class KeyContext: Sendable {
     }
 
     static let uriParameter: String = "atrest_key"
+    static let lockFreeParameter: String = "atrest_lock_free"
     private static let registry = Locked<[String: Weak]>([:])
 
     /// Set while one of our connections runs `ATTACH` or `VACUUM INTO`, so that a bare path gets its key.

@@ -1,12 +1,22 @@
 import AtRestCore
 import Foundation
 
+/// Pages that are read in place of those in a database's file.
+protocol PageOverlay {
+    /// Nil for a page that it does not have.
+    func image(ofPage number: Int64) throws -> ByteBuffer?
+}
+
 /// The database file. Its journal and its WAL use its codec.
 final class MainFile: VFSFile {
     let name: String
     weak var wal: WALFile?
-    /// For a connection that takes no locks: the pages that a commit under way is overwriting.
-    var overwritten: OverwrittenPages?
+    /// For a connection that takes no locks, and so looks at no journal by itself.
+    var overlay: (any PageOverlay)?
+    /// From the last authentic page 1 that was read.
+    var schemaCookie: UInt32?
+    /// For the next write only. Page 1 must be in the journal by then. See `SnapshotReader`.
+    var writesFirstPageFirst: Bool = false
     var host: HostConnection?
     /// The start of the shared memory that indexes the WAL, while it is mapped.
     var walIndex: ByteBuffer?
@@ -14,6 +24,7 @@ final class MainFile: VFSFile {
     private let path: String
     private let context: KeyContext
     private let reader: ReadAhead
+    private let takesLocks: Bool
     /// Nil while the file is empty.
     private(set) var codec: (any PageCodec)?
     private var scratchImage: ByteBuffer = .empty
@@ -29,7 +40,8 @@ final class MainFile: VFSFile {
     override var keys: KeyContext? { context }
 
     /// Checks the key before SQLite can recover anything, so that a wrong one changes no byte.
-    init(_ raw: RawFile, path: String, context: KeyContext) throws {
+    init(_ raw: RawFile, path: String, context: KeyContext, takesLocks: Bool) throws {
+        self.takesLocks = takesLocks
         name = quoted(path)
         self.path = path
         self.context = context
@@ -66,6 +78,7 @@ final class MainFile: VFSFile {
         let codec = try codecForWriting(pageSize: page.count)
         guard offset.isMultiple(of: Int64(page.count)) else { throw pageSizeIsFixed(codec) }
         let number = UInt32(truncatingIfNeeded: offset / Int64(page.count) + 1)
+        if exchange(&writesFirstPageFirst, with: false), number != 1 { try resealFirstPage(with: codec) }
         // A checkpoint leaves no gap for good, and filling one there would hide a cut.
         if offset > knownSize, wal == nil { try fillGap(upTo: offset, with: codec) }
         if let image = wal?.takeCheckpointImage(ofPage: number) {
@@ -95,7 +108,8 @@ final class MainFile: VFSFile {
             codec = nil
             committedPageCount = 0
         }
-        return size
+        // Without locks SQLite asks only once. Told of a larger file, it goes by the count of pages in page 1.
+        return takesLocks || size == 0 ? size : max(size, 1 << 40)
     }
 
     override func handle(_ event: Event) {
@@ -104,6 +118,7 @@ final class MainFile: VFSFile {
         switch event {
         case .fileLock(let allowsWriting):
             if allowsWriting, !holdsWriteLock { codec?.refreshKey() }
+            if !allowsWriting { writesFirstPageFirst = false }
             holdsWriteLock = allowsWriting
         case .walWriteLock(let isHeld):
             holdsWALWriteLock = isHeld
@@ -162,6 +177,7 @@ final class MainFile: VFSFile {
         }
         if number == 1 {
             committedPageCount = SQLiteHeader(page)?.pageCount ?? .max
+            schemaCookie = SQLiteHeader(page)?.schemaCookie
             hasHadPages = true
         }
         return true
@@ -174,12 +190,19 @@ final class MainFile: VFSFile {
 
     private func readPage(_ number: Int64, into page: ByteBuffer) throws {
         let image =
-            try overwritten?.image(ofPage: number) ?? reader.read(page.count, at: (number - 1) * Int64(page.count))
+            try overlay?.image(ofPage: number) ?? reader.read(page.count, at: (number - 1) * Int64(page.count))
         if try open(image, number: UInt32(truncatingIfNeeded: number), into: page) { return }
         // A writer may look at a page that it has added but not yet written. That is no cut.
         if image.isEmpty, holdsWriteLock || holdsWALWriteLock, number > committedPageCount { throw ShortRead() }
         guard image.count == page.count else { throw AtRestError(.damaged, "\(name) is cut short in page \(number)") }
         throw damage(inPage: number)
+    }
+
+    private func resealFirstPage(with codec: any PageCodec) throws {
+        let page = ByteBuffer(count: codec.pageSize)
+        try readPage(1, into: page)
+        reader.forget()
+        try raw.write(seal(page, number: 1), at: 0)
     }
 
     /// SQLite skips free pages when it can. Sealing them too means that an all-zero page is always damage.

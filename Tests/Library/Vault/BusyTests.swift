@@ -40,6 +40,48 @@ import Testing
         #expect(try vault.preferences.value(for: token) == "new")
     }
 
+    /// It writes pages before its commit, some of them again and again.
+    @Test(arguments: [false, true]) func aLargeTransactionIsNotSeenUntilItCommits(isRolledBack: Bool) throws {
+        @Sendable func fill(_ tables: Tables, with value: Int) throws {
+            for number in 0..<6000 {
+                let stored = try StoredPreference(encoding: String(repeating: "\(value)", count: 900))
+                try tables.preferences.set(stored, named: "p\(number * 7 % 6000)")
+            }
+        }
+        func firstDigits() throws -> Set<Character?> {
+            let names = stride(from: 0, to: 6000, by: 500).map { "p\($0)" }
+            return Set(try names.map { try (vault.preferences.propertyList(named: $0) as? String)?.first })
+        }
+        try vault.catalog.write { try fill($0, with: 1) }
+        #expect(try firstDigits() == ["1"])
+        let before = try fixture.scratch.read("vault/store.db")
+        _ = try? vault.catalog.write { tables in
+            for value in [2, 3] {
+                try fill(tables, with: value)
+                #expect(try Background { [vault] in try vault.preferences.names().count }.value() == 6001)
+                #expect(try firstDigits() == ["1"])
+            }
+            let onDisk = try OpenFile(vault.folder[.store], .read).bytes(at: 0, count: before.count)
+            #expect(Data(onDisk).suffix(4 << 20) != before.suffix(4 << 20))
+            if isRolledBack { throw CancellationError() }
+        }
+        #expect(try firstDigits() == [isRolledBack ? "1" : "3"])
+        #expect(try vault.verify().isIntact)
+    }
+
+    @Test func aReaderFollowsACatalogThatGrowsAndChangesItsSchema() throws {
+        let other = try fixture.open()
+        for round in 0..<4 {
+            try other.preferences.setPropertyList(Data(count: 100_000), named: "large \(round)")
+            try other.executeInCatalog("CREATE TABLE later\(round)(x)")
+            try other.files.write("\(round)".data, named: "a")
+            let writer = try holdCatalog(of: other)
+            #expect(try vault.files.read(named: "a") == "\(round)".data)
+            #expect(try vault.preferences.propertyList(named: "large \(round)") as? Data == Data(count: 100_000))
+            try writer.release()
+        }
+    }
+
     @Test func aQueueAtOneDatabaseDelaysNothingElseAndCanBeLeft() async throws {
         let busy = try vault.database(named: "busy")
         let other = try vault.database(named: "other")

@@ -1,19 +1,25 @@
 import AtRestCore
 
 /// The journal of a commit that is under way or was cut short. Laid over the database, it gives the state before it.
-struct OverwrittenPages {
+struct OverwrittenPages: PageOverlay {
     private let journal: OpenFile
     private let pageSize: Int
+    /// Where the header of a further segment would be.
+    private let end: Int64
     private var offsets: [Int64: Int64] = [:]
 
-    /// Nil while there is no complete journal, which is before the database is touched.
+    /// Nil while the journal has no finished segment, which is before the database is touched.
     init?(databasePath: String) throws {
-        guard let journal = try OpenFile.readingIfPresent(databasePath + "-journal") else { return nil }
-        // Its size may have been taken before it was complete, and its header is written last.
-        guard let segment = try JournalLayout.segments(size: .max, reading: journal.bytes).first else { return nil }
+        guard let journal = try OpenFile.readingIfPresent(databasePath + "-journal", named: "a journal") else {
+            return nil
+        }
+        // Its size may have been taken before a segment was finished, whose header is written last.
+        let segments = try JournalLayout.segments(size: .max, reading: journal.bytes)
+        guard let last = segments.last else { return nil }
         self.journal = journal
-        pageSize = segment.pageSize
-        for record in segment.records {
+        pageSize = last.pageSize
+        end = last.nextOffset
+        for record in segments.lazy.flatMap(\.records) {
             let number = try journal.bytes(at: record, count: 4)
             guard number.count == 4 else {
                 throw AtRestError(.damaged, "\(journal.name) is cut short")
@@ -22,8 +28,11 @@ struct OverwrittenPages {
         }
     }
 
+    /// Whether reading it again would cost more than a query.
+    var isLarge: Bool { offsets.count > 64 }
+
     /// Deleting the journal is what commits, and what ends a rollback.
-    func isCurrent() throws -> Bool { try journal.hasName() }
+    func isCurrent() throws -> Bool { try journal.bytes(at: end, count: 8).isAllZero && journal.hasName() }
 
     /// Nil when page 1 is not among them.
     func changeCounter() throws -> UInt32? {
