@@ -58,7 +58,8 @@ import Testing
         _ = try? vault.catalog.write { tables in
             for value in [2, 3] {
                 try fill(tables, with: value)
-                #expect(try Background { [vault] in try vault.preferences.names().count }.value() == 6001)
+                let listing = Background { [vault] in try vault.preferences.names() }
+                #expect(try listing.value().count == 6001)
                 #expect(try firstDigits() == ["1"])
             }
             let onDisk = try OpenFile(vault.folder[.store], .read).bytes(at: 0, count: before.count)
