@@ -45,7 +45,7 @@ test: build tools
 
 test-slow: build tools
 	swift build --build-tests $(CHECKED)
-	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|StateMatrixTests|SuspensionTests|InboxTests|FieldDatabaseTests|AuditTests'
+	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|StateMatrixTests|SuspensionTests|InboxTests|FieldDatabaseTests|AuditTests|DamageModelTests'
 	scripts/with-sqlite newest
 	ATREST_NO_PROCESSES=1 scripts/with-services swift test --skip-build --disable-xctest
 	$(UNITTEST) --pattern 'slow_*.py' --verbose
@@ -98,6 +98,7 @@ format: tools
 
 # `make bench PARTS="ram memory"` runs only those parts.
 bench: build tools
+	@scripts/setup bench
 	$(RELEASE) --product AtRestBenchmarks
 	$(TOOLS)/python Benchmarks/run.py $(PARTS)
 

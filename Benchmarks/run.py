@@ -8,6 +8,7 @@ from pathlib import Path
 
 from audit import AuditBench
 from busy import BusyBench
+from damage import DamageBench
 from databases import DatabaseBench
 from fields import FieldBench
 from files import FileBench
@@ -47,6 +48,8 @@ def main(names: list[str]) -> int:
             "busy-backup": BusyBench(vaults).backup,
             "busy-memory": BusyBench(vaults).memory,
             "busy-growth": BusyBench(vaults).growth,
+            "damage-salvage": DamageBench(vaults).salvage,
+            "damage-flushes": DamageBench(vaults).flushes,
             "field-values": FieldBench(vaults).values,
             "field-sorting": FieldBench(vaults).sorting,
             "field-searching": FieldBench(vaults).searching,

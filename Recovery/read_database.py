@@ -25,8 +25,11 @@ RESERVE: int = 80
 PASSPHRASE: int = 1
 
 
-def plain_pages(path: Path, secret_for: Callable[[int], bytes]) -> Iterator[bytes]:
-    """`secret_for` gives the key or passphrase for a key id."""
+def plain_pages(path: Path, secret_for: Callable[[int], bytes], lost: list[int] | None = None) -> Iterator[bytes]:
+    """`secret_for` gives the key or passphrase for a key id.
+
+    With `lost`, a damaged page after the first is noted there, and comes out as zeros.
+    """
 
     @functools.cache
     def cipher_for(descriptor: bytes) -> AESGCM:
@@ -42,6 +45,8 @@ def plain_pages(path: Path, secret_for: Callable[[int], bytes]) -> Iterator[byte
 
     with path.open("rb") as file:
         header = file.read(18)
+        if header[:16] != b"SQLite format 3\0":
+            raise ValueError("page 1 is damaged")
         size = header[16] << 8 | header[17] << 16
         file.seek(0)
         identity = b""
@@ -49,16 +54,24 @@ def plain_pages(path: Path, secret_for: Callable[[int], bytes]) -> Iterator[byte
             if number == (1 << 30) // size + 1:
                 yield bytes(size)
                 continue
-            sealed, nonce, descriptor = image[:-64], image[-64:-52], image[-52:]
-            identity = identity or descriptor[:28]
-            if len(image) != size or descriptor[:28] != identity:
-                raise ValueError(f"page {number} is damaged")
-            clear = sealed[: 32 if number == 1 else 0]
+            identity = identity or image[-52:-24]
             try:
-                body = cipher_for(descriptor).decrypt(nonce, sealed[len(clear) :], number.to_bytes(4, "big") + clear)
-            except InvalidTag:
-                raise ValueError(f"page {number} is damaged") from None
-            yield clear + body + bytes(RESERVE)
+                if len(image) != size or image[-52:-24] != identity:
+                    raise InvalidTag
+                page = open_page(image, number, cipher_for(image[-52:]))
+            except (InvalidTag, ValueError) as error:
+                if lost is None or number == 1:
+                    cause = str(error) or f"page {number} is damaged"
+                    raise ValueError(cause) from None
+                lost.append(number)
+                page = bytes(size)
+            yield page
+
+
+def open_page(image: bytes, number: int, cipher: AESGCM) -> bytes:
+    sealed, nonce = image[:-64], image[-64:-52]
+    clear = sealed[: 32 if number == 1 else 0]
+    return clear + cipher.decrypt(nonce, sealed[len(clear) :], number.to_bytes(4, "big") + clear) + bytes(RESERVE)
 
 
 def refuse_unrecovered(path: Path) -> None:

@@ -3,7 +3,7 @@
     age -d -i KEY vault/keyring.age | read_vault.py vault OUT
 
 OUT gets store.db (the catalog and the preferences), databases/, and files/, where each file has its id for a name.
-The cache and the inbox are left out.
+The cache and the inbox are left out. What is damaged is named and passed over, and the status is then 4.
 """
 
 import json
@@ -13,6 +13,7 @@ import sqlite3
 import sys
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import tink
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -32,36 +33,61 @@ def tink_primitive(key: bytes) -> streaming_aead.StreamingAead:
     return handle.primitive(streaming_aead.StreamingAead)
 
 
-def main(vault: Path, out: Path) -> None:
-    keyring = json.loads(sys.stdin.readline())
+def rows(store: sqlite3.Connection, query: str, table: str) -> list[tuple[Any, ...]]:
+    """From the table's spare, where the table itself has lost a page."""
+    try:
+        return store.execute(query.format(table)).fetchall()
+    except sqlite3.DatabaseError:
+        return store.execute(query.format(table + "Spare")).fetchall()
 
-    def decrypt_database(name: str, label: str) -> None:
+
+def decrypt_file(source: Path, target: Path, key: bytes, context: bytes) -> None:
+    with tink_primitive(key).new_decrypting_stream(source.open("rb"), context) as stream, target.open("xb") as plain:
+        shutil.copyfileobj(stream, plain)
+
+
+def main(vault: Path, out: Path) -> int:
+    keyring = json.loads(sys.stdin.readline())
+    losses: list[str] = []
+
+    def decrypt_database(name: str, label: str) -> list[int]:
         def secret(version: int) -> bytes:
             root = bytes.fromhex(keyring["keys"][str(version)])
             return HKDF(SHA256(), 32, bytes.fromhex(keyring["id"]), label.encode()).derive(root)
 
+        lost: list[int] = []
         refuse_unrecovered(vault / name)
         with (out / name).open("xb") as plain:
-            plain.writelines(plain_pages(vault / name, secret))
+            plain.writelines(plain_pages(vault / name, secret, lost))
+        return lost
 
     os.umask(0o077)
     for folder in ("files", "databases"):
         (out / folder).mkdir(parents=True)
-    decrypt_database("store.db", "AtRest vault store")
-    streaming_aead.register()
+    if lost_pages := decrypt_database("store.db", "AtRest vault store"):
+        print(f"store.db has lost the pages {lost_pages}, so read its spare tables too", file=sys.stderr)
     with closing(sqlite3.connect(out / "store.db")) as store:
-        for name, identifier in store.execute("SELECT name, id FROM database WHERE isReady"):
-            decrypt_database(f"databases/{name}.db", f"AtRest vault database {identifier}")
-        for name, identifier, key, context in store.execute(
-            "SELECT name, id, key, context FROM file WHERE lastUse ISNULL"
-        ):
-            with (
-                tink_primitive(key).new_decrypting_stream((vault / "files" / identifier).open("rb"), context) as source,
-                (out / "files" / identifier).open("xb") as plain,
-            ):
-                shutil.copyfileobj(source, plain)
+        databases = rows(store, "SELECT name, id FROM {} WHERE isReady", "database")
+        files = rows(store, "SELECT name, id, key, context FROM {} WHERE lastUse ISNULL", "file")
+
+    for name, identifier in databases:
+        try:
+            if lost_pages := decrypt_database(f"databases/{name}.db", f"AtRest vault database {identifier}"):
+                losses.append(f"the pages {lost_pages} of the database {json.dumps(name)}")
+        except (OSError, ValueError) as error:
+            losses.append(f"the database {json.dumps(name)}: {error}")
+    streaming_aead.register()
+    for name, identifier, key, context in files:
+        try:
+            decrypt_file(vault / "files" / identifier, out / "files" / identifier, key, context)
             print(identifier, json.dumps(name))
+        except (OSError, tink.TinkError) as error:
+            (out / "files" / identifier).unlink(missing_ok=True)
+            losses.append(f"the file {json.dumps(name)}: {error}")
+    for loss in losses:
+        print("lost:", loss, file=sys.stderr)
+    return 4 if losses else 0
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    sys.exit(main(*map(Path, sys.argv[1:])))

@@ -28,6 +28,17 @@ struct VaultBenchmark {
         }
     }
 
+    /// Opening lightly upgrades nothing, and flushes nothing.
+    func writeOnce(_ kind: String) throws {
+        let key = try AgeIdentity.load(from: .file(atPath: keyPath)).map(Protector.identity)
+        let vault = try Vault.openLightly(at: URL(fileURLWithPath: path), using: key)
+        if kind == "file" {
+            try vault.files.write(Data(count: 30_000), named: "new")
+        } else {
+            try vault.preferences.set("abc", for: VaultPreferenceKey<String>("session.token"))
+        }
+    }
+
     private func plainPointQuery() throws {
         var connection: OpaquePointer?
         var statement: OpaquePointer?

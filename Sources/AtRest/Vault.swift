@@ -14,6 +14,8 @@ public final class Vault: Sendable {
         case light
         /// Its folder is deleted with its keys.
         case temporary
+        /// For a doctor, a repair or a salvage: it changes nothing unasked, and opens even without a catalog.
+        case onlyLooking
     }
 
     /// The vault's files.
@@ -30,7 +32,7 @@ public final class Vault: Sendable {
     // No part is given the vault, only those of these that it uses.
     let folder: VaultFolder
     let limits: Limits
-    let isLight: Bool
+    let mode: Mode
     let lifecycle: VaultLifecycle
     let keys: VaultKeys
     let catalog: Catalog
@@ -42,26 +44,31 @@ public final class Vault: Sendable {
     private let preferenceStore: VaultPreferences
     private let inboxKeys: InboxKeys
 
-    private init(_ unlocked: UnlockedKeyring, in folder: VaultFolder, limits: Limits, mode: Mode = .usual) throws {
+    var isLight: Bool { mode == .light }
+
+    init(_ unlocked: UnlockedKeyring, in folder: VaultFolder, limits: Limits, mode: Mode = .usual) throws {
         self.folder = folder
         self.limits = limits
-        isLight = mode == .light
-        lifecycle = VaultLifecycle(allowsThreads: !isLight)
+        self.mode = mode
+        let mayTidy = mode != .light && mode != .onlyLooking
+        lifecycle = VaultLifecycle(of: unlocked.keyring.vaultID, allowsThreads: mode != .light)
         keys = VaultKeys(unlocked, in: folder, lifecycle: lifecycle, limits: limits, deletesFolder: mode == .temporary)
 
         let catalogFile = try Catalog.file(in: folder, keys: keys)
-        let cacheUse = CacheUse(savingTo: isLight ? nil : catalogFile)
+        let cacheUse = CacheUse(savingTo: mayTidy ? catalogFile : nil)
         lifecycle.register(cacheUse)
         catalog = try Catalog(
-            opening: catalogFile, lifecycle: lifecycle, cacheUse: cacheUse, reserve: SpaceReserve(in: folder))
+            opening: catalogFile, isOnlyLooking: mode == .onlyLooking, lifecycle: lifecycle, cacheUse: cacheUse,
+            reserve: SpaceReserve(in: folder))
 
         fileStore = FileStore(
             folder: folder, catalog: catalog, cacheUse: cacheUse, lifecycle: lifecycle, limits: limits)
         preferenceStore = VaultPreferences(catalog: catalog, lifecycle: lifecycle, limits: limits)
-        databases = DatabaseStore(folder: folder, catalog: catalog, keys: keys, mayCreate: !isLight)
+        databases = DatabaseStore(folder: folder, catalog: catalog, keys: keys, mayCreate: mayTidy)
         inboxKeys = InboxKeys(keys)
         items = VaultItems.all(keys: keys, inbox: inboxKeys, catalog: catalog, databases: databases, files: fileStore)
         reencryption = Reencryption(of: items, keys: keys)
+        if mode != .onlyLooking { lifecycle.events.note(.opened, mode == .light ? "lightly" : "for all uses") }
     }
 
     /// Opens a vault with the first of the protectors that fits, and never creates one.
@@ -72,7 +79,9 @@ public final class Vault: Sendable {
         let folder = try VaultFolder(at: url)
         let vault = try Vault(
             UnlockedKeyring(opening: folder, using: protectors, limits: limits), in: folder, limits: limits)
-        // Leftovers only take space, so they must not keep anyone from opening, on a full or read-only disk least of all.
+        // None of this may keep anyone from opening, on a full or read-only disk least of all.
+        try? vault.upgrade()
+        vault.noteDamagedKeyFiles()
         for item in vault.items { try? item.sweep(now: Date()) }
         vault.resumeReencryption()
         return vault
@@ -90,7 +99,9 @@ public final class Vault: Sendable {
     {
         let folder = try VaultFolder(at: url)
         let unlocked = try UnlockedKeyring(opening: folder, using: protectors.map(\.withoutPrompts), limits: limits)
-        return try Vault(unlocked, in: folder, limits: limits, mode: .light)
+        let vault = try Vault(unlocked, in: folder, limits: limits, mode: .light)
+        vault.noteDamagedKeyFiles()
+        return vault
     }
 
     /// Makes a vault that each of the protectors opens. The folder must be absent or empty.
@@ -156,10 +167,23 @@ public final class Vault: Sendable {
     public static func protectors(at url: URL) throws -> [ProtectorInfo] {
         let folder = try VaultFolder(at: url)
         try folder.requireVault()
-        guard let manifest = try Manifest(in: folder, limits: Limits()) else {
-            throw AtRestError(
-                .damaged, "vault.json is missing or damaged", hint: "rotating with a key file writes it again")
+        guard let manifest = try KeyCopies(in: folder, limits: Limits()).listing() else {
+            let hint = "a key file or the recovery key opens the vault without it, and can repair it"
+            throw AtRestError(.damaged, "vault.json is missing or damaged", hint: hint).about(.keyFile(.manifest))
         }
         return manifest.entries.map(\.info)
+    }
+
+    /// The keyring first: that stops any process of an earlier release, which would change only the first copies.
+    private func upgrade() throws {
+        try keys.bringFilesUpToDate()
+        try catalog.upgrade()
+    }
+
+    private func noteDamagedKeyFiles() {
+        guard Self.diagnostics != nil, let unlocked = try? keys.current(), let files = unlocked.source else { return }
+        for error in KeyCopies(files, limits: limits).damage(given: unlocked) {
+            lifecycle.events.note(.damaged, "\(error.item?.name ?? "a key file"): \(error.message)")
+        }
     }
 }

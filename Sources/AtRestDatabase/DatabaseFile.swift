@@ -46,6 +46,11 @@ public struct DatabaseFile: Sendable {
     /// Opens off the cooperative pool, since stretching a passphrase takes a while.
     public func open() async throws -> EncryptedDatabase { try await Job.run { _ in try open() } }
 
+    /// A handle that connects at its first use, and again at each use until that has worked.
+    package func openLazily() -> EncryptedDatabase {
+        EncryptedDatabase(nil, to: self) { try connect(creating: false) }
+    }
+
     /// Opens the database, creating it when there is no file, or an empty one.
     ///
     /// A vault's database has been created already, so there a missing or empty file throws `damaged`.
@@ -136,12 +141,12 @@ public struct DatabaseFile: Sendable {
     }
 
     var isEmpty: AtRestError {
-        AtRestError(
-            .damaged, "\(name) is empty: it was cut to nothing, or never written",
-            hint: options.owner != nil ? nil : "if it is meant to be a new database, ask for it to be created")
+        let hint = options.owner != nil ? nil : "if it is meant to be a new database, ask for it to be created"
+        let message = "\(name) is empty: it was cut to nothing, or never written"
+        return AtRestError.damage(.truncated, message, hint: hint).about(options.owner?.item)
     }
 
-    private func requireKeys() throws -> KeyContext {
+    func requireKeys() throws -> KeyContext {
         guard let keys else { throw AtRestError(.invalidArgument, "a plain database can only be converted or checked") }
         return keys
     }

@@ -14,6 +14,7 @@ public final class EncryptedDatabase: @unchecked Sendable {
     private let turns = TurnLock()
     private let timeout: Duration
     private let supervisor: (any Supervisor)?
+    private let item: AtRestError.Item?
     /// A plain database has no VFS of ours to stop its statements.
     private let isPlain: Bool
     private var settings = ConnectionSettings()
@@ -21,12 +22,22 @@ public final class EncryptedDatabase: @unchecked Sendable {
     /// Nil once it has been closed for good.
     private var reconnect: (() throws -> Connection)?
 
-    init(_ connection: Connection, to file: DatabaseFile, reconnect: @escaping () throws -> Connection) {
+    init(_ connection: Connection?, to file: DatabaseFile, reconnect: @escaping () throws -> Connection) {
         timeout = file.options.busyTimeout
         supervisor = file.options.supervisor
         isPlain = file.keys == nil
-        session = Session(connection, supervisor: supervisor)
+        item = file.options.owner?.item
+        session = connection.map { Session($0, supervisor: file.options.supervisor) }
         self.reconnect = reconnect
+    }
+
+    /// An empty database in an encrypted temporary file. It is gone once it is released, or the supervisor interrupts it.
+    package static func scratch(supervisor: any Supervisor) throws -> EncryptedDatabase {
+        var options = DatabaseOptions()
+        options.supervisor = supervisor
+        return EncryptedDatabase(try Connection.scratch(), to: .plain(atPath: "", options: options)) {
+            throw AtRestError(.busy, "the work was interrupted", hint: "try again")
+        }
     }
 
     /// Runs `body` on a consistent snapshot. It cannot write.
@@ -99,7 +110,12 @@ public final class EncryptedDatabase: @unchecked Sendable {
             try supervisor?.check()
             try job?.checkCancellation()
         }
-        return try turns.withTurn(timeout: timeout, isUrgent: isUrgent, check: check) {
+        var wait = Wait(for: item, supervisor: supervisor)
+        func keepWaiting() throws {
+            wait.goOn()
+            try check()
+        }
+        return try turns.withTurn(timeout: timeout, isUrgent: isUrgent, check: keepWaiting) {
             try check()
             return try body()
         }

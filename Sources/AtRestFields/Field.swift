@@ -60,7 +60,7 @@ public struct Field<Value: Codable>: Sendable {
     public func open(_ ciphertext: Data?, row: (any RowIdentifier)? = nil) throws -> Value {
         guard let ciphertext else {
             guard let value = codec.make(nil) else {
-                throw AtRestError(.damaged, "a value of \(quoted(name)) is missing")
+                throw AtRestError.damage(.missing, "a value of \(quoted(name)) is missing")
             }
             return value
         }

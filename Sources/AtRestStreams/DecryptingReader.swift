@@ -13,6 +13,8 @@ public final class DecryptingReader: ByteRangeSource {
     private let state: Locked<State>
     private let admit: @Sendable () throws -> Void
     private let lane: Lane
+    /// What its errors name as damaged.
+    private let item: AtRestError.Item?
     /// The length of the plaintext. Where that is authenticated, a file that was cut or extended does not open.
     public let length: Int64
     /// False only for a legacy format that gives wrong bytes, and no error, when its file has been changed.
@@ -21,9 +23,11 @@ public final class DecryptingReader: ByteRangeSource {
     /// `admit` is called before each read, and throws to refuse it.
     package init(
         _ file: any RandomAccessBytes, isAuthenticated: Bool = true, isLocal: Bool = false,
+        item: AtRestError.Item? = nil,
         admit: @escaping @Sendable () throws -> Void = {}
     ) {
         self.admit = admit
+        self.item = item
         lane = isLocal ? .quick : .general
         self.isAuthenticated = isAuthenticated
         state = Locked(.open(file))
@@ -54,7 +58,9 @@ public final class DecryptingReader: ByteRangeSource {
         let range = try Range(offset: offset, length: Int64(count)).clamped(to: 0..<length)
         try admit()
         let file = try file(job: job)
-        return try Data(count: range.count) { try file.read(into: $0, at: range.lowerBound, job: job) }
+        return try AtRestError.concerning(item) {
+            try Data(count: range.count) { try file.read(into: $0, at: range.lowerBound, job: job) }
+        }
     }
 
     package func file(job: Job) throws -> any RandomAccessBytes {

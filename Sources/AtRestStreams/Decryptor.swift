@@ -7,12 +7,12 @@ import Foundation
 ///     let decryptor = Decryptor(identities: [identity])
 ///     let bytes = try decryptor.reader(for: .file(encryptedVideo)).read(at: 3_000_000_000, count: 65_536)
 public struct Decryptor: Sendable {
-    private enum Keys {
+    enum Keys {
         case age(AgeKeys, Limits)
         case tink([TinkKey], associatedData: Data, hint: String?)
     }
 
-    private let keys: Keys
+    let keys: Keys
 
     /// Opens age files, armored or not, with any of the identities or device keys, or with the passphrase.
     public init(
@@ -106,7 +106,9 @@ public struct Decryptor: Sendable {
         try await Job.run { try reader(for: input, job: $0) }
     }
 
-    package func reader(for input: ByteInput, job: Job, admit: @escaping @Sendable () throws -> Void = {}) throws
+    package func reader(
+        for input: ByteInput, job: Job, item: AtRestError.Item? = nil, admit: @escaping @Sendable () throws -> Void = {}
+    ) throws
         -> DecryptingReader
     {
         let source = try input.open(job: job)
@@ -119,7 +121,7 @@ public struct Decryptor: Sendable {
         }
         let scheme = try readHeader(stream)
         let file = try SegmentedFile(scheme: scheme, source: bytes, headerSize: stream.position, job: job)
-        return DecryptingReader(file, isLocal: source.status != nil, admit: admit)
+        return DecryptingReader(file, isLocal: source.status != nil, item: item, admit: admit)
     }
 
     private func decrypt(_ ciphertext: Data, job: Job) throws -> Data {
@@ -151,12 +153,12 @@ public struct Decryptor: Sendable {
         ).run()
     }
 
-    private func isArmored(_ input: LookaheadStream) throws -> Bool {
+    func isArmored(_ input: LookaheadStream) throws -> Bool {
         guard case .age = keys else { return false }
         return try AgeFormat.isArmored(input)
     }
 
-    private func readHeader(_ input: LookaheadStream) throws -> SegmentScheme {
+    func readHeader(_ input: LookaheadStream) throws -> SegmentScheme {
         switch keys {
         case .age(let keys, let limits):
             try AgeFormat.open(input, limits: limits) { try keys.fileKey(from: $0, limits: limits) }

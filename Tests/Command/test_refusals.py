@@ -43,4 +43,5 @@ class RefusalTest(Case):
 
     def test_a_damaged_manifest_is_named(self):
         write("v/vault.json", "{")
+        write("v/keyring.spare", "{")
         self.fails(4, "vault.json", "vault", "protectors", "v")

@@ -2,12 +2,17 @@
 ///
 /// A marker keeps the sweep from the files that it lists, so one round does it. A writer that ignores the marker, as on
 /// a full disk, makes for further rounds, which each copy only what is new.
+///
+/// It authenticates what it copies. A damaged item is left out and reported, so the copy is always sound.
 final class Backup {
     /// That catches up with all but the busiest writer.
     private static let mostRounds: Int = 1000
 
     let draft: VaultFolder
+    /// A salvage changes nothing in the vault, and also takes the cache and the sound rows of a damaged database.
+    let isSalvage: Bool
     let job: Job
+    var report = VaultReport()
     private(set) var isFirstRound: Bool = true
 
     /// This round's copy of the catalog, which says what else the backup must have.
@@ -17,13 +22,54 @@ final class Backup {
     /// Set by an item when something that this round's catalog lists has been replaced or deleted since.
     var isOutOfDate: Bool = false
 
-    init(draft: VaultFolder, job: Job) {
+    init(draft: VaultFolder, isSalvage: Bool, job: Job) {
         self.draft = draft
+        self.isSalvage = isSalvage
         self.job = job
     }
 
     func readCatalog(_ body: (Tables) throws -> Void) throws {
         try catalogFile?.open().read { try body(Tables(in: $0)) }
+    }
+
+    /// Takes what has been left out from the copy's catalog too.
+    func forget<Entry>(_ entries: [Entry], by remove: (Entry, Tables) throws -> Void) throws {
+        guard !entries.isEmpty else { return }
+        try catalogFile?.open().write { transaction in
+            for entry in entries { try remove(entry, Tables(in: transaction)) }
+        }
+    }
+
+    /// Runs `body`, and `undo` after each failure. Returns false when the item is damaged, which it reports, or has been
+    /// deleted meanwhile.
+    @discardableResult
+    func copy(_ item: AtRestError.Item, by body: () throws -> Void, undo: () throws -> Void) throws -> Bool {
+        do {
+            do {
+                try body()
+            } catch let error as AtRestError where error.reason == .unreadable {
+                // A disk often reads at the second try.
+                try undo()
+                try body()
+            }
+            return true
+        } catch let error as AtRestError where error.isDamage || error.reason == .deleted {
+            try undo()
+            // An inbox item's name is known only once its envelope has opened.
+            let named = error.item.flatMap { $0.kind == item.kind ? $0 : nil } ?? item
+            if error.isDamage { report.note(VaultReport.Problem(named, error)) }
+            return false
+        }
+    }
+
+    /// A salvage also reports the data that it had to leave for lack of a key.
+    func noteLost(in folder: VaultFolder, _ list: () throws -> UnlistedPaths) throws {
+        guard isSalvage else { return }
+        do {
+            report.problems += try list().problems(in: folder)
+        } catch let error as AtRestError where error.item == .catalog {
+            // Then it is all of it, as the catalog's own problem says.
+        }
     }
 
     /// The draft is whole and durable when this returns.
@@ -33,6 +79,9 @@ final class Backup {
         for round in 1...Self.mostRounds {
             isFirstRound = round == 1
             isOutOfDate = false
+            // Each round looks at these again.
+            report.problems.removeAll { [.file, .catalog].contains($0.subject.kind) }
+            report.mended = []
             for item in items { try item.backUp(to: self) }
             if !isOutOfDate { break }
         }

@@ -4,35 +4,63 @@ extension Vault {
     /// Writes a copy that the same protectors open, while others may write. The folder must be absent or empty.
     ///
     /// Files and preferences are those of one moment, and each database is that of one moment of its own.
-    /// The inbox is copied too. The cache and rejected inbox items are left out.
+    /// The inbox is copied too. The cache, rejected inbox items and databases that are set aside are left out.
+    ///
+    /// - Throws: `damaged` with the reason `incompleteBackup` when it has written the copy, but had to leave a damaged
+    ///   item out. Keep that copy, and the older ones too. After any other error there is no copy.
     public func backup(to url: URL, progress: ProgressHandler? = nil) throws {
-        try backup(toPath: url.filePath(), job: Job(progress: progress))
+        try Self.requireComplete(backup(toPath: url.filePath(), job: Job(progress: progress)))
     }
 
     /// Backs up off the cooperative pool. After a cancellation there is no copy.
     public func backup(to url: URL, progress: ProgressHandler? = nil) async throws {
+        try await Self.requireComplete(backupReportingDamage(to: url, progress: progress))
+    }
+
+    /// Writes the same copy as ``backup(to:progress:)``, and returns what it had to leave out instead of throwing.
+    ///
+    /// When it throws, there is no copy.
+    public func backupReportingDamage(to url: URL, progress: ProgressHandler? = nil) throws -> VaultReport {
+        try backup(toPath: url.filePath(), job: Job(progress: progress))
+    }
+
+    /// Backs up and reports, as the synchronous form does. After a cancellation there is no copy.
+    public func backupReportingDamage(to url: URL, progress: ProgressHandler? = nil) async throws -> VaultReport {
         try await Job.run(progress: progress) { try self.backup(toPath: url.filePath(), job: $0) }
     }
 
-    private func backup(toPath path: String, job: Job) throws {
+    private static func requireComplete(_ report: VaultReport) throws {
+        guard let first = report.problems.first else { return }
+        let more = report.problems.count > 1 ? " and \(report.problems.count - 1) more" : ""
+        let message = "the backup was written without \(first.item)\(more): \(first.message)"
+        throw AtRestError.damage(.incompleteBackup, message, hint: "keep your older backups").about(first.subject)
+            .afterEffect
+    }
+
+    /// For a vault that is only being looked at, this is a salvage.
+    func backup(toPath path: String, job: Job) throws -> VaultReport {
         let destination = VaultFolder(path: try FilePaths.realPath(of: path))
         guard try !folder.contains(destination.path) else {
             throw AtRestError(.invalidArgument, "a backup cannot be inside the vault, which it would be lost with")
         }
         try destination.requireVacant()
+        let isSalvage = mode == .onlyLooking
         let staging = try StagedFolder(becoming: destination.path)
-        let backup = Backup(draft: VaultFolder(path: staging.path), job: try job.supervised(by: lifecycle))
+        let backup = Backup(
+            draft: VaultFolder(path: staging.path), isSalvage: isSalvage, job: try job.supervised(by: lifecycle))
         // A folder that cannot be written has no writer either, and one on a full disk must be swept.
-        let marker = try? WriteMarker(for: .backup, creatingIn: folder)
+        let marker = isSalvage ? nil : try? WriteMarker(for: .backup, creatingIn: folder)
         defer {
             marker?.remove()
-            try? files.store.sweeper.removeDeleted()
+            if !isSalvage { _ = try? files.store.sweeper.removeDeleted() }
         }
         try AtRestError.preparingChange {
-            try job.begin(total: catalog.readLatest { try $0.files.keptStoredSize() })
+            // Whatever keeps this from being known comes up again.
+            try job.begin(total: try? catalog.readWhatIsLeft { try $0.files.keptStoredSize() })
             try backup.copy(items)
         }
         try job.end()
         try staging.commit()
+        return backup.report
     }
 }

@@ -3,46 +3,87 @@ import Foundation
 /// `store.db`: what a vault knows of its files, preferences and databases. All of the module's SQL is in this folder.
 final class Catalog: Sendable {
     let file: DatabaseFile
+    let rescue: CatalogRescue
     private let connection: EncryptedDatabase
     private let snapshots: SnapshotReader
     private let lifecycle: VaultLifecycle
     private let cacheUse: CacheUse
     private let reserve: SpaceReserve
+    /// It then reads without SQLite's locks, since those would recover from a crash, and so change the folder.
+    private let isOnlyLooking: Bool
 
     /// Throws `unsupported` for a catalog that needs a later release.
-    init(opening file: DatabaseFile, lifecycle: VaultLifecycle, cacheUse: CacheUse, reserve: SpaceReserve) throws {
+    init(
+        opening file: DatabaseFile, isOnlyLooking: Bool, lifecycle: VaultLifecycle, cacheUse: CacheUse,
+        reserve: SpaceReserve
+    ) throws {
         self.file = file
+        self.isOnlyLooking = isOnlyLooking
         self.lifecycle = lifecycle
         self.cacheUse = cacheUse
         self.reserve = reserve
-        connection = try file.withoutSpilling().open()
+        connection = file.withoutSpilling().openLazily()
         snapshots = SnapshotReader(file)
-        try VaultFolder.refuse(features: read { try $0.features.names() })
+        rescue = CatalogRescue(of: file, snapshots: snapshots, lifecycle: lifecycle)
+        try VaultFolder.refuseUnknown(features: features())
     }
 
     static func file(in folder: VaultFolder, keys: VaultKeys) throws -> DatabaseFile {
-        try keys.databaseFile(at: folder[.store], label: "AtRest vault store")
+        try keys.databaseFile(
+            label: "AtRest vault store", owner: VaultAsOwner(of: .catalog, in: folder), at: folder[.store])
     }
 
     static func create(_ file: DatabaseFile) throws {
         try file.openOrCreate().write { transaction in
-            for schema in Tables.schemas { try transaction.execute(schema) }
+            try Tables(in: transaction).create()
+            try Tables(in: transaction).upgrade()
         }
+    }
+
+    /// Gives a catalog from an earlier release its spare tables, in one commit. The keyring must have been upgraded.
+    func upgrade() throws {
+        guard try read({ try $0.needsUpgrade() }) else { return }
+        let hasUpgraded = try connection.write { transaction in
+            try CatalogWrite.run(in: transaction, isLarge: true) { tables in
+                guard try tables.needsUpgrade() else { return false }
+                try tables.upgrade()
+                return true
+            }
+        }
+        if hasUpgraded { lifecycle.events.note(.upgraded, "the catalog has a second copy of each entry") }
     }
 
     /// What `body` makes of the last commit, which may not be durable yet. It must do nothing else, since it may be
     /// called again.
     ///
     /// It waits for no writer, unless it is so long that commits keep overtaking it. It then waits for the one under way.
-    func readLatest<Result>(_ body: (Tables) throws -> Result) throws -> Result {
+    ///
+    /// Where it runs into damage, it reads the second copies. If those may lack something too, it throws, unless
+    /// `isEnough` says that the answer does not depend on that.
+    func readLatest<Result>(orRemainsIf isEnough: (Result) -> Bool = { _ in false }, _ body: (Tables) throws -> Result)
+        throws -> Result
+    {
         try lifecycle.check()
-        if let result = snapshots.read({ try body(Tables(sql: $0)) }) { return result }
-        return try connection.run(.read, isUrgent: true) { try body(Tables(in: $0)) }
+        if rescue.remainsAtHand()?.isWhole != true {
+            if let result = snapshots.read({ try body(Tables(sql: $0)) }) { return result }
+            do {
+                if !isOnlyLooking { return try connection.run(.read, isUrgent: true) { try body(Tables(in: $0)) } }
+            } catch let error as AtRestError where error.isDamage && error.item == .catalog {}
+        }
+        let remains = try rescue.remains()
+        let result = try remains.read(body)
+        guard remains.isWhole || isEnough(result) else { throw remains.loss }
+        return result
+    }
+
+    /// The same, for work that goes on with whatever is left, and reports the damage by itself.
+    func readWhatIsLeft<Result>(_ body: (Tables) throws -> Result) throws -> Result {
+        try readLatest(orRemainsIf: { _ in true }, body)
     }
 
     /// Runs `body` on a state that is durable. It waits its turn among the writers.
     func read<Result>(_ body: (Tables) throws -> Result) throws -> Result {
-        try connection.read { try body(Tables(in: $0)) }
+        try advisingRepair { try connection.read { try body(Tables(in: $0)) } }
     }
 
     /// Runs `body` in a transaction that is durable on return. What the cache has noted goes into the same commit.
@@ -50,10 +91,12 @@ final class Catalog: Sendable {
     func write<Result>(job: Job? = nil, savingCacheUse: Bool = true, _ body: (Tables) throws -> Result) throws -> Result
     {
         var notes = CacheUse.Notes()
-        let result = try connection.run(.write, job: job) { transaction in
-            try CatalogWrite.run(in: transaction) { tables in
-                if savingCacheUse { notes = try cacheUse.save(in: tables.files) }
-                return try body(tables)
+        let result = try advisingRepair {
+            try connection.run(.write, job: job) { transaction in
+                try CatalogWrite.run(in: transaction) { tables in
+                    if savingCacheUse { notes = try cacheUse.save(in: tables.files) }
+                    return try body(tables)
+                }
             }
         }
         cacheUse.didCommit(notes)
@@ -87,6 +130,25 @@ final class Catalog: Sendable {
     func changeCounter() throws -> UInt32? {
         try lifecycle.check()
         return try snapshots.changeCounter()
+    }
+
+    private func features() throws -> [String] {
+        do {
+            if !isOnlyLooking { return try read { try $0.features.names() } }
+        } catch let error as AtRestError where error.isDamage {}
+        do {
+            return try readWhatIsLeft { try $0.features.names() }
+        } catch let error as AtRestError where error.isDamage && isOnlyLooking {
+            return []
+        }
+    }
+
+    private func advisingRepair<Result>(_ body: () throws -> Result) throws -> Result {
+        do {
+            return try body()
+        } catch let error as AtRestError where error.isDamage && error.item == .catalog {
+            throw error.advising("Vault.repair restores what has a second copy")
+        }
     }
 }
 

@@ -10,9 +10,23 @@ protocol CatalogSQL {
     func change(_ sql: String, _ arguments: Arguments) throws -> Int
 
     func changeCounter() throws -> UInt32?
+
+    /// False for a catalog from an earlier release.
+    func keepsSpares() throws -> Bool
 }
 
 extension CatalogSQL {
+    func keepsSpares() throws -> Bool { try FeatureTable(sql: self).contains(VaultFolder.secondCopies) }
+
+    /// Changes a table and its spare alike, and returns how many rows that was. `statement` gets the name of each.
+    ///
+    /// The spare goes first, so that a subquery on the table itself has the same answer both times.
+    @discardableResult
+    func changeBoth(_ table: TableLayout, _ arguments: Arguments, _ statement: (String) -> String) throws -> Int {
+        if try keepsSpares() { try change(statement(table.spareName), arguments) }
+        return try change(statement(table.name), arguments)
+    }
+
     /// Each row is decoded as it comes, so that a long result is not held twice.
     func select<Value>(_ sql: String, _ arguments: Arguments = [], as decode: (SQLRow) throws -> Value) throws
         -> [Value]
@@ -41,13 +55,18 @@ final class CatalogWrite: CatalogSQL {
     private let transaction: SQLTransaction
     private var changedRowCount: Int = 0
     private var isSpilling: Bool = false
+    private var hasSpares: Bool?
 
     private init(_ transaction: SQLTransaction) {
         self.transaction = transaction
     }
 
-    static func run<Result>(in transaction: SQLTransaction, _ body: (Tables) throws -> Result) throws -> Result {
+    /// `isLarge` is for a single statement that changes many rows.
+    static func run<Result>(in transaction: SQLTransaction, isLarge: Bool = false, _ body: (Tables) throws -> Result)
+        throws -> Result
+    {
         let write = CatalogWrite(transaction)
+        if isLarge { write.changedRowCount = mostRowsInMemory + 1 }
         // This fails only on a connection that has been closed.
         defer { if write.isSpilling { try? transaction.stopSpilling() } }
         return try body(Tables(sql: write))
@@ -68,6 +87,12 @@ final class CatalogWrite: CatalogSQL {
     }
 
     func changeCounter() throws -> UInt32? { try transaction.changeCounter() }
+
+    func keepsSpares() throws -> Bool {
+        let answer = try hasSpares ?? FeatureTable(sql: self).contains(VaultFolder.secondCopies)
+        hasSpares = answer
+        return answer
+    }
 }
 
 extension Snapshot: CatalogSQL {

@@ -10,8 +10,8 @@ struct DatabaseRecord: Sendable {
 
 /// The vault's databases.
 struct DatabaseTable {
-    static let schema: String =
-        "CREATE TABLE database(name TEXT PRIMARY KEY, id TEXT NOT NULL, isReady INTEGER NOT NULL) WITHOUT ROWID"
+    static let layout = TableLayout(
+        name: "database", columns: ["name TEXT PRIMARY KEY", "id TEXT NOT NULL", "isReady INTEGER NOT NULL"])
 
     let sql: any CatalogSQL
 
@@ -21,12 +21,19 @@ struct DatabaseTable {
     func record(named name: String) throws -> DatabaseRecord? { try records(where: "name = ?", [name]).first }
 
     func insert(_ record: DatabaseRecord) throws {
-        try sql.change(
-            "INSERT INTO database(name, id, isReady) VALUES (?, ?, ?)", [record.name, record.id, record.isReady])
+        try sql.changeBoth(Self.layout, [record.name, record.id, record.isReady]) { table in
+            "INSERT INTO \(table)(name, id, isReady) VALUES (?, ?, ?)"
+        }
     }
 
-    func markReady(named name: String) throws {
-        try sql.change("UPDATE database SET isReady = 1 WHERE name = ?", [name])
+    func markReady(_ record: DatabaseRecord) throws {
+        try sql.changeBoth(Self.layout, [record.name, record.id]) { table in
+            "UPDATE \(table) SET isReady = 1 WHERE name = ? AND id = ?"
+        }
+    }
+
+    func delete(named name: String) throws {
+        try sql.changeBoth(Self.layout, [name]) { "DELETE FROM \($0) WHERE name = ?" }
     }
 
     private func records(where condition: String, _ arguments: CatalogSQL.Arguments) throws -> [DatabaseRecord] {

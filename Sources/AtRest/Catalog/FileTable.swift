@@ -21,13 +21,14 @@ struct FileTable {
         var inCache: Selection { Selection(condition: condition + " AND lastUse NOT NULL", arguments: arguments) }
     }
 
-    static let schema: String = """
-        CREATE TABLE file(
-            name TEXT PRIMARY KEY, id TEXT NOT NULL, key BLOB NOT NULL, context BLOB NOT NULL, header BLOB NOT NULL,
-            storedSize INTEGER NOT NULL, size INTEGER NOT NULL, type TEXT NOT NULL, modified REAL NOT NULL,
-            lastUse REAL, isAuthenticated INTEGER NOT NULL, metadata TEXT) WITHOUT ROWID;
-        CREATE INDEX cacheByUse ON file(lastUse) WHERE lastUse NOT NULL
-        """
+    static let layout = TableLayout(
+        name: "file",
+        columns: [
+            "name TEXT PRIMARY KEY", "id TEXT NOT NULL", "key BLOB NOT NULL", "context BLOB NOT NULL",
+            "header BLOB NOT NULL", "storedSize INTEGER NOT NULL", "size INTEGER NOT NULL", "type TEXT NOT NULL",
+            "modified REAL NOT NULL", "lastUse REAL", "isAuthenticated INTEGER NOT NULL", "metadata TEXT",
+        ])
+    static let index: String = "CREATE INDEX cacheByUse ON file(lastUse) WHERE lastUse NOT NULL"
 
     private static let selectRecords: String =
         "SELECT name, id, key, context, header, storedSize, lastUse NOT NULL FROM file"
@@ -108,6 +109,13 @@ struct FileTable {
         return sizes.first ?? 0
     }
 
+    /// Of the files that are not in the cache.
+    func keptTotal() throws -> VaultSummary.Total {
+        let query = "SELECT count(*), ifnull(sum(size), 0) FROM file WHERE lastUse ISNULL"
+        let totals = try sql.select(query) { try VaultSummary.Total(count: $0.value(at: 0), size: $0.value(at: 1)) }
+        return totals.first ?? VaultSummary.Total(count: 0, size: 0)
+    }
+
     /// What the files that are not in the cache take on disk. Nil when there is none.
     func keptStoredSize() throws -> Int64? {
         let sizes: [Int64?] = try sql.values("SELECT sum(storedSize) FROM file WHERE lastUse ISNULL")
@@ -119,23 +127,24 @@ struct FileTable {
     /// Its name must be free.
     func insert(_ file: NewFile) throws {
         let record = file.record
-        try sql.change(
+        let arguments: CatalogSQL.Arguments = [
+            record.name, record.id, record.key, record.context, record.header, record.storedSize, file.size,
+            file.type.name, file.modified ?? Date(), file.metadata == nil, try Self.json(of: file.metadata),
+        ]
+        try sql.changeBoth(Self.layout, arguments) { table in
             """
-            INSERT INTO file(name, id, key, context, header, storedSize, size, type, modified, lastUse, isAuthenticated, metadata)
+            INSERT INTO \(table)(name, id, key, context, header, storedSize, size, type, modified, lastUse, isAuthenticated, metadata)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, \(record.isCache ? Self.nextUse : "NULL"), ?, ?)
-            """,
-            [
-                record.name, record.id, record.key, record.context, record.header, record.storedSize, file.size,
-                file.type.name, file.modified ?? Date(), file.metadata == nil,
-                Self.json(of: file.metadata),
-            ])
+            """
+        }
     }
 
     /// Returns whether there was such a file.
     func rename(_ selection: Selection, to name: String) throws -> Bool {
-        try sql.change(
-            "UPDATE file SET name = ?\(selection.arguments.count + 1) WHERE \(selection.condition)",
-            selection.arguments + [name]) == 1
+        let count = try sql.changeBoth(Self.layout, selection.arguments + [name]) { table in
+            "UPDATE \(table) SET name = ?\(selection.arguments.count + 1) WHERE \(selection.condition)"
+        }
+        return count == 1
     }
 
     /// Returns how many there were. Their keys are gone with the commit, and their ids wait in `pending` for the sweep.
@@ -143,21 +152,28 @@ struct FileTable {
     func delete(_ selection: Selection) throws -> Int {
         let mark = "INSERT INTO pending(id, since, isDeleted, isCache) SELECT id, 0, 1, lastUse NOT NULL FROM file"
         guard try sql.change("\(mark) WHERE \(selection.condition)", selection.arguments) > 0 else { return 0 }
-        return try sql.change("DELETE FROM file WHERE \(selection.condition)", selection.arguments)
+        return try forget(selection)
+    }
+
+    /// For files that have no bytes to sweep. Returns how many there were.
+    @discardableResult
+    func forget(_ selection: Selection) throws -> Int {
+        try sql.changeBoth(Self.layout, selection.arguments) { "DELETE FROM \($0) WHERE \(selection.condition)" }
     }
 
     /// For a cache file whose bytes are gone.
     func forgetCacheFile(named name: String, id: String) throws {
-        try sql.change("DELETE FROM file WHERE name = ? AND id = ? AND lastUse NOT NULL", [name, id])
+        try forget(Selection(condition: "name = ?1 AND id = ?2", arguments: [name, id]).inCache)
     }
 
     /// Using the newest again changes no order, and so no byte.
     func noteUse(of name: String) throws {
-        try sql.change(
+        try sql.changeBoth(Self.layout, [name]) { table in
             """
-            UPDATE file SET lastUse = \(Self.nextUse) WHERE name = ?1
-            AND EXISTS (SELECT 1 FROM file other WHERE other.lastUse >= file.lastUse AND other.name != ?1)
-            """, [name])
+            UPDATE \(table) SET lastUse = \(Self.nextUse) WHERE name = ?1
+            AND EXISTS (SELECT 1 FROM file other WHERE other.lastUse >= \(table).lastUse AND other.name != ?1)
+            """
+        }
     }
 
     // MARK: Rows

@@ -15,8 +15,8 @@ package struct ImportRecord: Equatable, Sendable {
 
 /// The files that migrations have brought in, by name.
 struct ImportedFileTable {
-    static let schema: String =
-        "CREATE TABLE importedFile(name TEXT PRIMARY KEY, origin TEXT NOT NULL, stamp BLOB NOT NULL) WITHOUT ROWID"
+    static let layout = TableLayout(
+        name: "importedFile", columns: ["name TEXT PRIMARY KEY", "origin TEXT NOT NULL", "stamp BLOB NOT NULL"])
 
     let sql: any CatalogSQL
 
@@ -28,16 +28,16 @@ struct ImportedFileTable {
     }
 
     func set(_ record: ImportRecord, named name: String) throws {
-        try sql.change(
-            "INSERT OR REPLACE INTO importedFile(name, origin, stamp) VALUES (?, ?, ?)",
-            [name, record.origin, record.stamp])
+        try sql.changeBoth(Self.layout, [name, record.origin, record.stamp]) { table in
+            "INSERT OR REPLACE INTO \(table)(name, origin, stamp) VALUES (?, ?, ?)"
+        }
     }
 }
 
 /// The digest of each preference as it was imported.
 struct ImportedPreferenceTable {
-    static let schema: String =
-        "CREATE TABLE importedPreference(name TEXT PRIMARY KEY, digest BLOB NOT NULL) WITHOUT ROWID"
+    static let layout = TableLayout(
+        name: "importedPreference", columns: ["name TEXT PRIMARY KEY", "digest BLOB NOT NULL"])
 
     let sql: any CatalogSQL
 
@@ -47,6 +47,6 @@ struct ImportedPreferenceTable {
     }
 
     func set(_ digest: Data, named name: String) throws {
-        try sql.change("INSERT OR REPLACE INTO importedPreference(name, digest) VALUES (?, ?)", [name, digest])
+        try sql.changeBoth(Self.layout, [name, digest]) { "INSERT OR REPLACE INTO \($0)(name, digest) VALUES (?, ?)" }
     }
 }

@@ -5,11 +5,13 @@ struct PendingTable {
         let isCache: Bool
     }
 
-    static let schema: String = """
-        CREATE TABLE pending(
-            id TEXT PRIMARY KEY, since REAL NOT NULL, isDeleted INTEGER NOT NULL, isCache INTEGER NOT NULL,
-            importedAs TEXT) WITHOUT ROWID
-        """
+    /// Losing a row only leaves a leftover.
+    static let layout = TableLayout(
+        name: "pending",
+        columns: [
+            "id TEXT PRIMARY KEY", "since REAL NOT NULL", "isDeleted INTEGER NOT NULL", "isCache INTEGER NOT NULL",
+            "importedAs TEXT",
+        ], hasSpare: false)
 
     let sql: any CatalogSQL
 
@@ -38,6 +40,8 @@ struct PendingTable {
 
     /// When each unfinished write began.
     func startTimes() throws -> [Double] { try sql.values("SELECT DISTINCT since FROM pending WHERE NOT isDeleted") }
+
+    func ids() throws -> [String] { try sql.values("SELECT id FROM pending") }
 
     func deleted() throws -> [Deleted] {
         try sql.select("SELECT id, isCache FROM pending WHERE isDeleted") { row in

@@ -1,6 +1,6 @@
 /// The inbox items that have been taken in, by their ids in `files/`.
 struct ReceiptTable {
-    static let schema: String = "CREATE TABLE receipt(id TEXT PRIMARY KEY) WITHOUT ROWID"
+    static let layout = TableLayout(name: "receipt", columns: ["id TEXT PRIMARY KEY"])
 
     let sql: any CatalogSQL
 
@@ -8,6 +8,6 @@ struct ReceiptTable {
 
     /// Returns false when it was there already.
     func insert(_ id: String) throws -> Bool {
-        try sql.change("INSERT OR IGNORE INTO receipt(id) VALUES (?)", [id]) == 1
+        try sql.changeBoth(Self.layout, [id]) { "INSERT OR IGNORE INTO \($0)(id) VALUES (?)" } == 1
     }
 }

@@ -1,11 +1,11 @@
 /// The catalog's tables. Each has a file in this folder, with its schema, its row type and all of its SQL.
 ///
-/// Every release so far has this schema, so there is no upgrade yet. A new column needs a default, and an `ALTER TABLE`
-/// in `Catalog.init` for the vaults that lack it. One that an earlier release must not ignore needs a row in `feature`.
+/// A new column needs a default, and a step in `upgrade()` for the vaults that lack it. One that an earlier release must
+/// not ignore needs a row in `feature`. A vault that has only been opened lightly has had no upgrade.
 struct Tables {
-    static let schemas: [String] = [
-        FeatureTable.schema, FileTable.schema, PendingTable.schema, ReceiptTable.schema, DatabaseTable.schema,
-        PreferenceTable.schema, ImportedFileTable.schema, ImportedPreferenceTable.schema,
+    static let layouts: [TableLayout] = [
+        FeatureTable.layout, FileTable.layout, PendingTable.layout, ReceiptTable.layout, DatabaseTable.layout,
+        PreferenceTable.layout, ImportedFileTable.layout, ImportedPreferenceTable.layout,
     ]
 
     let sql: any CatalogSQL
@@ -18,6 +18,26 @@ struct Tables {
     var preferences: PreferenceTable { PreferenceTable(sql: sql) }
     var importedFiles: ImportedFileTable { ImportedFileTable(sql: sql) }
     var importedPreferences: ImportedPreferenceTable { ImportedPreferenceTable(sql: sql) }
+
+    /// Makes the tables of the first release.
+    func create() throws {
+        for layout in Self.layouts { try layout.create(in: sql) }
+        try sql.change(FileTable.index, [])
+    }
+
+    func needsUpgrade() throws -> Bool { try !features.contains(VaultFolder.secondCopies) }
+
+    /// It must be the last change of its transaction.
+    func upgrade() throws {
+        for layout in Self.layouts where layout.hasSpare { try layout.addSpare(in: sql) }
+        try features.insert(VaultFolder.secondCopies)
+    }
+
+    /// The tables whose spares have other rows, as after an older page was put back.
+    func namesOfDiverged() throws -> [String] {
+        guard try sql.keepsSpares() else { return [] }
+        return try Self.layouts.filter { try $0.hasSpare && !$0.agreesWithSpare(in: sql) }.map(\.name)
+    }
 
     /// A number that every commit changes, as it is in the state that these tables show.
     func changeCounter() throws -> UInt32? { try sql.changeCounter() }

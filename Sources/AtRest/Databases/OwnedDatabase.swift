@@ -3,25 +3,36 @@ extension VaultKeys {
     private static let busyTimeout: Duration = .seconds(120)
 
     /// A database under the keys for `label`, which obeys the vault's lifecycle. The catalog is one too.
-    func databaseFile(at path: String, label: String, options: DatabaseOptions? = nil, hasBeenCreated: Bool = false)
-        throws
+    func databaseFile(label: String, owner: VaultAsOwner, at path: String, options: DatabaseOptions? = nil) throws
         -> DatabaseFile
     {
         var settings = options ?? DatabaseOptions()
         if settings.chosenBusyTimeout == nil { settings.busyTimeout = Self.busyTimeout }
         settings.format = .native
         settings.supervisor = lifecycle
-        settings.owner = VaultAsOwner(hasCreatedDatabase: hasBeenCreated, folder: folder)
+        settings.owner = owner
         return try DatabaseFile(atPath: path, key: .versioned(source(label: label)), options: settings)
     }
 }
 
-private struct VaultAsOwner: DatabaseOwner {
-    let hasCreatedDatabase: Bool
-    let folder: VaultFolder
+struct VaultAsOwner: DatabaseOwner {
+    let item: AtRestError.Item
+    var hasCreatedDatabase: Bool = false
+    /// Nil for the catalog, which is never deleted by itself.
+    var isDeleted: (@Sendable () -> Bool)?
+    private let folder: VaultFolder
+
+    init(of item: AtRestError.Item, in folder: VaultFolder) {
+        self.item = item
+        self.folder = folder
+    }
+
+    var mayDelete: Bool { isDeleted != nil }
+
+    func hasDeleted() -> Bool { isDeleted?() ?? false }
 
     func error(forMissingFile name: String) -> AtRestError {
-        AtRestError(.damaged, "the vault's database \(name) is missing")
+        .damage(.missing, "the vault's database \(name) is missing").about(item)
     }
 
     func error(forReplacing name: String) -> AtRestError {

@@ -31,6 +31,61 @@ extension Vault {
         try await Job.run(progress: progress) { try self.databases.importDatabase(source, named: name, job: $0) }
     }
 
-    /// The names of the vault's databases.
+    /// The names of the vault's databases, without those that are set aside.
     public func databaseNames() throws -> [String] { try databases.records().map(\.name) }
+
+    /// The vault's databases with their sizes, those that are set aside included, in the order of their names.
+    public func listDatabases() throws -> [VaultDatabaseInfo] {
+        let records = try catalog.readLatest { try $0.databases.all() }
+        return try records.filter { $0.isReady || $0.retirement == .setAside }.map { record in
+            let size = try Files.status(of: databases.path(of: record))?.size ?? 0
+            return VaultDatabaseInfo(name: record.name, size: size, isSetAside: record.retirement == .setAside)
+        }
+    }
+
+    /// Deletes a database and its key for good, also when it is damaged, missing or set aside. Its name is free at once.
+    ///
+    /// A connection that is still open, in any process, then throws `notFound` with the reason `deleted`.
+    ///
+    /// - Throws: `notFound` when the vault has no database of that name.
+    public func deleteDatabase(named name: String) throws { _ = try databases.retire(name, as: .deleted) }
+
+    /// Keeps a database exactly as it is under another name, and frees its own. Use it for one that is damaged.
+    ///
+    /// It is no longer verified, backed up or re-encrypted. Connections that are still open fail as after a deletion.
+    ///
+    /// - Returns: Its new name, by which it can be opened, salvaged or deleted.
+    /// - Throws: `notFound` when the vault has no database of that name.
+    @discardableResult
+    public func setAsideDatabase(named name: String) throws -> String { try databases.retire(name, as: .setAside) }
+
+    /// Makes a new database of the schema and every row that is still authentic in another, which is left as it is.
+    ///
+    /// What is lost is in the report. Pass `options` to register the collations and functions that the schema uses.
+    ///
+    /// - Throws: `alreadyExists` when the new name is taken, and `damaged` when the file is missing or is another's.
+    public func salvageDatabase(
+        named name: String, as newName: String, options: DatabaseOptions? = nil, progress: ProgressHandler? = nil
+    ) throws -> DatabaseSalvageReport {
+        try databases.salvage(name, as: newName, options: options, job: Job(progress: progress))
+    }
+
+    /// Salvages a database, as the synchronous form does. After a cancellation the new name is still free.
+    public func salvageDatabase(
+        named name: String, as newName: String, options: DatabaseOptions? = nil, progress: ProgressHandler? = nil
+    ) async throws -> DatabaseSalvageReport {
+        try await Job.run(progress: progress) {
+            try self.databases.salvage(name, as: newName, options: options, job: $0)
+        }
+    }
+}
+
+/// A database in a vault, as it is listed.
+public struct VaultDatabaseInfo: Hashable, Sendable {
+    /// Its name, in NFC.
+    public let name: String
+    /// The bytes in its main file. It is zero when that is missing.
+    public let size: Int64
+    /// Whether ``Vault/setAsideDatabase(named:)`` has given it this name.
+    public let isSetAside: Bool
 }

@@ -131,7 +131,7 @@ final class FileCommit: Sendable {
         stage.withValue { $0 = .ended }
         marker.remove()
         // The write has happened. Whatever this leaves, the next sweep takes.
-        if leavesBytes { try? store.sweeper.removeDeleted() }
+        if leavesBytes { _ = try? store.sweeper.removeDeleted() }
     }
 
     private func syncNewFiles() throws {
@@ -174,7 +174,7 @@ final class FileCommit: Sendable {
         // This touches only what is still pending, and so nothing of a commit that has happened after all.
         if (try? markAllDeleted()) != nil {
             isCleared = true
-            try? store.sweeper.removeDeleted()
+            _ = try? store.sweeper.removeDeleted()
         }
         stage.withValue { $0 = .ended }
         if isCleared { marker.remove() } else { marker.abandon() }

@@ -11,7 +11,11 @@ extension FileStore {
         var isDiskFull = false
         let result = try catalog.delete(whenDiskIsFull: { isDiskFull = true }, { try body($0.files) })
         // The change has happened. Whatever this leaves, the next sweep takes.
-        try? isDiskFull ? sweeper.removeDeletedDespiteBackups() : sweeper.removeDeleted()
+        if isDiskFull {
+            try? sweeper.removeDeletedDespiteBackups()
+        } else {
+            _ = try? sweeper.removeDeleted()
+        }
         return result
     }
 

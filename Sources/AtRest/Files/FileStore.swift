@@ -26,7 +26,8 @@ final class FileStore: Sendable {
 
     /// The file as the last commit has it.
     func file(named name: String) throws -> StoredFile? {
-        try catalog.readLatest { try $0.files.record(named: name) }.map { StoredFile(record: $0, store: self) }
+        let record = try catalog.readLatest(orRemainsIf: { $0 != nil }, { try $0.files.record(named: name) })
+        return record.map { StoredFile(record: $0, store: self) }
     }
 
     /// Finds a file for a read, which counts as a use of a cache file.

@@ -36,11 +36,14 @@ struct FileSweeper {
     }
 
     /// Removes the bytes of the files that the catalog gives as deleted, but for those that a backup may still need.
-    func removeDeleted() throws {
+    /// Returns how many those were.
+    @discardableResult
+    func removeDeleted() throws -> Int {
         var deleted = try catalog.read { try $0.pending.deleted() }
         // In this order, since a backup that begins later does not list them.
         if try deleted.contains(where: { !$0.isCache }) && isBackupUnderWay() { deleted.removeAll { !$0.isCache } }
         try remove(deleted)
+        return deleted.count
     }
 
     /// For a full disk. A backup that misses a file takes a newer copy of the catalog.

@@ -4,7 +4,8 @@ import Foundation
 public struct FolderReport: Sendable {
     /// The relative paths that an import passed over: symbolic links, pipes, devices and the vault itself.
     public internal(set) var skipped: [String] = []
-    /// By name, why each file that an export could not write was not written.
+    /// By name, why each file that an export could not write was not written. Files whose very names are lost to a damaged
+    /// catalog are one entry, under `store.db`.
     public internal(set) var failures: [String: AtRestError] = [:]
 }
 
@@ -80,10 +81,10 @@ extension VaultFiles {
         try store.folder.refusePlaintext(at: root)
         // A name such as "vault/notes" then leads back in.
         let isAboveVault = try FilePaths.isPath(store.folder.path, inside: root)
-        let all = try store.present { try $0.outlines(scoped(.prefixed(""))) }
+        var report = FolderReport()
+        let all = try filesToExport(noting: &report)
         try Folders.make(root)
         try job.supervised(by: store.lifecycle).begin(total: all.map(\.size).reduce(0, +))
-        var report = FolderReport()
         for file in all {
             do {
                 if isAboveVault { try store.folder.refusePlaintext(at: FilePaths.joining(root, file.name)) }
@@ -96,6 +97,16 @@ extension VaultFiles {
         }
         try job.end()
         return report
+    }
+
+    private func filesToExport(noting report: inout FolderReport) throws -> [FileOutline] {
+        let everything = scoped(.prefixed(""))
+        do {
+            return try store.present { try $0.outlines(everything) }
+        } catch let error as AtRestError where error.item == .catalog {
+            report.failures[VaultPart.store.rawValue] = error
+            return try store.catalog.readWhatIsLeft { try $0.files.outlines(everything) }.map(\.value)
+        }
     }
 
     /// Creating exclusively also catches two names that this file system takes for one.

@@ -104,19 +104,24 @@ public struct VaultFiles: Sendable {
         let (record, file) = try open(name)
         let reader = try record.decrypting { decryptor in
             // The reader keeps the store, and so the vault, for as long as it lives.
-            try decryptor.reader(for: .opened(file), job: Job()) { [store] in try store.lifecycle.admitReader() }
+            try decryptor.reader(for: .opened(file), job: Job(), item: .file(record.name)) { [store] in
+                try store.lifecycle.admitReader()
+            }
         }
         store.lifecycle.register(reader, of: store, record: record)
         return reader
     }
 
     func read(named name: String, to output: ByteOutput, range: Range<Int64>, job: Job) throws {
-        if let path = output.path {
-            try VaultPart.refuseToReplace(path)
-            try store.folder.refusePlaintext(at: path)
-        }
+        try refuseInsideVault(output)
         let (record, file) = try open(name)
         try record.decrypt(file, to: output, range: range, job: job.supervised(by: store.lifecycle))
+    }
+
+    func refuseInsideVault(_ output: ByteOutput) throws {
+        guard let path = output.path else { return }
+        try VaultPart.refuseToReplace(path)
+        try store.folder.refusePlaintext(at: path)
     }
 
     private func makeWriter(named name: String, job: Job) throws -> EncryptingWriter {

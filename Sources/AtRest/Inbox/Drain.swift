@@ -47,15 +47,16 @@ final class Drain {
             try body()
         } catch let failure as AppError {
             try job.checkCancellation()
-            postpone(name, because: (failure.error as? AtRestError)?.message ?? failure.error.localizedDescription)
+            postpone(
+                name, because: failure.error as? AtRestError ?? AtRestError(.io, failure.error.localizedDescription))
         } catch let error as AtRestError where [.io, .unsupported, .notFound].contains(error.code) {
             try store.lifecycle.admit()
-            postpone(name, because: error.message)
+            postpone(name, because: error)
         }
     }
 
-    private func postpone(_ name: String, because message: String) {
-        report.postponed.append(VaultReport.Problem(item: "inbox item \(quoted(name))", message: message))
+    private func postpone(_ name: String, because error: AtRestError) {
+        report.postponed.append(VaultReport.Problem(.inboxItem(name), error, remedy: .nothing))
     }
 
     private func take(_ item: InboxItem) throws {
@@ -69,24 +70,13 @@ final class Drain {
         var envelope: Envelope?
         let file: NewFile?
         do {
-            let opened = try openEnvelope(of: item, with: identities)
+            let opened = try item.openEnvelope(with: identities, limits: store.limits)
             envelope = opened
             file = try prepare(item, envelope: opened)
         } catch let error as AtRestError where Self.faultsOfAnItem.contains(error.code) {
             return try reject(item, named: envelope?.name, because: error)
         }
         if let file { try commit(file, as: item) }
-    }
-
-    private func openEnvelope(of item: InboxItem, with identities: [AgeIdentity]) throws -> Envelope {
-        let path = try item[item.has(.drop) ? .drop : .claim]
-        try requireFile(path, "its envelope")
-        let file = Data(try ByteInput.file(atPath: path).readKeyFile(limits: store.limits).buffer)
-        do {
-            return try Envelope(opening: file, of: item, with: identities, limits: store.limits)
-        } catch let error as AtRestError where error.code == .unsupported {
-            throw AtRestError(.damaged, error.message)
-        }
     }
 
     /// Moves the data into `files/`, and verifies it there. Nil while its key is not known.
@@ -109,7 +99,7 @@ final class Drain {
         if let key = envelope.key, try item.has(.plaintext), try !item.has(.data),
             try Files.status(of: item.destination) == nil
         {
-            try requireFile(item[.plaintext], "its download")
+            try InboxItem.requireFile(item[.plaintext], "its download")
             do {
                 try item.encrypt(.file(atPath: item[.plaintext]), key: key, job: Job(parent: job))
             } catch let error as AtRestError where error.code == .alreadyExists {
@@ -118,7 +108,7 @@ final class Drain {
         }
         try store.folder.ensure(.files)
         try Files.move(item[.data], to: item.destination)
-        try requireFile(item.destination, "its data")
+        try InboxItem.requireFile(item.destination, "its data")
         let slot = FileSlot(name: envelope.name, id: item.fileID, isCache: false, path: item.destination)
         var file = try NewFile(verifying: slot, keys: keys, hint: hint, context: context, job: Job(parent: job))
         file.metadata = envelope.metadata
@@ -178,8 +168,7 @@ final class Drain {
             return true
         }
         guard isRejected else { return }
-        report.rejected.append(
-            VaultReport.Problem(item: "inbox item \(quoted(name ?? item.id))", message: error.message))
+        report.rejected.append(VaultReport.Problem(.inboxItem(name ?? item.id), error, remedy: .nothing))
     }
 
     private func dismiss(_ name: String) throws {
@@ -187,8 +176,8 @@ final class Drain {
         // Such as .DS_Store.
         guard !name.hasPrefix(".") else { return }
         try InboxItem.setAside(name, in: store.folder)
-        report.rejected.append(
-            VaultReport.Problem(item: "inbox item \(quoted(name))", message: "AtRest did not write it"))
+        let error = AtRestError(.damaged, "AtRest did not write it")
+        report.rejected.append(VaultReport.Problem(.inboxItem(name), error, remedy: .nothing))
     }
 
     private func removeIfAbandoned(_ path: String) throws {
@@ -198,13 +187,6 @@ final class Drain {
             try !WriteMarker.all(in: store.folder).contains(where: \.isWriterAlive)
         else { return }
         try Folders.removeTree(path)
-    }
-
-    private func requireFile(_ path: String, _ role: String) throws {
-        let kind = try Files.status(of: path, followingLinks: false)?.kind
-        guard kind == .file else {
-            throw AtRestError(.damaged, "\(role) is \(kind == nil ? "missing" : "not a regular file")")
-        }
     }
 
     private func hasReceipt(_ item: InboxItem) throws -> Bool {

@@ -23,7 +23,7 @@ public struct DropBox: Sendable {
     public init(at url: URL, recipientIn store: some SecretStore, limits: Limits = Limits()) throws {
         let folder = try VaultFolder(at: url)
         try folder.requireVault()
-        let itemName = try Manifest(in: folder, limits: limits)?.itemNames.inboxRecipient
+        let itemName = try KeyCopies(in: folder, limits: limits).listing()?.itemNames.inboxRecipient
         let store = CheckedStore(store.withoutPrompts())
         let lookUp: @Sendable () throws -> AgeRecipient = {
             guard let itemName, let text = try store.secret(named: itemName)?.insecureExport()
@@ -117,7 +117,8 @@ public struct DropBox: Sendable {
         let envelope = try Envelope(name: name, metadata: metadata, key: key).sealed(
             as: item, to: recipient, limits: limits)
         // Nothing could ever open it otherwise.
-        _ = try folder.readKeyring(limits: limits)
+        try folder.requireVault()
+        try KeyCopies(in: folder, limits: limits).requireKeyring()
         try folder.ensure(.inbox)
         return (item, envelope)
     }

@@ -38,10 +38,7 @@ enum KeyChange {
         case .add(let new):
             try Self.add(new, to: &unlocked.keyring, replacesPIN: false, limits: keys.limits)
         case .remove(let id):
-            // An id that only vault.json has is from a removal that was cut short, and this finishes it.
-            let listed = try Manifest(in: keys.folder, limits: keys.limits)?.entries ?? []
-            let known = unlocked.keyring.members.map(\.entry) + listed
-            guard known.contains(where: { $0.id == id }) else { throw Self.noSuchProtector(id) }
+            _ = try Self.member(.id(id), of: unlocked)
             unlocked.keyring.remove(id: id)
             guard !unlocked.keyring.members.isEmpty else {
                 throw AtRestError(

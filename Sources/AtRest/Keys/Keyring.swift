@@ -18,6 +18,11 @@ struct Keyring: Sendable {
 
     var currentVersion: UInt32 { rootKeys.keys.max() ?? 0 }
 
+    /// Each rewriting raises it. It is zero in a vault from a release that kept no spare.
+    var generation: Int64 { json["generation"]?.integer ?? 0 }
+    var features: [String] { json["features"]?.array?.compactMap(\.string) ?? [] }
+    var hasSpare: Bool { features.contains(VaultFolder.secondCopies) }
+
     /// While a rotation is unfinished, the ids of what is already under the current key. Otherwise nil.
     var reencrypted: Set<String>? {
         get {
@@ -39,6 +44,13 @@ struct Keyring: Sendable {
         self.vaultID = vaultID
         json = .object(["id": .string(vaultID.hexDigits), "features": .array([])])
         rootKeys[1] = try .random()
+        startGeneration()
+    }
+
+    /// From then on it has a spare.
+    mutating func startGeneration() {
+        json["generation"] = .integer(generation &+ 1)
+        if !hasSpare { json["features"] = .array((features + [VaultFolder.secondCopies]).map(JSONValue.string)) }
     }
 
     mutating func rotate() throws {
@@ -106,8 +118,9 @@ extension Keyring {
     init(opening file: Data, with identity: AgeIdentity, limits: Limits) throws {
         var plaintext = try Self.decrypt(file, with: identity, limits: limits)
         defer { plaintext.wipe() }
-        let forged = AtRestError(
-            .damaged, "keyring.age is not authentic: it was not written by a holder of this vault's key")
+        let forged = AtRestError.damage(
+            .replaced, "keyring.age is not authentic: it was not written by a holder of this vault's key"
+        ).about(.keyFile(.keyring))
         let lines = plaintext.split(separator: 0x0A, maxSplits: 2)
         guard lines.count == 2, var json = JSONValue(parsing: lines[0]), let vaultID = json["id"]?.hexBytes else {
             throw forged
@@ -116,9 +129,9 @@ extension Keyring {
         guard JSONValue(parsing: lines[1])?.array?.contains(where: { $0.secret == expected }) == true else {
             throw forged
         }
-        try VaultFolder.refuse(features: json["features"]?.array?.map { $0.string ?? "" } ?? [])
+        try VaultFolder.refuseUnknown(features: json["features"]?.array?.map { $0.string ?? "" } ?? [])
 
-        let malformed = AtRestError(.damaged, "keyring.age is malformed")
+        let malformed = AtRestError(.damaged, "keyring.age is malformed").about(.keyFile(.keyring))
         guard case .object(let keys) = json["keys"], !keys.isEmpty, let records = json["protectors"]?.array else {
             throw malformed
         }
@@ -148,7 +161,8 @@ extension Keyring {
         } catch let error as AtRestError where error.code == .wrongKey {
             throw AtRestError(.wrongKey, "the key is not one of this vault's protectors, or keyring.age is damaged")
         } catch let error as AtRestError {
-            throw AtRestError(error.code, "cannot read keyring.age: \(error.message)")
+            throw AtRestError(error.code, "cannot read keyring.age: \(error.message)").because(error.reason)
+                .about(.keyFile(.keyring))
         }
     }
 }

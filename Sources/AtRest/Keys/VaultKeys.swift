@@ -1,11 +1,16 @@
 import Foundation
 
-/// A vault's keys while it is unlocked, kept in step with `keyring.age`, which other processes may change.
+/// A vault's keys while it is unlocked, kept in step with its key files, which other processes may change.
 final class VaultKeys: Sendable {
     private struct KnownVersions {
-        /// The keyring that they were read from.
-        let file: OpenFile
+        let watched: WatchedFile
         let newestFirst: [UInt32]
+    }
+
+    /// The file that a change of keys replaces first. It is kept open, so that no other file can have its inode.
+    private struct WatchedFile {
+        let path: String
+        let file: OpenFile
     }
 
     let vaultID: Data
@@ -14,8 +19,7 @@ final class VaultKeys: Sendable {
     let limits: Limits
     /// Nil while the keys are wiped.
     private let unlocked: Locked<UnlockedKeyring?>
-    /// Kept open, so that no other file can have its inode.
-    private let lastSeen = Locked<OpenFile?>(nil)
+    private let lastSeen = Locked<WatchedFile?>(nil)
     private let versions = Locked<KnownVersions?>(nil)
     /// A throwaway vault goes with its keys, which every handle holds.
     private let deletesFolder: Bool
@@ -65,63 +69,33 @@ final class VaultKeys: Sendable {
                 let state: VaultLifecycle.State = lifecycle.isIn(.destroyed) ? .destroyed : .locked
                 throw state.error
             }
-            let file = try folder.readKeyring(limits: limits)
-            guard file != known.file else { return known }
-            let keyring = try Keyring(opening: file, with: known.identity, limits: limits)
-            try checkSameVault(keyring)
-            guard keyring.currentVersion >= known.keyring.currentVersion else {
-                throw AtRestError(.damaged, "keyring.age has been replaced by an older copy")
+            let files = try KeyFiles(in: folder, limits: limits)
+            guard files != known.source else { return known }
+            if files.keyring.bytes == nil { try folder.requireVault() }
+            let found = try KeyCopies(files, limits: limits).unlock(with: known.identity)
+            try checkSameVault(found.keyring)
+            guard found.keyring.currentVersion >= known.keyring.currentVersion else {
+                throw AtRestError.damage(.outOfDate, "keyring.age has been replaced by an older copy")
+                    .about(.keyFile(.keyring))
             }
-            known.keyring = keyring
-            known.file = file
+            known.keyring = found.keyring
+            known.file = found.file
+            known.source = files
             unlocked = known
             return known
         }
     }
 
-    /// Runs short work while no one can change the keyring or `vault.json`.
+    /// Runs short work while no one can change the key files.
     func whileUnchanging<Result>(_ body: () throws -> Result) throws -> Result {
         try folder.whileLocked(lifecycle: lifecycle, body)
     }
 
-    /// Rewrites the keyring under the vault's lock, for a `KeyChange` or to record what has been re-encrypted.
-    ///
-    /// The change takes effect when the new keyring has its name. Only a failure to flush that is thrown afterwards.
-    func rewriteKeyring(_ edit: (inout UnlockedKeyring) throws -> Void) throws {
-        try whileUnchanging {
-            let old = try current()
-            try folder.removeTemporaryFiles()
-            var new = old
-            try edit(&new)
-            new.file = try new.keyring.sealed(limits: limits)
-
-            let before = old.keyring.members.map(\.entry)
-            let after = new.keyring.members.map(\.entry)
-            let added = after.filter { entry in !before.contains { $0.id == entry.id } }
-            var manifest = try manifestToRewrite()
-            try manifest.noteOrigin(of: added, in: folder)
-            do {
-                // An entry is there for as long as either keyring may be, so a crash locks no one out.
-                if !manifest.listsExactly(before + added) {
-                    try AtRestError.preparingChange { try manifest.write(listing: before + added, in: folder) }
-                }
-                try install(new)
-            } catch let error as AtRestError where !error.mayHaveTakenEffect {
-                if !added.isEmpty { try? manifest.write(listing: before, in: folder) }
-                throw error
-            }
-            // A removal also rotates, and the change that ends the rotation makes up for a failure here.
-            let removed = before.filter { entry in !after.contains { $0.id == entry.id } }
-            guard !removed.isEmpty else { return }
-            try? manifest.noteRemoval(of: removed, in: folder)
-            try? manifest.write(listing: after, in: folder)
-        }
-    }
-
-    private func install(_ new: UnlockedKeyring) throws {
+    /// Runs `install`, which makes `new` the keyring on disk, while no one here can read the one with the other's key.
+    func switching(to new: UnlockedKeyring, by install: () throws -> Void) throws {
         try unlocked.withValue { unlocked in
             do {
-                try folder.replace(.keyring, with: new.file)
+                try install()
             } catch let error as AtRestError where error.mayHaveTakenEffect {
                 // It is the keyring now, unless the power fails.
                 if unlocked != nil { unlocked = new }
@@ -129,12 +103,6 @@ final class VaultKeys: Sendable {
             }
             if unlocked != nil { unlocked = new }
         }
-    }
-
-    /// The one on disk, for what a later release added to it, or a new one when that is lost or another vault's.
-    func manifestToRewrite() throws -> Manifest {
-        if let found = try Manifest(in: folder, limits: limits), found.vaultID == vaultID { return found }
-        return Manifest(vaultID: vaultID)
     }
 
     /// The keys for one purpose, such as a database, which open nothing else.
@@ -146,10 +114,10 @@ final class VaultKeys: Sendable {
     /// Newest first. A field asks for each value, so this costs one system call unless the keyring has changed.
     private func liveVersions() throws -> [UInt32] {
         try versions.withValue { known in
-            if let known, known.file.isUntouched { return known.newestFirst }
-            let file = try OpenFile.readingIfPresent(folder[.keyring])
+            if let known, known.watched.file.isUntouched { return known.newestFirst }
+            let watched = try openWatchedFile()
             let all = try current().keyring.rootKeys.keys.sorted(by: >)
-            known = file.map { KnownVersions(file: $0, newestFirst: all) }
+            known = watched.map { KnownVersions(watched: $0, newestFirst: all) }
             return all
         }
     }
@@ -157,13 +125,20 @@ final class VaultKeys: Sendable {
     /// One look, unless the keyring has been replaced or is gone.
     private func confirmPresence() throws {
         if let seen = lastSeen.withValue({ $0 }),
-            try Files.status(of: folder[.keyring])?.isSameFile(as: seen.status) == true
+            try Files.status(of: seen.path)?.isSameFile(as: seen.file.status) == true
         {
             return
         }
-        let file = try OpenFile.readingIfPresent(folder[.keyring])
+        let watched = try openWatchedFile()
         _ = try current()
-        lastSeen.withValue { $0 = file }
+        lastSeen.withValue { $0 = watched }
+    }
+
+    private func openWatchedFile() throws -> WatchedFile? {
+        for path in [folder[.spare], folder[.keyring]] {
+            if let file = try OpenFile.readingIfPresent(path) { return WatchedFile(path: path, file: file) }
+        }
+        return nil
     }
 
     private func rootKey(version: UInt32) throws -> SecretBytes {
@@ -171,7 +146,8 @@ final class VaultKeys: Sendable {
         guard let key else {
             throw AtRestError(
                 .keyMissing, "keyring.age is older than the vault's data, which needs key version \(version)",
-                hint: "restore the whole folder from one backup, not single files")
+                hint: "restore the whole folder from one backup, not single files"
+            ).because(.outOfDate).about(.keyFile(.keyring))
         }
         return key
     }

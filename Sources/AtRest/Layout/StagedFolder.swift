@@ -1,7 +1,8 @@
 /// A folder that appears under its name with all of its content, or not at all.
 final class StagedFolder {
-    let path: String
+    var path: String { name.path }
     private(set) var isInPlace: Bool = false
+    private let name: DraftName
     private let destination: String
     /// A signal handler cannot remove a tree, so the signal waits until this object has.
     private let postponement = SignalCleanup.Postponement()
@@ -9,7 +10,7 @@ final class StagedFolder {
     /// `destination` must be absent or an empty folder.
     init(becoming destination: String) throws {
         self.destination = destination
-        path = try TemporaryName.fresh(beside: destination)
+        name = try DraftName(for: destination)
         try Folders.make(path)
     }
 

@@ -45,9 +45,9 @@ extension VaultFolder {
         let entries = unlocked.keyring.members.map(\.entry)
         var manifest = Manifest(vaultID: unlocked.keyring.vaultID)
         try manifest.noteOrigin(of: entries, in: self)
-        try manifest.write(listing: entries, in: self)
-        try replace(.keyring, with: unlocked.file)
-        let keys = VaultKeys(unlocked, in: self, lifecycle: VaultLifecycle(allowsThreads: true), limits: limits)
+        try NewKeyFiles(for: unlocked, keeping: manifest, in: self).moveAllIntoPlace()
+        let lifecycle = VaultLifecycle(of: unlocked.keyring.vaultID, allowsThreads: true)
+        let keys = VaultKeys(unlocked, in: self, lifecycle: lifecycle, limits: limits)
         try Catalog.create(Catalog.file(in: self, keys: keys))
     }
 }

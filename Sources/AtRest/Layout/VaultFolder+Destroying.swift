@@ -15,7 +15,7 @@ extension VaultFolder {
                 .notFound, "there is no vault at \(name), so nothing was deleted", underlyingError: POSIXError(.ENOENT))
         }
         for store in stores {
-            guard let manifest = try Manifest(in: self, limits: Limits()) else {
+            guard let manifest = try KeyCopies(in: self, limits: Limits()).listing() else {
                 throw AtRestError(
                     .damaged, "vault.json is missing or damaged, so the vault's keys cannot be found in the store",
                     hint: "to delete the vault all the same, name no store")

@@ -5,11 +5,9 @@ extension VaultFolder {
     func isSurelyVault() throws -> Bool {
         guard try Files.status(of: path)?.kind == .folder else { return false }
         if try Self.type(ofFile: self[.keyring]) == .age { return true }
-        if let manifest = try readIfPresent(.manifest, limits: Limits()),
-            JSONValue(parsing: manifest)?["protectors"] != nil
-        {
-            return true
-        }
+        let keyFiles = try KeyFiles(in: self, limits: Limits())
+        if keyFiles.manifest.bytes.flatMap({ JSONValue(parsing: $0) })?["protectors"] != nil { return true }
+        if KeyCopies(keyFiles, limits: Limits()).spare != nil { return true }
         let folders: [Part] = [.files, .cache, .databases, .inbox]
         guard try folders.allSatisfy({ try Files.status(of: self[$0])?.kind == .folder }) else { return false }
         if try Self.type(ofFile: self[.store]) == .encryptedDatabase { return true }

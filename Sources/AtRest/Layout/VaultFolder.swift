@@ -49,30 +49,7 @@ struct VaultFolder: Sendable {
         try SystemCalls.protect(self[part], like: self[.files])
     }
 
-    func readIfPresent(_ part: Part, limits: Limits) throws -> Data? {
-        do {
-            return Data(try ByteInput.file(atPath: self[part]).readKeyFile(limits: limits).buffer)
-        } catch let error as AtRestError where error.code == .notFound {
-            return nil
-        }
-    }
-
-    func readKeyring(limits: Limits) throws -> Data {
-        if let file = try readIfPresent(.keyring, limits: limits) { return file }
-        try requireVault()
-        throw AtRestError(
-            .damaged, "the vault at \(name) has lost its keyring.age", hint: "keep the folder, and restore a backup")
-    }
-
-    /// Only under the lock, or in a staging folder.
-    func replace(_ part: Part, with data: Data) throws {
-        let file = try AtomicFile(path: self[part], replacing: true)
-        let job = Job()
-        try data.withBuffer { try file.write($0, job: job) }
-        try file.commit(job: job)
-    }
-
-    /// What a kill left of `replace`. Only under the lock, when no one can be writing one.
+    /// What a kill left of new key files. Only under the lock, when no one can be writing one.
     func removeTemporaryFiles() throws {
         for name in try Folders.names(in: path) where name.hasPrefix(".atrest-") && !Self.isBookkeeping(name) {
             try Folders.removeTree(FilePaths.joining(path, name))
@@ -87,7 +64,9 @@ struct VaultFolder: Sendable {
         try lifecycle.delayingInterruptions {
             let folder = try OpenFile(path, .folder)
             defer { try? folder.close() }
+            var wait = Wait(for: .keyFile(.keyring), supervisor: lifecycle)
             while try !folder.tryLock() {
+                wait.goOn()
                 try lifecycle.check()
                 Thread.sleep(forTimeInterval: 0.001)
             }
@@ -95,9 +74,13 @@ struct VaultFolder: Sendable {
         }
     }
 
-    /// This release knows no optional feature.
-    static func refuse(features: [String]) throws {
-        if let feature = features.first { throw fromLaterRelease("the feature \(quoted(feature))") }
+    /// The one feature that this release knows: `keyring.spare`, and the catalog's spare tables. A release that would
+    /// change only the first copies must refuse the vault.
+    static let secondCopies: String = "second-copies"
+
+    static func refuseUnknown(features: [String]) throws {
+        guard let feature = features.first(where: { $0 != secondCopies }) else { return }
+        throw fromLaterRelease("the feature \(quoted(feature))")
     }
 
     static func fromLaterRelease(_ need: String) -> AtRestError {

@@ -13,7 +13,8 @@ import Foundation
 ///
 /// Locks are taken in this order, and never in another:
 ///
-/// 1. That of one piece of work, which keeps two threads from doing it: `Reencryption`'s, or a writer's or reader's.
+/// 1. That of one piece of work, which keeps two threads from doing it: `Reencryption`'s, `CatalogRescue`'s, or a
+///    writer's or reader's.
 /// 2. The lock on the vault's folder, for a change of the keyring.
 /// 3. A connection's turn, and then SQLite's locks on its file. No transaction spans the catalog and a database.
 /// 4. A connection's `LockLease`.
@@ -52,12 +53,14 @@ final class VaultLifecycle: Supervisor {
     private static let longestWait: Duration = .seconds(2)
 
     let allowsThreads: Bool
+    let events: EventLog
     /// Sorted, and empty while the vault is open.
     private let states = Locked<[State]>([])
     private let registrations = Locked<[Registration]>([])
     private let presenceCheck = Locked(PresenceCheck())
 
-    init(allowsThreads: Bool) {
+    init(of vaultID: Data, allowsThreads: Bool) {
+        events = EventLog(vaultID: vaultID)
         self.allowsThreads = allowsThreads
     }
 
@@ -78,6 +81,10 @@ final class VaultLifecycle: Supervisor {
     /// Sets how `admit()` finds that out.
     func checkPresence(by check: @escaping @Sendable () throws -> Void) {
         presenceCheck.withValue { $0.run = check }
+    }
+
+    func noteSlowLock(on item: AtRestError.Item?) {
+        events.note(.slowLock, "waiting for \(item?.description ?? "a lock")")
     }
 
     func register<Holder: AnyObject>(_ holder: Holder, release: @escaping (Holder, Interruption) -> Bool) {

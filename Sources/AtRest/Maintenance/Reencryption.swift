@@ -75,10 +75,11 @@ final class Reencryption: Sendable {
                 try job.checkCancellation()
                 try step.perform(timeout, job)
                 done.insert(step.id)
+            } catch let error as AtRestError where error.reason == .deleted {
+                done.insert(step.id)
             } catch let error as AtRestError {
                 let message = "\(step.name) is not yet under the new key: \(error.message)"
-                failures.append(
-                    AtRestError(error.code, message, hint: error.hint, underlyingError: error.underlyingError))
+                failures.append(error.reworded(message))
             }
         }
         if failures.isEmpty || !done.isEmpty {

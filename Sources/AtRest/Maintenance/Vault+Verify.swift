@@ -11,8 +11,9 @@ extension Vault {
         try await Job.run(progress: progress) { try self.verify(job: $0) }
     }
 
-    private func verify(job: Job) throws -> VaultReport {
-        let verification = Verification(folder: folder, job: try job.supervised(by: lifecycle))
+    func verify(job: Job) throws -> VaultReport {
+        let verification = Verification(
+            folder: folder, isDoctor: mode == .onlyLooking, job: try job.supervised(by: lifecycle))
         for item in items { try item.verify(verification) }
         var report = verification.report
         report.leftovers.sort()

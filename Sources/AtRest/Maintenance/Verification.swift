@@ -1,38 +1,42 @@
 import Foundation
 
-/// One pass of `Vault.verify()`, in which each item notes what it finds.
+/// One pass of `Vault.verify()` or `Vault.doctor`, in which each item notes what it finds.
 final class Verification {
     let job: Job
+    /// A doctor changes no file, not even to recover from a crash. It also opens the inbox's items, and asks why the
+    /// catalog does not know a file.
+    let isDoctor: Bool
     var report = VaultReport()
     private let folder: VaultFolder
 
-    init(folder: VaultFolder, job: Job) {
+    init(folder: VaultFolder, isDoctor: Bool, job: Job) {
         self.folder = folder
+        self.isDoctor = isDoctor
         self.job = job
     }
 
     /// Notes the damage that `body` runs into, and carries on.
-    func examine(_ item: @autoclosure () -> String, _ body: () throws -> Void) throws {
+    func examine(_ item: AtRestError.Item, _ body: () throws -> Void) throws {
         do {
             try body()
         } catch let error as AtRestError where error.isAboutOneItem {
-            report.problems.append(VaultReport.Problem(item: item(), message: error.message))
-        }
+            report.note(VaultReport.Problem(error.item ?? item, error))
+        } catch let error as AtRestError where error.reason == .deleted {}
     }
 
-    func examine(_ item: String, database: DatabaseFile) throws {
-        try examine(item) {
-            let check: DatabaseReport
-            do {
-                check = try database.verify(job: Job(parent: job))
-            } catch let error as AtRestError where (error.underlyingError as? POSIXError)?.code == .EROFS {
-                return report.unchecked.append(VaultReport.Problem(item: item, message: error.message))
-            }
-            report.unchecked += check.unchecked.map { VaultReport.Problem(item: item, message: $0) }
-            guard !check.isIntact else { return }
-            let pages = check.damagedPages.map { "page \($0) is not authentic, or is missing" }
-            throw AtRestError(.damaged, (pages + check.problems).prefix(5).joined(separator: "; "))
+    /// Throws the database's damage, and notes what could not be checked.
+    func check(_ item: AtRestError.Item, database: DatabaseFile) throws {
+        let part = Job(parent: job)
+        let check: DatabaseReport
+        do {
+            check = try isDoctor ? DatabaseImage(of: database, job: part).check(job: part) : database.verify(job: part)
+        } catch let error as AtRestError
+            where (error.underlyingError as? POSIXError)?.code == .EROFS || (isDoctor && error.code == .busy)
+        {
+            return report.unchecked.append(VaultReport.Problem(unchecked: item, error.message))
         }
+        report.unchecked += check.unchecked.map { VaultReport.Problem(unchecked: item, $0) }
+        if let damage = check.damage { throw damage }
     }
 
     /// The paths are relative to the vault. Those that have gone since they were listed are passed over.
@@ -41,6 +45,25 @@ final class Verification {
             let status = try Files.status(of: FilePaths.joining(folder.path, path), followingLinks: false)
             if status != nil { report.leftovers.append(path) }
         }
+    }
+
+    func note(_ unlisted: UnlistedPaths) throws {
+        try noteLeftovers(unlisted.leftovers + (isDoctor ? [] : unlisted.withoutKey))
+        if isDoctor { report.problems += try unlisted.problems(in: folder) }
+    }
+}
+
+/// What is in one of the vault's folders, and not in its catalog.
+struct UnlistedPaths {
+    /// Unfinished writes, and foreign files.
+    var leftovers: [String] = []
+    /// Those that look like finished items of ours.
+    var withoutKey: [String] = []
+
+    /// Those that have gone since they were listed are passed over.
+    func problems(in folder: VaultFolder) throws -> [VaultReport.Problem] {
+        let present = try withoutKey.filter { try Files.status(of: FilePaths.joining(folder.path, $0)) != nil }
+        return present.sorted().map(VaultReport.Problem.init(withoutKeyAt:))
     }
 }
 

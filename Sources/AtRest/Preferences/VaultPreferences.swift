@@ -102,7 +102,9 @@ public struct VaultPreferences: Sendable {
     }
 
     /// A value of any type as Foundation's objects, such as a `[String: Any]` that came from `UserDefaults`.
-    public func propertyList(named name: String) throws -> Any? { try stored(name.inNFC)?.object() }
+    public func propertyList(named name: String) throws -> Any? {
+        try AtRestError.concerning(.init(.preference, named: name)) { try stored(name.inNFC)?.object() }
+    }
 
     /// Stores strings, numbers, Booleans, dates and data, in any mix of arrays and dictionaries.
     public func setPropertyList(_ value: Any, named name: String) throws {
@@ -110,7 +112,9 @@ public struct VaultPreferences: Sendable {
     }
 
     /// A value of any type as JSON, with data in base64 and dates in ISO 8601.
-    public func json(named name: String) throws -> Data? { try stored(name.inNFC)?.json() }
+    public func json(named name: String) throws -> Data? {
+        try AtRestError.concerning(.init(.preference, named: name)) { try stored(name.inNFC)?.json() }
+    }
 
     /// Stores any JSON value.
     public func setJSON(_ json: Data, named name: String) throws {
@@ -121,7 +125,7 @@ public struct VaultPreferences: Sendable {
     func stored(_ name: String) throws -> StoredPreference? { try reading(name).value }
 
     func reading(_ name: String) throws -> PreferenceReading {
-        try catalog.readLatest { try PreferenceReading(of: name, in: $0) }
+        try catalog.readLatest(orRemainsIf: { $0.value != nil }, { try PreferenceReading(of: name, in: $0) })
     }
 
     /// Nil deletes it.

@@ -81,10 +81,13 @@ extension Arguments {
     }
 
     /// Runs a job that writes plaintext to the output, guarding a terminal and showing progress.
-    func writePlaintext(to output: ByteOutput, _ work: (ByteOutput, ProgressHandler?) throws -> Void) throws {
+    func writePlaintext<Result>(to output: ByteOutput, _ work: (ByteOutput, ProgressHandler?) throws -> Result) throws
+        -> Result
+    {
         guard Terminal.shows(outputPath) else { return try ProgressBar.showing { try work(output, $0) } }
         let terminal = TerminalText(output)
-        try work(terminal.output, nil)
+        let result = try work(terminal.output, nil)
         try terminal.finish()
+        return result
     }
 }

@@ -17,6 +17,8 @@ extension Option {
         name: "context-hex", value: .text("HEX"), help: "Associated data, as hex digits.")
     static let offset = Option(name: "offset", value: .text("N"), help: "Start at this plaintext byte.")
     static let length = Option(name: "length", value: .text("N"), help: "Write at most this many bytes.")
+    static let salvage = Option(
+        name: "salvage", help: "Go on past damage: write zeros for what is lost, name those bytes, and exit with 4.")
     static let json = Option(name: "json", help: "Print JSON.")
 }
 

@@ -1,3 +1,5 @@
+import AtRest
+
 /// The library advises a program. Where a command does the job, the person at the terminal is told that instead.
 enum Advice {
     private static let byHint: [String: String] = [
@@ -11,7 +13,18 @@ enum Advice {
         "use its public half, the identity's recipient": "use its public half, which `atrest keygen -y FILE` prints",
         "make it from a template such as AES256_GCM_HKDF_1MB, or with TinkKeyset.generate()":
             "make it from a template such as AES256_GCM_HKDF_1MB, or with `atrest keygen --type tink`",
+        "Vault.repair restores what has a second copy": "`atrest vault repair` restores what has a second copy",
+        "keep the folder, and use Vault.salvage": "keep the folder, and use `atrest vault salvage`",
+    ]
+
+    private static let byRemedy: [VaultReport.Remedy: String] = [
+        .repair: "`atrest vault repair` restores it from its second copy",
+        .salvageVault: "`atrest vault salvage` makes a new vault of what is left; keep the old folder",
+        .salvageFile: "`atrest vault get --salvage` writes what is left of the file",
+        .salvageDatabase: "`atrest vault set-aside-database` frees its name, and `atrest db salvage` saves its rows",
+        .sendAgain: "`atrest vault drain` sets the item aside; have it sent again",
     ]
 
     static func forCommandLine(_ hint: String) -> String { byHint[hint] ?? hint }
+    static func forCommandLine(_ remedy: VaultReport.Remedy) -> String { byRemedy[remedy] ?? remedy.description }
 }

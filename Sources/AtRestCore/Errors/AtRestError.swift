@@ -50,9 +50,13 @@ public struct AtRestError: Error, Sendable {
     /// The kind of failure.
     public let code: Code
     /// What went wrong, in one line.
-    public let message: String
+    public private(set) var message: String
     /// What to try, when there is something.
-    public let hint: String?
+    public private(set) var hint: String?
+    /// Why it failed, more exactly than ``code`` says.
+    public private(set) var reason: Reason
+    /// For damage in a vault, the item that is damaged. Otherwise it is usually nil.
+    public private(set) var item: Item?
     /// The system's own error, such as a `POSIXError`.
     public let underlyingError: (any Error)?
     /// Whether the change may have been made all the same, as when the system failed to flush it.
@@ -70,6 +74,7 @@ public struct AtRestError: Error, Sendable {
         self.message = message
         self.hint = hint
         self.underlyingError = underlyingError
+        reason = Reason(for: code)
     }
 }
 
@@ -77,15 +82,40 @@ extension AtRestError {
     /// The same failure, for a step at or after the point where a change takes effect.
     package var afterPossibleEffect: AtRestError {
         guard !mayHaveTakenEffect else { return self }
-        var error = AtRestError(code, message + Self.doubt, hint: hint, underlyingError: underlyingError)
+        return reworded(message + Self.doubt).afterEffect
+    }
+
+    /// The same failure, of a call that has made its change all the same, as the message says.
+    package var afterEffect: AtRestError {
+        var error = self
         error.mayHaveTakenEffect = true
         return error
     }
 
     /// The same failure, with another hint.
     package func advising(_ hint: String) -> AtRestError {
-        var error = AtRestError(code, message, hint: hint, underlyingError: underlyingError)
-        error.mayHaveTakenEffect = mayHaveTakenEffect
+        var error = self
+        error.hint = hint
+        return error
+    }
+
+    /// The same failure, with another message.
+    package func reworded(_ message: String) -> AtRestError {
+        var error = self
+        error.message = message
+        return error
+    }
+
+    package func because(_ reason: Reason) -> AtRestError {
+        var error = self
+        error.reason = reason
+        return error
+    }
+
+    /// An item that it names already is nearer to the cause, and stays.
+    package func about(_ item: Item?) -> AtRestError {
+        var error = self
+        error.item = self.item ?? item
         return error
     }
 
@@ -105,8 +135,9 @@ extension AtRestError {
         do {
             return try body()
         } catch let error as AtRestError where error.mayHaveTakenEffect {
-            let message = error.message.replacingOccurrences(of: doubt, with: "")
-            throw AtRestError(error.code, message, hint: error.hint, underlyingError: error.underlyingError)
+            var certain = error.reworded(error.message.replacingOccurrences(of: doubt, with: ""))
+            certain.mayHaveTakenEffect = false
+            throw certain
         }
     }
 }

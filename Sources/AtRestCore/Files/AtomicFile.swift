@@ -28,6 +28,13 @@ package final class AtomicFile {
     package func write(_ buffer: ByteBuffer, job: Job) throws { try file.write(buffer, job: job) }
 
     package func commit(job: Job) throws {
+        try prepare()
+        try job.checkCancellation()
+        try moveIntoPlace()
+    }
+
+    /// The first half of a commit: all that can fail for lack of space.
+    package func prepare() throws {
         if isUnnamed {
             // Before the sync, which has to cover the link count too.
             try Files.attempt("create \(file.name)") { try file.system.link(file.descriptor, to: temporary.path) }
@@ -35,7 +42,8 @@ package final class AtomicFile {
         // Sync before renaming, or a power cut can leave the new name on an empty file.
         try file.sync()
         try file.close()
-        try job.checkCancellation()
-        try temporary.move(to: path, replacing: replacing, named: file.name)
     }
+
+    /// The second half.
+    package func moveIntoPlace() throws { try temporary.move(to: path, replacing: replacing, named: file.name) }
 }

@@ -79,7 +79,7 @@ package final class OpenFile: @unchecked Sendable {
 
     /// Reads what is available at the file's position. Returns 0 only at the end.
     func read(into buffer: ByteBuffer, job: Job) throws -> Int {
-        try attempt("read") {
+        try reading {
             try whenReady(toWrite: false, job: job) { try system.read(descriptor, into: buffer, at: nil) }
         }
     }
@@ -87,7 +87,7 @@ package final class OpenFile: @unchecked Sendable {
     /// Fills `buffer` unless the file ends first. Safe from many threads.
     package func read(into buffer: ByteBuffer, at offset: Int64) throws -> Int {
         try buffer.fill { rest, done in
-            try attempt("read") { try system.read(descriptor, into: rest, at: offset + Int64(done)) }
+            try reading { try system.read(descriptor, into: rest, at: offset + Int64(done)) }
         }
     }
 
@@ -171,6 +171,14 @@ package final class OpenFile: @unchecked Sendable {
     /// The sandbox has allowed an open file, so only the device's lock can refuse its content.
     private func attempt<Result>(_ verb: String, _ body: () throws -> Result) throws -> Result {
         try Files.attempt("\(verb) \(name)", mayBeProtected: true, body)
+    }
+
+    private func reading(_ body: () throws -> Int) throws -> Int {
+        do {
+            return try attempt("read", body)
+        } catch let error as AtRestError where (error.underlyingError as? POSIXError)?.code == .EIO {
+            throw error.because(.unreadable)
+        }
     }
 
     /// Waits for a pipe in short steps, so that a stalled one cannot outlast a cancellation.

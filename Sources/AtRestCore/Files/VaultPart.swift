@@ -1,6 +1,7 @@
 /// The names in a vault's folder. They are known down here so that no output of any module can replace one.
 package enum VaultPart: String, CaseIterable {
     // In the order in which they are destroyed: the keys first, and last what shows that this was a vault.
+    case spare = "keyring.spare"
     case keyring = "keyring.age"
     case store = "store.db"
     case storeJournal = "store.db-journal"
@@ -31,7 +32,7 @@ package enum VaultPart: String, CaseIterable {
             try Files.statusIfVisible(of: FilePaths.joining(folder, part.rawValue))
         }
         // Any one of these names could be someone else's, and a vault that has lost one is still a vault.
-        let signs = try [keyring, store, manifest].compactMap(status)
+        let signs = try [keyring, spare, store, manifest].compactMap(status)
         guard signs.count >= 2 else { return false }
         return try allCases.contains { try status(of: $0)?.isSameFile(as: file) == true }
     }

@@ -25,7 +25,7 @@ struct FileBytes: RandomAccessBytes {
 
     func read(into buffer: ByteBuffer, at offset: Int64, job: Job) throws {
         guard try file.read(into: buffer, at: start + offset) == buffer.count else {
-            throw AtRestError(.damaged, "\(file.name) was cut short while it was open")
+            throw AtRestError.damage(.truncated, "\(file.name) was cut short while it was open")
         }
     }
 }

@@ -21,6 +21,9 @@ package protocol Supervisor: Sendable {
     /// Throws unless an operation may start. It may take a system call to find that out.
     func admit() throws
 
+    /// Someone has now waited long for a lock on the item. A `Wait` finds that out.
+    func noteSlowLock(on item: AtRestError.Item?)
+
     /// While `holder` lives, each interruption calls `release` until that returns true, for "I have let go".
     ///
     /// `release` must not wait for the app's code, nor hold the supervisor's owner strongly.
@@ -31,5 +34,28 @@ extension Supervisor {
     /// Throws while there is an interruption.
     package func check() throws {
         if let interruption { throw interruption.error }
+    }
+}
+
+/// One wait for a lock, which the supervisor hears of once, when it has become long.
+package struct Wait {
+    private static let longestUsual: Duration = .seconds(1)
+
+    private var supervisor: (any Supervisor)?
+    private let item: AtRestError.Item?
+    private var start: ContinuousClock.Instant?
+
+    package init(for item: AtRestError.Item?, supervisor: (any Supervisor)?) {
+        self.item = item
+        self.supervisor = supervisor
+    }
+
+    /// Call it after each try in vain.
+    package mutating func goOn() {
+        let start = start ?? .now
+        self.start = start
+        guard start.duration(to: .now) > Self.longestUsual else { return }
+        supervisor?.noteSlowLock(on: item)
+        supervisor = nil
     }
 }

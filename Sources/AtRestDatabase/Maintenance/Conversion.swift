@@ -102,8 +102,8 @@ private struct Conversion {
         copy.tolerateMissingCollations()
         try source.options.configure?(copy.handle)
         if let problem = try copy.running(job, { try IntegrityCheck(of: copy) }).problems.first {
-            throw AtRestError(
-                .damaged, "\(source.name) fails SQLite's integrity check, so it was left alone: \(problem)")
+            throw AtRestError.damage(
+                .inconsistent, "\(source.name) fails SQLite's integrity check, so it was left alone: \(problem)")
         }
         try original.execute("BEGIN; PRAGMA schema_version")
         // Only a source that stays can have changed. The copy is then of a moment that is gone, and cannot be compared.

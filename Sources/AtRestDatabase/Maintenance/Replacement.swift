@@ -12,6 +12,7 @@ final class Replacement {
     private let existing: FileStatus?
     /// A connection to the file that is being replaced, if there is one. It holds the lock.
     private var old: Connection?
+    private var draftName: DraftName?
     private var draft: TemporaryName?
     private var draftSideFiles: [TemporaryName] = []
 
@@ -75,8 +76,14 @@ final class Replacement {
 
     /// Returns the path of a new, empty file.
     func makeDraft() throws -> String {
+        if old == nil {
+            draftName = try DraftName(for: path)
+            for suffix in [""] + Self.sideFiles { try Files.remove(fixedDraftPath() + suffix) }
+        } else {
+            DraftName.removeAbandoned(beside: path)
+        }
         // Under the lock the name can be a fixed one, so that a rerun clears away what a kill left.
-        let draft = try old == nil ? TemporaryName(beside: path) : TemporaryName(path: fixedDraftPath())
+        let draft = try TemporaryName(path: draftName?.path ?? fixedDraftPath())
         try DatabasePath.requireShortEnough(draft.path)
         self.draft = draft
         draftSideFiles = Self.sideFiles.map { TemporaryName(path: draft.path + $0) }

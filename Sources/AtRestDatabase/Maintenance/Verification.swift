@@ -20,7 +20,19 @@ public struct DatabaseReport: Sendable {
     /// Whether nothing is wrong.
     public var isIntact: Bool { damagedPageCount == 0 && problems.isEmpty }
 
-    fileprivate mutating func addDamage(_ pages: Range<Int64>) {
+    /// Whether the file ends before its last page does.
+    var isCutShort: Bool = false
+
+    /// The first few findings as an error. Nil when it is intact.
+    package var damage: AtRestError? {
+        guard !isIntact else { return nil }
+        let pages = damagedPages.map { "page \($0) is not authentic, or is missing" }
+        let message = (pages + problems).prefix(5).joined(separator: "; ")
+        if isCutShort { return .damage(.truncated, message) }
+        return .damage(damagedPages.isEmpty ? .inconsistent : .altered, message)
+    }
+
+    mutating func addDamage(_ pages: Range<Int64>) {
         damagedPages += pages.prefix(100 - damagedPages.count)
         damagedPageCount += pages.upperBound - pages.lowerBound
     }
@@ -88,6 +100,7 @@ extension DatabaseFile {
             try job.advance(toFraction: 0.5 * Double(number) / Double(report.pageCount))
         }
         if expectedCount > report.pageCount { report.addDamage(report.pageCount + 1..<expectedCount + 1) }
+        report.isCutShort = try expectedCount * size > file.size()
     }
 
     /// Another connection's checkpoint may be writing the page, so in WAL mode one bad look proves nothing.

@@ -88,7 +88,7 @@ final class CodecChooser: Sendable {
     /// Why `existingCodec` found nothing.
     func refusal(of name: String, size: Int64, reading read: Reader) throws -> AtRestError {
         if isKeyKnownToBeRight {
-            return AtRestError(.damaged, "\(name) is damaged, or has been swapped for another file")
+            return AtRestError.damage(.replaced, "\(name) is damaged, or has been swapped for another file")
         }
         if let descriptor = try Self.descriptors(reading: read).first {
             return AtRestError(.wrongKey, "the key is wrong for \(name)", hint: hint(forNative: descriptor))
@@ -130,7 +130,19 @@ final class CodecChooser: Sendable {
     }
 
     static func descriptors(reading read: Reader) throws -> [NativeDescriptor] {
-        try NativeDescriptor.searchOffsets.compactMap { try NativeDescriptor(read($0, NativeDescriptor.size)) }
+        var found: [NativeDescriptor] = []
+        var badBlock: AtRestError?
+        for offset in NativeDescriptor.searchOffsets {
+            do {
+                if let descriptor = try NativeDescriptor(read(offset, NativeDescriptor.size)) {
+                    found.append(descriptor)
+                }
+            } catch let error as AtRestError where error.reason == .unreadable {
+                badBlock = error
+            }
+        }
+        if found.isEmpty, let badBlock { throw badBlock }
+        return found
     }
 
     /// One changed byte spoils a descriptor's magic or its checksum, and leaves most of the magic either way.

@@ -20,11 +20,27 @@ struct SQLiteHeader {
     var pageSize: Int { Int(bytes[16]) << 8 | Int(bytes[17]) << 16 }
     var reserve: Int { Int(bytes[20]) }
     var pageCount: Int64 { Int64(bytes.bigEndian32(at: 28)) }
+    var isInWALMode: Bool { bytes[18] == 2 }
+    /// Zero when no page is free.
+    var firstFreelistTrunk: Int64 { Int64(bytes.bigEndian32(at: 32)) }
+    /// As `PRAGMA auto_vacuum` takes it.
+    var autoVacuum: Int { bytes.bigEndian32(at: 52) == 0 ? 0 : bytes.bigEndian32(at: 64) == 0 ? 1 : 2 }
+    var encoding: TextEncoding { TextEncoding(rawValue: bytes.bigEndian32(at: 56)) ?? .utf8 }
+    var userVersion: Int32 { Int32(bitPattern: bytes.bigEndian32(at: 60)) }
+    var applicationID: Int32 { Int32(bitPattern: bytes.bigEndian32(at: 68)) }
     /// Each change of the schema changes it.
     var schemaCookie: UInt32 { bytes.bigEndian32(at: 40) }
 
     /// The page that holds SQLite's lock bytes. It is never written.
     static func lockPage(pageSize: Int) -> Int64 { Int64((1 << 30) / pageSize + 1) }
+
+    /// Gives page 1 a random change counter and schema cookie, so that no connection trusts what it has cached.
+    static func makeUnrecognizable(_ page: ByteBuffer) throws {
+        try Crypto.fillWithRandomBytes(page[24..<28])
+        // The count of pages is believed only while this is the same as the counter.
+        page[92..<96].fill(from: page[24..<28])
+        try Crypto.fillWithRandomBytes(page[41..<44])
+    }
 
     /// Writes as much of a header as SQLite reads when it opens a file.
     static func imitate(pageSize: Int, reserve: Int, in header: ByteBuffer) {

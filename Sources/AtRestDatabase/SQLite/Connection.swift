@@ -13,6 +13,9 @@ package final class Connection {
         var interruption: (any Error)?
         /// Called when a wait for a lock ends in vain.
         var onGivingUp: (() -> Void)?
+        /// What each wait starts as.
+        var newWait: Wait?
+        private var wait: Wait?
 
         func carryOn() -> Bool {
             do {
@@ -27,7 +30,11 @@ package final class Connection {
 
         /// Many short waits, where SQLite's own grow to 100 ms and let a busy writer starve the others.
         func waitAgain(attempt: Int32) -> Bool {
-            if attempt == 0 { deadline = .now + min(timeout, .seconds(Int32.max)) }
+            if attempt == 0 {
+                deadline = .now + min(timeout, .seconds(Int32.max))
+                wait = newWait
+            }
+            wait?.goOn()
             guard carryOn(), .now < deadline else {
                 onGivingUp?()
                 return false
@@ -55,7 +62,9 @@ package final class Connection {
     ) throws {
         let name = quoted(path)
         try options.supervisor?.admit()
-        if let owner = options.owner, try Files.status(of: path) == nil { throw owner.error(forMissingFile: name) }
+        if let owner = options.owner, try Files.status(of: path) == nil {
+            throw owner.hasDeleted() ? .databaseDeleted(name) : owner.error(forMissingFile: name)
+        }
         let status = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
         guard status.kind == .file else { throw AtRestError(.io, "cannot open \(name): it is not a regular file") }
 
@@ -64,6 +73,9 @@ package final class Connection {
             try self.init(uri: uri, named: name, keys: keys, options: options, mayAttachNew: mayAttachNew)
         } catch {
             try DatabasePath.requireShortEnough(path)
+            if (error as? AtRestError)?.code == .damaged, options.owner?.hasDeleted() == true {
+                throw AtRestError.databaseDeleted(name)
+            }
             throw error
         }
     }
@@ -110,6 +122,7 @@ package final class Connection {
         isOwned = true
         mainFile?.lease?.attach(handle, isOurs: true)
         callbacks.timeout = options.busyTimeout
+        callbacks.newWait = Wait(for: options.owner?.item, supervisor: options.supervisor)
         sqlite3_busy_handler(
             handle, { state, attempt in Connection.callbacks(at: state)?.waitAgain(attempt: attempt) == true ? 1 : 0 },
             Unmanaged.passUnretained(callbacks).toOpaque())
@@ -176,6 +189,34 @@ package final class Connection {
     /// SQLite also consults the handler once a statement is done, and would then report a commit as interrupted.
     func stopInterruptingStatements() { sqlite3_progress_handler(handle, 0, nil, nil) }
 
+    /// Lets SQL write the schema and the tables behind a virtual one, which Apple's SQLite refuses by default.
+    func allowWritingInternals() { atrest_sqlite_set_defensive(handle, 0) }
+
+    /// For a connection that takes no locks by itself. It waits as a statement would, and the lock lasts until it is closed.
+    func lockFile(exclusively: Bool, job: Job) throws {
+        guard let file = filePointer(of: "main") else { throw failure() }
+        let levels = [SQLITE_LOCK_SHARED] + (exclusively ? [SQLITE_LOCK_RESERVED, SQLITE_LOCK_EXCLUSIVE] : [])
+        var remaining = levels[...]
+        var attempt: Int32 = 0
+        while let level = remaining.first {
+            let code = file.pointee.pMethods.pointee.xLock(file, level)
+            if code == SQLITE_OK {
+                remaining = remaining.dropFirst()
+                continue
+            }
+            // The writer who has the reserved lock is waiting for ours to go.
+            if level == SQLITE_LOCK_RESERVED {
+                _ = file.pointee.pMethods.pointee.xUnlock(file, SQLITE_LOCK_NONE)
+                remaining = levels[...]
+            }
+            try job.checkCancellation()
+            guard code == SQLITE_BUSY, callbacks.waitAgain(attempt: attempt) else {
+                throw VFS.takeFailure(code: code) ?? SQLiteError.failure(code)
+            }
+            attempt += 1
+        }
+    }
+
     /// Copies every page of `source`, which must have one, over ours in one transaction.
     /// `whenLocked` runs once that has the write lock, and may still change the source.
     func overwrite(with source: Connection, job: Job, whenLocked: () throws -> Void = {}) throws {
@@ -223,6 +264,7 @@ package final class Connection {
     /// Why the last call failed.
     func failure() -> any Error {
         let failure = callbacks.interruption ?? Self.failure(on: handle, in: name)
+        if let damage = failure as? AtRestError, damage.isDamage { return damage.about(keys?.owner?.item) }
         guard (failure as? AtRestError)?.code == .cancelled, callbacks.interruption == nil else { return failure }
         return mainFile?.lease?.refusal ?? failure
     }

@@ -80,6 +80,7 @@ final class LockLease: @unchecked Sendable {
 
     func deleteSideFile(_ delete: () -> Int32) throws -> Int32 {
         try permitting {
+            try file?.requireName()
             hasCommitted = true
             return delete()
         }
@@ -123,6 +124,7 @@ final class LockLease: @unchecked Sendable {
         try permitting {
             if isFirst {
                 try supervisor.admit()
+                try file?.requireName()
                 wasInterrupted = false
             }
             hasCommitted = false

@@ -91,6 +91,12 @@ final class RawFile {
         return size
     }
 
+    /// Whether its path no longer leads to it.
+    var hasMoved: Bool {
+        var answer: Int32 = 0
+        return methods.xFileControl(pointer, SQLITE_FCNTL_HAS_MOVED, &answer) == SQLITE_OK && answer != 0
+    }
+
     /// Returns false when any other connection holds any lock. Closing the file releases it.
     func lockExclusively() throws -> Bool {
         for level in [SQLITE_LOCK_SHARED, SQLITE_LOCK_RESERVED, SQLITE_LOCK_EXCLUSIVE] {

@@ -49,6 +49,8 @@ public struct SQLiteError: Error, Hashable, Sendable {
             kind, (isAboutSQL ? "" : "cannot use \(name): ") + text.escapingControls,
             hint: text.hasPrefix("no such collation") ? "an app registers its own in DatabaseOptions.configure" : nil,
             underlyingError: self)
+        if code == Self.readFailed { return error.because(.unreadable) }
+        if code & 0xFF == SQLITE_CORRUPT { return error.because(.inconsistent) }
         return Self.failuresAroundCommit.contains(code) ? error.afterPossibleEffect : error
     }
 

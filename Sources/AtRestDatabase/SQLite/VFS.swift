@@ -55,7 +55,8 @@ enum VFS {
     /// SQLite carries only a number, so the error itself waits on this thread for the connection to pick it up.
     static func code(for error: any Error, keys: KeyContext?, as chosen: Int32? = nil) -> Int32 {
         if error is VFSFile.ShortRead { return SQLiteError.shortRead }
-        let ours = error as? AtRestError
+        var ours = error as? AtRestError
+        if ours?.isDamage == true { ours = ours?.about(keys?.owner?.item) }
         if let sqlite = ours?.underlyingError as? SQLiteError {
             Thread.current.threadDictionary[failureKey] = nil
             return sqlite.code
@@ -63,12 +64,12 @@ enum VFS {
         let usual =
             switch ours?.code {
             case .wrongKey, .notEncrypted, .keyMissing: SQLITE_NOTADB
-            case .notFound: SQLITE_CANTOPEN
+            case .notFound where ours?.reason != .deleted: SQLITE_CANTOPEN
             case .damaged: SQLiteError.badData
             default: SQLITE_IOERR
             }
         let code = chosen ?? usual
-        Thread.current.threadDictionary[failureKey] = Failure(code: code, error: error)
+        Thread.current.threadDictionary[failureKey] = Failure(code: code, error: ours ?? error)
         if let ours { keys?.lastError.withValue { $0 = ours } }
         return code
     }
@@ -109,6 +110,7 @@ enum VFS {
                 throw SQLiteError.failure(SQLITE_CANTOPEN)
             }
             func sideFile() throws -> VFSFile {
+                try main.requireName()
                 let file =
                     try flags & SQLITE_OPEN_WAL != 0 ? WALFile(raw(), main: main) : JournalFile(raw(), main: main)
                 file.lease = main.lease

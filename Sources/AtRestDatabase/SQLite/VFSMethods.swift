@@ -156,6 +156,7 @@ enum VFSMethods {
                 }
                 // The first region takes a lock. Later ones can come after the point of commit.
                 guard region == 0 else { return map() }
+                try (file as? MainFile)?.requireName()
                 let code = try file.ifPermitted(map)
                 if code == SQLITE_OK, let start = memory?.pointee {
                     (file as? MainFile)?.walIndex = VFSMethods.buffer(start, size)
@@ -178,8 +179,10 @@ enum VFSMethods {
             if let raw = VFSMethods.file(at: handle)?.raw { raw.methods.xShmBarrier(raw.pointer) }
         }
         methods.xShmUnmap = { handle, deleting in
-            (VFSMethods.file(at: handle) as? MainFile)?.walIndex = nil
-            return VFSMethods.forward(handle) { $0.xShmUnmap($1, deleting) }
+            let main = VFSMethods.file(at: handle) as? MainFile
+            main?.walIndex = nil
+            let hasMoved = main?.raw.hasMoved == true
+            return VFSMethods.forward(handle) { $0.xShmUnmap($1, hasMoved ? 0 : deleting) }
         }
     }
 

@@ -62,7 +62,7 @@ final class JournalFile: VFSFile {
     private func check(originalPageCount count: UInt32) throws {
         let size = Int64(count) * Int64(main.codec?.pageSize ?? 512)
         guard try size > main.raw.size() + raw.size() + 65536 else { return }
-        throw AtRestError(.damaged, "\(main.name) is damaged: its journal is for a larger file")
+        throw AtRestError.damage(.altered, "\(main.name) is damaged: its journal is for a larger file")
     }
 
     /// Headers can be as large as a page, but lie at multiples of 8, and pages lie 4 past one.

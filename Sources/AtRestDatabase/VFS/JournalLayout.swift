@@ -23,6 +23,17 @@ enum JournalLayout {
         return sum
     }
 
+    /// The header of a journal that has one segment, with every page of a database in it, and a checksum seed of zero.
+    static func header(recordCount: UInt32, pageCount: UInt32, pageSize: Int) -> ByteBuffer {
+        let sectorSize = 512
+        let header = ByteBuffer(copying: magic + Data(count: sectorSize - magic.count))
+        header.setBigEndian32(recordCount, at: 8)
+        header.setBigEndian32(pageCount, at: 16)
+        header.setBigEndian32(UInt32(sectorSize), at: 20)
+        header.setBigEndian32(UInt32(pageSize), at: 24)
+        return header
+    }
+
     /// The segments that SQLite would play back.
     static func segments(size: Int64, reading read: CodecChooser.Reader) throws -> [Segment] {
         var segments: [Segment] = []

@@ -16,6 +16,7 @@ final class KeyContext: Sendable {
 
     let chooser: CodecChooser
     let supervisor: (any Supervisor)?
+    let owner: (any DatabaseOwner)?
     let lastError = Locked<AtRestError?>(nil)
     private let token: String
     /// Of a database that is known to have pages. The same keys also open drafts and copies, which start empty.
@@ -25,6 +26,7 @@ final class KeyContext: Sendable {
         existingPath = options.isKnownToExist ? path : nil
         chooser = try CodecChooser(key: key, options: options)
         supervisor = options.supervisor
+        owner = options.owner
         token = try Crypto.randomData(count: 16).hexDigits
         Self.registry.withValue { $0[token] = Weak(context: self) }
     }
@@ -38,7 +40,7 @@ final class KeyContext: Sendable {
         guard file.size == 0, let existingPath, try Files.status(of: existingPath)?.isSameFile(as: file) == true else {
             return
         }
-        throw AtRestError(.damaged, "\(quoted(existingPath)) is empty: it was cut to nothing")
+        throw AtRestError.damage(.truncated, "\(quoted(existingPath)) is empty: it was cut to nothing")
     }
 
     func uri(for path: String) -> String { "\(Self.uri(for: path, vfs: VFS.name))&\(Self.uriParameter)=\(token)" }

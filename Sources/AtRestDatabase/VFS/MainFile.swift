@@ -102,7 +102,7 @@ final class MainFile: VFSFile {
     override func size() throws -> Int64 {
         let size = try raw.size()
         // SQLite would take it for a new database, and write a fresh one over the evidence.
-        if size == 0, hasHadPages { throw AtRestError(.damaged, "\(name) has been emptied while it was open") }
+        if size == 0, hasHadPages { throw AtRestError.damage(.truncated, "\(name) has been emptied while it was open") }
         // A first transaction was rolled back. Whoever writes next picks a new salt.
         if size == 0 {
             codec = nil
@@ -134,10 +134,16 @@ final class MainFile: VFSFile {
 
     override func checkHost() throws { try host?.keepRowsEncrypted(of: name) }
 
+    /// Once its owner has deleted it, the journal and the WAL at its path are those of another database.
+    func requireName() throws {
+        guard context.owner?.mayDelete == true, raw.hasMoved else { return }
+        throw AtRestError.databaseDeleted(name)
+    }
+
     /// For a side file that holds pages, which means that the database has some.
     func requireCodec() throws -> any PageCodec {
         guard let codec = try codec ?? findCodec() else {
-            throw AtRestError(.damaged, "\(name) is empty, but its journal or WAL is not")
+            throw AtRestError.damage(.truncated, "\(name) is empty, but its journal or WAL is not")
         }
         self.codec = codec
         return codec
@@ -184,8 +190,8 @@ final class MainFile: VFSFile {
     }
 
     func damage(inPage number: Int64, of file: String? = nil) -> AtRestError {
-        AtRestError(
-            .damaged, "\(name) is damaged: page \(number)\(file.map { " in its \($0)" } ?? "") is not authentic")
+        AtRestError.damage(
+            .altered, "\(name) is damaged: page \(number)\(file.map { " in its \($0)" } ?? "") is not authentic")
     }
 
     private func readPage(_ number: Int64, into page: ByteBuffer) throws {
@@ -194,7 +200,9 @@ final class MainFile: VFSFile {
         if try open(image, number: UInt32(truncatingIfNeeded: number), into: page) { return }
         // A writer may look at a page that it has added but not yet written. That is no cut.
         if image.isEmpty, holdsWriteLock || holdsWALWriteLock, number > committedPageCount { throw ShortRead() }
-        guard image.count == page.count else { throw AtRestError(.damaged, "\(name) is cut short in page \(number)") }
+        guard image.count == page.count else {
+            throw AtRestError.damage(.truncated, "\(name) is cut short in page \(number)")
+        }
         throw damage(inPage: number)
     }
 

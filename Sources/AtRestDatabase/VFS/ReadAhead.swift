@@ -40,7 +40,12 @@ final class ReadAhead {
         window = .empty
         // It grows with the run, so that a short one wastes little.
         let wanted = storage.borrowed.prefix(min(streak, Self.windowSize / count) * count)
-        window = wanted.prefix(try raw.read(into: wanted, at: offset))
+        do {
+            window = wanted.prefix(try raw.read(into: wanted, at: offset))
+        } catch let error as AtRestError where error.reason == .unreadable {
+            // The bad block may be one that no one has asked for.
+            return try read(count, at: offset)
+        }
         windowStart = offset
         return window.prefix(count)
     }

@@ -178,7 +178,7 @@ final class WALFile: VFSFile {
 
     private func storedBytes(at offset: Int64, count: Int) throws -> ByteBuffer {
         let bytes = offset < 0 ? .empty : try raw.bytes(at: offset, count: count)
-        guard bytes.count == count else { throw AtRestError(.damaged, "the WAL of \(main.name) is cut short") }
+        guard bytes.count == count else { throw AtRestError.damage(.truncated, "the WAL of \(main.name) is cut short") }
         return bytes
     }
 

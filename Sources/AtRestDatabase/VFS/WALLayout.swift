@@ -5,6 +5,13 @@ enum WALLayout {
     static let headerSize: Int = 32
     static let frameHeaderSize: Int = 24
 
+    /// Whether it has the magic number, and the right checksum.
+    static func isHeader(_ header: ByteBuffer) -> Bool {
+        var checksum = Checksum(storedIn: ByteBuffer(copying: [UInt8](repeating: 0, count: 8)))
+        checksum.add(header.prefix(24), asBigEndian: header[3] & 1 == 1)
+        return header.bigEndian32(at: 0) | 1 == 0x377F_0683 && checksum == Checksum(storedIn: header.dropFirst(24))
+    }
+
     /// The running checksum, which the log's header and each frame's header end with.
     struct Checksum: Equatable {
         private var first: UInt32

@@ -60,7 +60,7 @@ final class EncryptedColumn {
                 return try source.decode(
                     stored.isNumber ? ByteBuffer(copying: Array(stored.digits.utf8)) : stored.bytes)
             } catch let error as AtRestError {
-                throw AtRestError(error.code, place(of: row) + error.message, hint: error.hint)
+                throw error.reworded(place(of: row) + error.message)
             }
         }
         do {

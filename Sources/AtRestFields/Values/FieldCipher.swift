@@ -146,7 +146,7 @@ final class FieldCipher {
     static let prefixSize: Int = 3
 
     func damage(_ cause: String) -> AtRestError {
-        AtRestError(.damaged, "a value of \(quoted(spec.name)) is damaged: \(cause)")
+        AtRestError.damage(.altered, "a value of \(quoted(spec.name)) is damaged: \(cause)")
     }
 
     private var fromLaterRelease: AtRestError {

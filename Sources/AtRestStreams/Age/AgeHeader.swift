@@ -60,7 +60,7 @@ struct AgeHeader {
 
     func verify(fileKey: SecretBytes) throws {
         guard try Self.mac(of: covered, fileKey: fileKey) == SecretBytes(mac) else {
-            throw AtRestError(.damaged, "the age header has been changed: its MAC does not match")
+            throw AtRestError.damage(.altered, "the age header has been changed: its MAC does not match")
         }
     }
 

@@ -51,7 +51,7 @@ struct AgeIdentityFile: Sendable {
             defer { plaintext.wipe() }
             return AgeIdentityFile(input: input, isLocked: false, content: SecretBytes(plaintext), limits: limits)
         } catch let error as AtRestError where error.code == .wrongKey || error.code == .damaged {
-            throw AtRestError(error.code, "cannot unlock \(input.name): \(error.message)", hint: error.hint)
+            throw error.reworded("cannot unlock \(input.name): \(error.message)")
         }
     }
 }

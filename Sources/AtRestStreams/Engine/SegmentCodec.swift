@@ -102,6 +102,7 @@ final class SegmentCodec {
             case (nil, .last): "is damaged or cut short: \(place) is not authentic"
             case (nil, .middle): "is damaged: \(place) is not authentic"
             }
-        return AtRestError(.damaged, "the encrypted data \(cause)")
+        let isCut = found == .middle || (found == nil && size < SegmentLayout.tagSize)
+        return AtRestError.damage(isCut ? .truncated : .altered, "the encrypted data \(cause)")
     }
 }

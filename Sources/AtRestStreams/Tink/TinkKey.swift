@@ -86,7 +86,7 @@ package struct TinkKey: Sendable {
     /// Opens a whole file in one step, which spares a small one all the buffers of a stream. Its size must be authentic.
     package func open(_ file: ByteBuffer, associatedData: Data) throws -> Data {
         guard file.count >= headerSize + SegmentLayout.tagSize else {
-            throw AtRestError(.damaged, "the encrypted data is cut short")
+            throw AtRestError.damage(.truncated, "the encrypted data is cut short")
         }
         let codec = try SegmentCodec(scheme(header: Data(file.prefix(headerSize)), associatedData: associatedData))
         let batch = SegmentBatch(firstIndex: 0, bytes: file.dropFirst(headerSize).borrowed, endsStream: true)

@@ -86,6 +86,7 @@ import Testing
         if plant == "id" { entry["id"] = .string("another") }
         manifest["protectors"] = .array([entry])
         try fixture.scratch.write("vault/vault.json", manifest.encoded())
+        try Files.remove(fixture.scratch["vault/keyring.spare"].path)
         let cause = [
             "public key": "do not agree", "software key": "not one that a TPM holds",
             "off the curve": "not on the curve", "id": "has been changed",

@@ -86,16 +86,17 @@ import Testing
         #expect(try versions("databases/a.db") == [2])
     }
 
-    @Test func aRemovedEntryLeavesTheManifestEvenIfThatFailsAtFirst() throws {
+    @Test func aChangeThatHasReachedOnlyTheSpareIsFinishedAtTheNextOpening() throws {
         let renames = Locked(0)
         let system = FaultyFileSystem { call, _ in
             if call == "rename" { renames.withValue { $0 += 1 } }
             if call == "rename", renames.withValue({ $0 > 1 }) { throw POSIXError(.ENOSPC) }
         }
         try system.run { try make(.remove, in: vault) }
-        #expect(try Vault.protectors(at: fixture.url).count == 2)
-        _ = try fixture.open()
         #expect(try Vault.protectors(at: fixture.url).count == 1)
+        #expect(try Vault.doctor(at: fixture.url).report.problems.map(\.item) == ["vault.json", "keyring.age"])
+        _ = try fixture.open()
+        #expect(try Vault.doctor(at: fixture.url).report.problems == [])
     }
 
     @Test(arguments: [false, true])

@@ -26,7 +26,7 @@ import Testing
 
     /// Each operation on a vault is admitted, and an app does millions.
     @Test func admittingGetsNoDeeperWithUse() throws {
-        let gate = VaultLifecycle(allowsThreads: true)
+        let gate = VaultLifecycle(of: Data(), allowsThreads: true)
         let depths = Locked<Set<Int>>([])
         gate.checkPresence { _ = depths.withValue { $0.insert(Thread.callStackReturnAddresses.count) } }
         for _ in 0..<5 { try gate.admit() }

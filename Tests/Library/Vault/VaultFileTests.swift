@@ -128,16 +128,17 @@ import Testing
         default: try fixture.scratch.write(path, fixture.scratch.read("vault/databases/e.db"))
         }
         let before = try fixture.tree()
+        let hasSecondCopy = part == "keyring.age" || (part, harm) == ("store.db", "changed")
         let error = failure {
             let vault = try Vault.openOrCreate(at: fixture.url, using: fixture.key)
-            #expect(try vault.verify().problems.map(\.item) == [part == "file" ? "file \"f\"" : "database \"d\""])
-            #expect(
-                failure { try vault.backup(to: fixture.scratch["copy"]) }?.code == .damaged
-                    || (part, harm) == ("file", "changed"))
-            try? FileManager.default.removeItem(at: fixture.scratch["copy"])
+            let item = ["file": "file \"f\"", "databases/d.db": "database \"d\""][part] ?? part
+            #expect(try vault.verify().problems.map(\.item) == [item])
+            let backup = failure { try vault.backup(to: fixture.scratch["copy"]) }
+            #expect(backup?.reason == (hasSecondCopy ? nil : .incompleteBackup))
+            try FileManager.default.removeItem(at: fixture.scratch["copy"])
             _ = try (vault.files.read(named: "f"), vault.database(named: "d"))
         }
-        #expect(error?.code == .damaged)
+        #expect(error?.code == (hasSecondCopy ? nil : .damaged))
         #expect(try fixture.tree() == before)
     }
 

@@ -97,6 +97,8 @@ import Testing
         let content = try Decryptor(identities: [forger]).decrypt(forged.sealed(limits: Limits()))
         try fixture.scratch.write(
             "vault/keyring.age", Encryptor(recipients: [fixture.identity.recipient]).encrypt(content))
+        #expect(try fixture.open().verify().problems.map(\.item) == ["keyring.age"])
+        try Files.remove(fixture.scratch["vault/keyring.spare"].path)
         #expect(failure { try fixture.open() }?.message.contains("not authentic") == true)
     }
 
@@ -105,10 +107,12 @@ import Testing
         let text = String(decoding: try fixture.scratch.read("vault/vault.json"), as: UTF8.self)
         let id = try Vault.protectors(at: fixture.url)[1].id
         try fixture.scratch.write("vault/vault.json", text.replacingOccurrences(of: id, with: "00").data)
+        #expect(try open(quickPassphrase("p")).verify().problems.map(\.item) == ["vault.json"])
+        try Files.remove(fixture.scratch["vault/keyring.spare"].path)
         #expect(failure { try open(quickPassphrase("p")) }?.code == .damaged)
         try Files.remove(fixture.scratch["vault/vault.json"].path)
         #expect(failure { try open(quickPassphrase("p")) }?.code == .keyMissing)
-        #expect(try fixture.open().verify().problems.map(\.item) == ["vault.json"])
+        #expect(try fixture.open().verify().problems.map(\.item) == ["vault.json", "keyring.spare"])
         try fixture.open().rotate()
         #expect(try open(quickPassphrase("p")).verify().isIntact)
     }
@@ -133,6 +137,9 @@ import Testing
         #expect(failure { try vault.removeProtector(id: vault.protectors()[0].id) }?.code == .invalidArgument)
         #expect(failure { try vault.removeProtector(id: "none") }?.code == .notFound)
         try fixture.scratch.write("vault/keyring.age", oldKeyring)
+        #expect(failure { try open(.identity(removed)) }?.code == .wrongKey)
+        try vault.preferences.set("x", for: token)
+        try Files.remove(fixture.scratch["vault/keyring.spare"].path)
         #expect(failure { try open(.identity(removed)) }?.code == .keyMissing)
         #expect(failure { try vault.preferences.set("x", for: token) }?.code == .damaged)
     }
@@ -237,7 +244,7 @@ import Testing
         for name in ["databases/empty.db", "databases/d.db-journal", "files/.atrest-1.tmp"] {
             try fixture.scratch.write("vault/" + name, name.contains("empty") ? Data() : .ramp(9))
         }
-        for part in ["keyring.age", "store.db", "vault.json"] {
+        for part in ["keyring.age", "keyring.spare", "store.db", "vault.json"] {
             try Files.remove(fixture.scratch["vault/" + part].path)
         }
         #expect(failure { try Vault.destroy(at: fixture.url, deletingKeysFrom: [store]) }?.code == .damaged)

@@ -6,18 +6,32 @@ struct CatalogItem: VaultItem {
     let keys: VaultKeys
 
     func verify(_ verification: Verification) throws {
-        try catalog.pausingWrites(job: verification.job) {
-            try verification.examine("store.db", database: catalog.file)
+        try verification.examine(.catalog) {
+            do {
+                try catalog.pausingWrites(job: verification.job) {
+                    try verification.check(.catalog, database: catalog.file)
+                }
+                guard let table = try catalog.readLatest({ try $0.namesOfDiverged() }).first else { return }
+                throw AtRestError.damage(.inconsistent, "the two copies of its table \(table) differ")
+            } catch let damage as AtRestError where damage.isDamage {
+                verification.report.note(try problem(for: damage, job: verification.job))
+            }
         }
     }
 
     /// Each round takes a new copy, which says what else the backup must have.
     func backUp(to backup: Backup) throws {
-        try Files.remove(backup.draft[.store])
-        try catalog.pausingWrites(job: backup.job) {
-            try catalog.file.copyPages(to: backup.draft[.store], job: backup.job)
+        let copy = try Catalog.file(in: backup.draft, keys: keys)
+        backup.catalogFile = copy
+        guard !backup.isSalvage else { return try rebuild(as: copy, for: backup) }
+        do {
+            try removeCopy(from: backup)
+            try catalog.pausingWrites(job: backup.job) {
+                try catalog.file.copyPages(to: backup.draft[.store], job: backup.job)
+            }
+        } catch let error as AtRestError where error.isDamage {
+            try rebuild(as: copy, for: backup)
         }
-        backup.catalogFile = try Catalog.file(in: backup.draft, keys: keys)
     }
 
     func reencryptionSteps() -> [ReencryptionStep] {
@@ -30,4 +44,40 @@ struct CatalogItem: VaultItem {
     }
 
     func sweep(now: Date) {}
+
+    /// Finds out whether the damage has cost anything.
+    private func problem(for damage: AtRestError, job: Job) throws -> VaultReport.Problem {
+        do {
+            let remains = try catalog.rescue.remains(job: job)
+            let cost = remains.isWhole ? "nothing is lost" : "entries may be lost or out of date"
+            let remedy: VaultReport.Remedy = remains.canReplaceCatalog ? .repair : .salvageVault
+            return VaultReport.Problem(.catalog, damage.reworded("\(damage.message); \(cost)"), remedy: remedy)
+        } catch let error as AtRestError where error.isDamage {
+            return VaultReport.Problem(.catalog, damage, remedy: .restoreVault)
+        }
+    }
+
+    /// Makes the copy from the rows on the pages that are left, whatever tree they belong to.
+    private func rebuild(as copy: DatabaseFile, for backup: Backup) throws {
+        try removeCopy(from: backup)
+        let remains: CatalogRemains
+        do {
+            remains = try catalog.rescue.remains(job: backup.job)
+        } catch let error as AtRestError where error.isDamage && backup.isSalvage {
+            // The keys are still worth having: fields and the inbox depend on them.
+            backup.report.note(VaultReport.Problem(.catalog, error, remedy: .restoreVault))
+            return try Catalog.create(copy)
+        }
+        try remains.write(to: copy, job: backup.job)
+        if !remains.isWhole {
+            backup.report.note(VaultReport.Problem(.catalog, remains.loss, remedy: .restore))
+        } else if remains.lostPageCount > 0 {
+            let damage = AtRestError.damage(.altered, "it has lost \(remains.lostPageCount) of its pages")
+            backup.report.mended.append(VaultReport.Problem(.catalog, damage, remedy: .repair))
+        }
+    }
+
+    private func removeCopy(from backup: Backup) throws {
+        for part in [VaultPart.store, .storeJournal] { try Files.remove(backup.draft[part]) }
+    }
 }

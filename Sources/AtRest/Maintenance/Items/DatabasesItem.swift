@@ -3,16 +3,19 @@ import Foundation
 /// The databases in `databases/`.
 struct DatabasesItem: VaultItem {
     let store: DatabaseStore
+    let events: EventLog
 
     func verify(_ verification: Verification) throws {
-        try verification.examine("the list of databases") {
-            // Listed before the catalog is read, so that one that is added in between is not taken for a leftover.
-            var unknown = Set(try Folders.names(in: store.folder[.databases]))
-            for record in try store.records() {
-                try verification.examine(Self.name(of: record), database: store.file(for: record))
-                unknown.subtract(["", "-journal", "-wal", "-shm"].map { record.fileName + $0 })
+        try verification.examine(.path("databases")) {
+            for record in try store.catalog.readWhatIsLeft({ try $0.databases.ready() }) {
+                let item = AtRestError.Item.database(record.name)
+                guard record.retirement == nil else {
+                    verification.report.unchecked.append(VaultReport.Problem(unchecked: item, "it is set aside"))
+                    continue
+                }
+                try verification.examine(item) { try verification.check(item, database: store.file(for: record)) }
             }
-            try verification.noteLeftovers(unknown.map { "databases/" + $0 })
+            try verification.note(unlistedPaths())
         }
     }
 
@@ -21,10 +24,14 @@ struct DatabasesItem: VaultItem {
 
     func finishBackup(_ backup: Backup) throws {
         var records: [DatabaseRecord] = []
-        try backup.readCatalog { records = try $0.databases.ready() }
-        for record in records {
-            try store.copy(record, to: backup.draft[.databases, record.fileName], job: backup.job)
+        try backup.readCatalog { records = try $0.databases.all() }
+        var leftOut: [DatabaseRecord] = []
+        for record in records where record.isReady || record.retirement != nil {
+            let isWanted = record.isReady && (record.retirement == nil || backup.isSalvage)
+            if try !isWanted || !copyIfSound(record, to: backup) { leftOut.append(record) }
         }
+        try backup.forget(leftOut) { try $1.databases.delete(named: $0.name) }
+        try backup.noteLost(in: store.folder, unlistedPaths)
     }
 
     func reencryptionSteps() throws -> [ReencryptionStep] {
@@ -34,7 +41,63 @@ struct DatabasesItem: VaultItem {
         }
     }
 
-    func sweep(now: Date) {}
+    func sweep(now: Date) throws {
+        guard try store.catalog.read({ try $0.databases.all() }).contains(where: { $0.formerRecord != nil }) else {
+            return
+        }
+        try store.finishRetirements()
+        events.note(.swept, "the files of a database that had been deleted or set aside")
+    }
+
+    private func copyIfSound(_ record: DatabaseRecord, to backup: Backup) throws -> Bool {
+        try backup.copy(.database(record.name)) {
+            try copy(record, to: backup)
+        } undo: {
+            for suffix in DatabaseRetirement.fileSuffixes {
+                try Files.remove(backup.draft[.databases, record.fileName + suffix])
+            }
+        }
+    }
+
+    private func copy(_ record: DatabaseRecord, to backup: Backup) throws {
+        let source = try store.copySource(for: record)
+        let newPath = backup.draft[.databases, record.fileName]
+        let job = Job(parent: backup.job)
+        guard backup.isSalvage else { return try source.copyPages(to: newPath, job: job) }
+
+        let image = try DatabaseImage(of: source, job: job)
+        guard let damage = try image.check(job: job).damage else { return try image.copyPages(to: newPath, job: job) }
+        let item = AtRestError.Item.database(record.name)
+        let result = try image.salvage(to: store.copyDestination(for: record, in: backup.draft), job: job)
+        backup.report.unchecked += result.notes.map { VaultReport.Problem(unchecked: item, $0) }
+        if result.isComplete {
+            backup.report.mended.append(VaultReport.Problem(item, damage))
+        } else {
+            let loss = damage.reworded(result.allLosses.joined(separator: "; "))
+            backup.report.note(VaultReport.Problem(item, loss, remedy: .restore))
+        }
+    }
+
+    private func unlistedPaths() throws -> UnlistedPaths {
+        // Listed before the catalog is read, so that one that is added in between is not taken for a leftover.
+        var names = Set(try Folders.names(in: store.folder[.databases]))
+        var unlisted = UnlistedPaths()
+        for record in try store.catalog.readWhatIsLeft({ try $0.databases.all() }) {
+            let fileNames = [record.fileName, record.formerRecord?.fileName].compactMap { $0 }
+            let own = names.intersection(
+                fileNames.flatMap { name in DatabaseRetirement.fileSuffixes.map { name + $0 } })
+            names.subtract(own)
+            if !record.isReady { unlisted.leftovers += own.map { "databases/" + $0 } }
+        }
+        for name in names {
+            if name.hasSuffix(".db") {
+                unlisted.withoutKey.append("databases/" + name)
+            } else {
+                unlisted.leftovers.append("databases/" + name)
+            }
+        }
+        return unlisted
+    }
 
     private static func name(of record: DatabaseRecord) -> String { "database \(quoted(record.name))" }
 }

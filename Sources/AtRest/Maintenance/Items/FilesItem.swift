@@ -6,31 +6,41 @@ struct FilesItem: VaultItem {
 
     func verify(_ verification: Verification) throws {
         let job = verification.job
-        try verification.examine("the list of files") {
-            let files = try store.catalog.readLatest { try $0.files.sizes(.prefixed("")) }
+        try verification.examine(.path("files")) {
+            let files = try store.catalog.readWhatIsLeft { try $0.files.sizes(.prefixed("")) }
             try job.begin(total: files.map(\.value).reduce(0, +))
             for file in files {
-                try verification.examine("file \(quoted(file.name))") { try authenticate(file.name, job: job) }
+                try verification.examine(.file(file.name)) { try authenticate(file.name, job: job) }
                 try job.advance(by: Int(clamping: file.value))
             }
-            try verification.noteLeftovers(unknownPaths())
+            try verification.note(unlistedPaths())
         }
     }
 
-    /// The cache is left out. The newest come first, since they are the likeliest to be replaced again.
+    /// A backup leaves the cache out. The newest come first, since they are the likeliest to be replaced again.
     func backUp(to backup: Backup) throws {
         try backup.readCatalog { tables in
-            try tables.files.forEachKeptRecord { try copy($0, to: backup) }
+            if backup.isSalvage {
+                try tables.files.forEachRecord(of: .prefixed("")) { try copy($0, to: backup) }
+            } else {
+                try tables.files.forEachKeptRecord { try copy($0, to: backup) }
+            }
         }
     }
 
     func finishBackup(_ backup: Backup) throws {
+        let damaged = backup.report.problems.map(\.subject).filter { $0.kind == .file }
+        try backup.forget(damaged) { try $1.files.forget(.named($0.name)) }
         if !backup.isFirstRound {
             try backup.readCatalog { tables in try tables.files.forEachID { backup.copiedFileIDs.remove($0) } }
             // Those that are left were replaced or deleted after an earlier round.
-            for id in backup.copiedFileIDs { try Files.remove(backup.draft[.files, id]) }
+            for id in backup.copiedFileIDs {
+                for part in [VaultPart.files, .cache] { try Files.remove(backup.draft[part, id]) }
+            }
         }
+        backup.copiedFileIDs = []
         try Folders.sync(backup.draft[.files])
+        try backup.noteLost(in: store.folder, unlistedPaths)
     }
 
     /// Each has a key of its own, which is in the catalog.
@@ -40,7 +50,8 @@ struct FilesItem: VaultItem {
         // A restore or a copy can drop the mark.
         SystemCalls.excludeFromBackups(store.folder[.cache])
         try store.sweeper.giveUpAbandonedWrites(now: now)
-        try store.sweeper.removeDeleted()
+        let count = try store.sweeper.removeDeleted()
+        if count > 0 { store.lifecycle.events.note(.swept, "deleted files and unfinished writes: \(count)") }
     }
 
     /// Unlike a read, this neither counts as a use nor prunes.
@@ -53,29 +64,36 @@ struct FilesItem: VaultItem {
         }
     }
 
-    private func unknownPaths() throws -> [String] {
+    private func unlistedPaths() throws -> UnlistedPaths {
         // Listed before the catalog is read, so that a file committed in between is not taken for a leftover.
         var kept = Set(try Folders.names(in: store.folder[.files]))
         var cached = Set(try Folders.names(in: store.folder[.cache]))
         cached.remove(PlaintextCopy.folderName)
-        try store.catalog.read { tables in
+        var unfinished = Set(try InboxItem.all(in: store.folder).items.map(\.fileID))
+        try store.catalog.readWhatIsLeft { tables in
+            unfinished.formUnion(try tables.pending.ids())
             try tables.files.forEachID { id in
                 kept.remove(id)
                 cached.remove(id)
             }
         }
-        return kept.map { "files/" + $0 } + cached.map { "cache/" + $0 }
+        let finished = kept.filter { Data(hexDigits: $0)?.count == 16 && !unfinished.contains($0) }
+        return UnlistedPaths(
+            leftovers: kept.subtracting(finished).map { "files/" + $0 } + cached.map { "cache/" + $0 },
+            withoutKey: finished.map { "files/" + $0 })
     }
 
     private func copy(_ record: FileRecord, to backup: Backup) throws {
         guard !backup.copiedFileIDs.contains(record.id) else { return }
-        guard let file = try StoredFile(record: record, store: store).openIfCurrent() else {
-            backup.isOutOfDate = true
-            return
+        let newPath = backup.draft[record.isCache ? .cache : .files, record.id]
+        try backup.copy(.file(record.name)) {
+            if try StoredFile(record: record, store: store).copyIfCurrent(to: newPath, job: backup.job) {
+                backup.copiedFileIDs.insert(record.id)
+            } else if !record.isCache {
+                backup.isOutOfDate = true
+            }
+        } undo: {
+            try Files.remove(newPath)
         }
-        let target = try OpenFile(backup.draft[.files, record.id], .create)
-        try ByteInput.opened(file).copy(to: target, job: backup.job)
-        try target.closeBeforeVolumeSync()
-        backup.copiedFileIDs.insert(record.id)
     }
 }

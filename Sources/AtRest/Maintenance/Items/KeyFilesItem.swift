@@ -1,12 +1,12 @@
 import Foundation
 
-/// `keyring.age` and `vault.json`, and whatever else lies beside them.
+/// `keyring.age`, its spare and `vault.json`, and whatever else lies beside them.
 struct KeyFilesItem: VaultItem {
     let keys: VaultKeys
 
     func verify(_ verification: Verification) throws {
-        try verification.examine("vault.json") { try keys.whileUnchanging(checkManifest) }
-        try verification.examine("the vault's folder") {
+        try verification.examine(.keyFile(.keyring)) { verification.report.problems += try problems() }
+        try verification.examine(.path(".")) {
             let names = try Folders.names(in: keys.folder.path)
             try verification.noteLeftovers(
                 names.filter { VaultFolder.Part(rawValue: $0) == nil && !VaultFolder.isBookkeeping($0) })
@@ -17,11 +17,8 @@ struct KeyFilesItem: VaultItem {
     func backUp(to backup: Backup) {}
 
     func finishBackup(_ backup: Backup) throws {
-        try keys.whileUnchanging {
-            let current = try keys.current()
-            try keys.manifestToRewrite().write(listing: current.keyring.members.map(\.entry), in: backup.draft)
-            try backup.draft.replace(.keyring, with: current.file)
-        }
+        try keys.copyFiles(to: backup.draft)
+        backup.report.mended += try problems()
     }
 
     /// The change of keys has rewritten them itself.
@@ -30,11 +27,7 @@ struct KeyFilesItem: VaultItem {
     /// The next change of keys removes what a kill has left of one.
     func sweep(now: Date) {}
 
-    private func checkManifest() throws {
-        if let manifest = try Manifest(in: keys.folder, limits: keys.limits), manifest.vaultID == keys.vaultID {
-            let members = try keys.current().keyring.members
-            if members.allSatisfy({ member in manifest.entries.contains { $0.agrees(with: member.entry) } }) { return }
-        }
-        throw AtRestError(.damaged, "it is missing, or does not agree with the keyring; rotating writes it again")
+    private func problems() throws -> [VaultReport.Problem] {
+        try keys.damage().map { VaultReport.Problem($0.item ?? .keyFile(.keyring), $0) }
     }
 }

@@ -5,7 +5,7 @@ struct PlaintextCopiesItem: VaultItem {
     let folder: VaultFolder
 
     func verify(_ verification: Verification) throws {
-        try verification.examine("the cache") {
+        try verification.examine(.path("cache")) {
             let names = try Folders.names(in: folder[.cache, PlaintextCopy.folderName])
             verification.report.plaintext += names.map { "cache/\(PlaintextCopy.folderName)/\($0)" }
         }

@@ -33,9 +33,9 @@ enum VaultItems {
     {
         [
             KeyFilesItem(keys: keys),
-            InboxFolderItem(folder: files.folder, keys: inbox),
+            InboxFolderItem(store: files, keys: inbox),
             CatalogItem(catalog: catalog, keys: keys),
-            DatabasesItem(store: databases),
+            DatabasesItem(store: databases, events: keys.lifecycle.events),
             FilesItem(store: files),
             PlaintextCopiesItem(folder: files.folder),
         ]

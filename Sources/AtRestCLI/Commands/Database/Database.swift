@@ -12,7 +12,7 @@ extension Command {
             "atrest db encrypt notes.db --key-file db.key",
             "atrest db sql notes.db --key-file db.key 'SELECT count(*) FROM note'",
         ],
-        subcommands: [.databaseSQL, encryptDatabase, decryptDatabase, rekeyDatabase, checkDatabase])
+        subcommands: [.databaseSQL, encryptDatabase, decryptDatabase, rekeyDatabase, checkDatabase, salvageDatabase])
 
     private static let inPlace: String = """
         The result is verified before it takes its name, and a kill at any point leaves the old database or the new \
@@ -48,7 +48,7 @@ extension Command {
         name: "decrypt",
         summary: "Write a plain copy of an encrypted database.",
         forms: ["DB KEY -o PLAIN"],
-        details: "A kill can leave a plain draft beside PLAIN, as .atrest-RANDOM.tmp or PLAIN-atrest-draft.",
+        details: "A kill can leave a plain draft beside PLAIN. The next run with the same PLAIN removes it.",
         examples: ["atrest db decrypt notes.db --key-file db.key -o plain.db"],
         options: Option.databaseKey + [.output],
         operands: [Operand(name: "DB")]
@@ -100,6 +100,36 @@ extension Command {
         if unlisted > 0 { try Console.print("and \(unlisted) more pages") }
         let more = findings.count > 1 ? ", and more" : ""
         throw AtRestError(.damaged, "the check of \(quoted(arguments.operands[0])) found damage: \(findings[0])\(more)")
+    }
+
+    private static let salvageDatabase = Command(
+        name: "salvage",
+        summary: "Write a new database, under the same key, of every row that can still be read.",
+        forms: ["DB KEY -o NEW"],
+        details:
+            "DB is not changed. The status is 4 when anything was lost. With --vault, NEW is a name in that vault.",
+        examples: ["atrest db salvage notes.db --key-file db.key -o saved.db"],
+        options: Option.databaseKey + [.output],
+        operands: [Operand(name: "DB")]
+    ) { arguments in
+        guard let name = arguments[.output] else { throw arguments.misuse("-o NEW is missing") }
+        let report: DatabaseSalvageReport
+        if let vault = try arguments.databaseVault() {
+            report = try ProgressBar.showing {
+                try vault.salvageDatabase(named: arguments.operands[0], as: name, progress: $0)
+            }
+        } else {
+            let path = try arguments.databaseOutput() ?? name
+            let file = try arguments.database()
+            report = try ProgressBar.showing { try file.salvage(toPath: path, job: Job(progress: $0)) }
+        }
+        for note in report.notes { Console.note("atrest: warning: \(note)") }
+        let whole = report.tables.filter(\.isComplete).map {
+            "whole: the table \(quoted($0.name)), with \($0.rowCount) rows"
+        }
+        try Console.print(lines: whole + report.allLosses.map { "lost: \($0)".escapingControls })
+        guard let first = report.allLosses.first else { return try Console.print("ok") }
+        throw AtRestError(.damaged, "\(quoted(name)) was written, but \(first)")
     }
 }
 

@@ -5,8 +5,8 @@ extension Command {
         name: "decrypt",
         summary: "Decrypt a file, or any range of it.",
         forms: [
-            "[-i FILE]... [--passphrase-file F] [--offset N] [--length N] [-o OUT] [IN]",
-            "--keyset F [--context TEXT | --context-hex HEX] [--offset N] [--length N] [-o OUT] [IN]",
+            "[-i FILE]... [--passphrase-file F] [--offset N] [--length N] [--salvage] [-o OUT] [IN]",
+            "--keyset F [--context TEXT | --context-hex HEX] [--offset N] [--length N] [--salvage] [-o OUT] [IN]",
         ],
         details: """
             Armor is recognised, and a passphrase is asked for when one is needed. A range is clipped at the end.
@@ -17,7 +17,7 @@ extension Command {
             "atrest decrypt -i key.txt -o talk.mp4 talk.mp4.age",
             "atrest decrypt -i key.txt --offset 3000000000 --length 65536 -o part.bin talk.mp4.age",
         ],
-        options: [.identity, .passphraseFile, .keyset, .context, .contextHex, .offset, .length, .output],
+        options: [.identity, .passphraseFile, .keyset, .context, .contextHex, .offset, .length, .salvage, .output],
         operands: [.input]
     ) { arguments in
         try arguments.allowOne(of: [.identity, .passphraseFile], [.keyset])
@@ -26,6 +26,12 @@ extension Command {
         let input = try arguments.input()
         let output = try arguments.output()
         let decryptor = try decryptor(for: arguments, input: input)
+        if arguments.has(.salvage) {
+            let report = try arguments.writePlaintext(to: output) { output, progress in
+                try decryptor.salvage(input, to: output, offset: offset, length: length, progress: progress)
+            }
+            return try report.conclude()
+        }
         try arguments.writePlaintext(to: output) { output, progress in
             try decryptor.decrypt(input, to: output, offset: offset, length: length, progress: progress)
         }

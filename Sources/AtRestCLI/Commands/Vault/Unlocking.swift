@@ -32,26 +32,41 @@ extension Arguments {
     func vault() throws -> Vault { try vault(at: operands[0]) }
 
     func vault(at path: String, passphraseFrom option: Option = .passphraseFile) throws -> Vault {
-        let given = try passphraseFromFile(option)
-        var protectors = try identities(from: .identity, passphrase: given).map(Protector.identity)
-        if let given { protectors.append(.passphrase(given)) }
-        if let pin = try passphraseFromFile(.pinFile) { protectors.append(.hardware(pin: pin)) }
-        let vault =
-            try protectors.isEmpty
-            ? Self.vaultWithoutOptions(at: path, passphraseFrom: option)
-            : Vault.open(at: .folder(path), using: protectors)
+        Vault.diagnostics = { event in
+            guard event.kind == .damaged else { return }
+            Console.note("atrest: warning: the vault is damaged, so run `atrest vault doctor`: \(event.message)")
+        }
+        let vault = try unlocking(path, passphraseFrom: option) { try Vault.open(at: .folder(path), using: $0) }
         vault.waitForReencryption()
         return vault
     }
 
+    /// Runs `open` with the protectors that the options give, or else with what can be found or asked for.
+    func unlocking<Result>(
+        _ path: String, passphraseFrom option: Option = .passphraseFile, _ open: ([Protector]) throws -> Result
+    ) throws -> Result {
+        let given = try givenProtectors(passphraseFrom: option)
+        return try given.isEmpty ? Self.unlockingWithoutOptions(path, passphraseFrom: option, open) : open(given)
+    }
+
+    func givenProtectors(passphraseFrom option: Option = .passphraseFile) throws -> [Protector] {
+        let given = try passphraseFromFile(option)
+        var protectors = try identities(from: .identity, passphrase: given).map(Protector.identity)
+        if let given { protectors.append(.passphrase(given)) }
+        if let pin = try passphraseFromFile(.pinFile) { protectors.append(.hardware(pin: pin)) }
+        return protectors
+    }
+
     /// Tries what needs no typing, and then asks.
-    private static func vaultWithoutOptions(at path: String, passphraseFrom option: Option) throws -> Vault {
+    private static func unlockingWithoutOptions<Result>(
+        _ path: String, passphraseFrom option: Option, _ open: ([Protector]) throws -> Result
+    ) throws -> Result {
         let listed = try Vault.protectors(at: .folder(path))
         let hasPIN = listed.contains { $0.needsPIN && $0.kind == Platform.hardware.kind }
         let hasPassphrase = listed.contains { $0.kind == "passphrase" }
         if listed.contains(where: { !$0.needsPIN && [Platform.store.kind, Platform.hardware.kind].contains($0.kind) }) {
             do {
-                return try Vault.open(at: .folder(path), using: [.platformStore, .device(Platform.hardware)])
+                return try open(Protector.ofThisDevice)
             } catch let error as AtRestError
                 where (hasPIN || hasPassphrase) && Terminal.canAsk && error.code != .cancelled
             {
@@ -67,7 +82,7 @@ extension Arguments {
         let secret = try PassphrasePrompt.existing(
             wanted.joined(separator: " or "), for: "the vault " + quoted(path),
             otherwise: "put it in a file, and use " + (hasPIN ? Option.pinFile : option).spelling)
-        return try Vault.open(at: .folder(path), using: [.hardware(pin: secret), .passphrase(secret)])
+        return try open([.hardware(pin: secret), .passphrase(secret)])
     }
 
     func identities(from option: Option, passphrase: Passphrase? = nil) throws -> [AgeIdentity] {
@@ -80,5 +95,8 @@ extension Arguments {
 }
 
 extension Protector {
+    /// Those that need no typing.
+    static var ofThisDevice: [Protector] { [.platformStore, .device(Platform.hardware)] }
+
     static func hardware(pin: Passphrase) -> Protector { .device(Platform.hardware, pin: pin, attempts: nil) }
 }

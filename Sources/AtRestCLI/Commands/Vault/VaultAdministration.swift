@@ -19,8 +19,8 @@ extension Command {
         examples: [
             "atrest vault init notes -p --recovery-key-out recovery.txt", "atrest vault put notes talk.mp4 talk.mp4",
         ],
-        subcommands: [initVault] + vaultFileCommands + inboxCommands + [
-            verify, rotate, backup, protectors, addProtector, removeProtector, changePassphrase, destroy,
+        subcommands: [initVault] + vaultFileCommands + inboxCommands + contentCommands + damageCommands + [
+            rotate, backup, protectors, addProtector, removeProtector, changePassphrase, destroy,
         ])
 
     private static let initVault = Command(
@@ -73,31 +73,6 @@ extension Command {
         }
     }
 
-    private static let verify: Command = .onVault(
-        "verify", "Authenticate everything, and name what is damaged or missing.",
-        details: "The status is 4 when there is damage. Leftovers are listed, and do not count as damage.",
-        example: "vault verify notes"
-    ) { arguments in
-        let vault = try arguments.vault()
-        let report = try ProgressBar.showing { try vault.verify(progress: $0) }
-        for item in report.unchecked {
-            Console.note("atrest: warning: not checked: \(item.item): \(item.message)".escapingControls)
-        }
-        var lines = report.problems.map { "damaged: \($0.item): \($0.message)" }
-        lines += report.leftovers.map { "leftover: \($0)" }
-        lines += report.unfinishedReencryption.map { "not yet under the new key: \($0)" }
-        for path in report.plaintext {
-            let reason =
-                path.hasPrefix("inbox/")
-                ? "a claimed download, until a drain encrypts it" : "a lent copy, until it is given back"
-            lines.append("in the clear: \(path): \(reason)")
-        }
-        for line in lines { try Console.print(line.escapingControls) }
-        guard let first = report.problems.first else { return try Console.print("ok") }
-        throw AtRestError(
-            .damaged, "the vault is damaged: \(first.item)\(report.problems.count > 1 ? ", and more" : "")")
-    }
-
     private static let rotate: Command = .onVault(
         "rotate", "Start using a new root key.", example: "vault rotate notes"
     ) { arguments in
@@ -108,11 +83,16 @@ extension Command {
 
     private static let backup: Command = .onVault(
         "backup", "Write a consistent copy, while others may write.", form: "DEST",
+        details: "A damaged item is named and left out. The copy is then written all the same, and the status is 4.",
         example: "vault backup notes notes.backup",
         operands: [Operand(name: "DEST")]
     ) { arguments in
         let vault = try arguments.vault()
-        try ProgressBar.showing { try vault.backup(to: .folder(arguments.operands[1]), progress: $0) }
+        let report = try ProgressBar.showing {
+            try vault.backupReportingDamage(to: .folder(arguments.operands[1]), progress: $0)
+        }
+        for problem in report.problems { Console.note("atrest: warning: left out \(problem.item): \(problem.message)") }
+        try ReportPrinter(report: report).requireIntact(summary: "the backup was written, but without what is damaged")
     }
 
     private static let protectors = Command(
@@ -120,16 +100,8 @@ extension Command {
         examples: ["atrest vault protectors notes"], options: [.json], operands: [.folder]
     ) { arguments in
         let all = try Vault.protectors(at: .folder(arguments.operands[0]))
-        if arguments.has(.json) { return try Console.printJSON(all.map { ["id": $0.id, "kind": $0.kind] }) }
-        for protector in all {
-            var line = "\(protector.id)  \(protector.kind)"
-            if protector.isRecoveryKey {
-                line += " (recovery key)"
-            } else if protector.needsPIN {
-                line += " (with a PIN)"
-            }
-            try Console.print(line.escapingControls)
-        }
+        if arguments.has(.json) { return try Console.printJSON(all.map(\.asJSON)) }
+        try Console.print(lines: all.map(\.line.escapingControls))
     }
 
     private static let addProtector: Command = .onVault(

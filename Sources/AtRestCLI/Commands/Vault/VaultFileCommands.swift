@@ -27,13 +27,21 @@ extension Command {
     }
 
     private static let get: Command = .onVault(
-        "get", "Read a file, or a range of it.", form: "NAME [--offset N] [--length N] [-o OUT]",
-        example: "vault get notes photos/1.heic -o 1.heic", options: [.offset, .length, .output], operands: [.name]
+        "get", "Read a file, or a range of it.", form: "NAME [--offset N] [--length N] [--salvage] [-o OUT]",
+        example: "vault get notes photos/1.heic -o 1.heic", options: [.offset, .length, .salvage, .output],
+        operands: [.name]
     ) { arguments in
         let offset = try arguments.number(.offset) ?? 0
         let length = try arguments.number(.length)
         let output = try arguments.output()
         let vault = try arguments.vault()
+        if arguments.has(.salvage) {
+            let report = try arguments.writePlaintext(to: output) { output, progress in
+                try vault.files.salvage(
+                    named: arguments.operands[1], to: output, offset: offset, length: length, progress: progress)
+            }
+            return try report.conclude()
+        }
         try arguments.writePlaintext(to: output) { output, progress in
             try vault.files.read(
                 named: arguments.operands[1], to: output, offset: offset, length: length, progress: progress)
@@ -67,10 +75,9 @@ extension Command {
         }
         var statuses: [ExitStatus] = []
         for (name, error) in failures.sorted(by: { $0.key < $1.key }) {
-            let isNamed = error.message.contains(quoted(name))
+            let isNamed = error.message.contains(quoted(name)) || error.item?.kind == .catalog
             let message = isNamed ? error.message : "\(quoted(name)): \(error.message)"
-            let named = AtRestError(error.code, message, hint: error.hint, underlyingError: error.underlyingError)
-            statuses.append(Console.report(named))
+            statuses.append(Console.report(error.reworded(message)))
         }
         if let worst = statuses.max(by: { $0.rawValue < $1.rawValue }) { throw worst }
     }

@@ -39,13 +39,16 @@ struct ProtectorEntry: Sendable {
 
 /// `vault.json`. It says how to get at an identity, and nothing in it is believed until the keyring agrees.
 struct Manifest {
-    private static let version: Int64 = 1
+    static let version: Int64 = 1
     private static let retired: String = "retired"
 
     private var json: JSONValue
     let vaultID: Data
 
     var entries: [ProtectorEntry] { (json["protectors"]?.array ?? []).map(ProtectorEntry.init) }
+
+    /// That of the keyring which it was written with.
+    var generation: Int64 { json["generation"]?.integer ?? 0 }
 
     var itemNames: StoreItemNames { StoreItemNames(vaultID: vaultID) }
 
@@ -56,16 +59,14 @@ struct Manifest {
         json = .object(["version": .integer(Self.version), "id": .string(vaultID.hexDigits)])
     }
 
-    /// Nil when the file is missing or malformed, since a key file can do without it.
-    init?(in folder: VaultFolder, limits: Limits) throws {
-        guard let data = try folder.readIfPresent(.manifest, limits: limits), let json = JSONValue(parsing: data),
-            let version = json["version"]?.integer
-        else { return nil }
+    /// Nil when the file is malformed, since a key file can do without it.
+    init?(parsing file: Data, limits: Limits) throws {
+        guard let json = JSONValue(parsing: file), let version = json["version"]?.integer else { return nil }
         guard version <= Self.version else { throw VaultFolder.fromLaterRelease("format version \(version)") }
         guard let vaultID = json["id"]?.hexBytes else { return nil }
         self.json = json
         self.vaultID = vaultID
-        // One more, for the entry that a change adds before it removes another.
+        // One more, for the entry that a change by an earlier release adds before it removes another.
         try Keyring.checkProtectorCount(entries.count - 1, limits: limits)
     }
 
@@ -103,11 +104,14 @@ struct Manifest {
         try Files.status(of: folder.path).map { String($0.inode) } ?? ""
     }
 
-    /// Lists exactly these entries, keeping whatever a later release has added to them.
-    func write(listing authentic: [ProtectorEntry], in folder: VaultFolder) throws {
-        var json = json
-        json["protectors"] = .array(
-            authentic.map { wanted in (entries.first { $0.agrees(with: wanted) } ?? wanted).json })
-        try folder.replace(.manifest, with: json.encoded(pretty: true) + [0x0A])
+    /// One that lists exactly the keyring's entries, and keeps whatever a later release has added to them.
+    func describing(_ keyring: Keyring) -> Manifest {
+        var manifest = self
+        manifest.json["protectors"] = .array(
+            keyring.members.map { member in (entries.first { $0.agrees(with: member.entry) } ?? member.entry).json })
+        manifest.json["generation"] = keyring.hasSpare ? .integer(keyring.generation) : nil
+        return manifest
     }
+
+    func encoded() throws -> Data { try json.encoded(pretty: true) + [0x0A] }
 }

@@ -1,23 +1,29 @@
-/// One page of a SQLite file (sqlite.org/fileformat2.html). SQLite itself is not used: it shows no free page, and
-/// reads no WAL without writing beside it.
-struct BTreePage {
-    struct Cell {
-        let child: UInt32?
-        let rowID: Int64?
-        let payloadSize: Int
+import AtRestCore
+import Foundation
+
+/// One page of a table or an index (sqlite.org/fileformat2.html), for work that SQLite itself will not do.
+package struct BTreePage {
+    package struct Cell {
+        package let child: UInt32?
+        package let rowID: Int64?
+        package let payloadSize: Int
         /// The part of the payload that is in this page.
-        let local: ByteBuffer
-        let overflow: UInt32
+        package let local: ByteBuffer
+        package let overflow: UInt32
+        /// In an inner page of a tree by rowid: the highest rowid that `child` may hold.
+        var key: Int64?
     }
 
-    let cells: [Cell]
-    let rightChild: UInt32?
+    /// Whether its tree is keyed by rowid. An index is not, nor a table without rowids.
+    let hasRowIDs: Bool
+    package let cells: [Cell]
+    package let rightChild: UInt32?
     /// What is neither the header nor a cell, and so may hold deleted rows.
-    let unused: [Range<Int>]
+    package let unused: [Range<Int>]
 
     /// Nil when it is not a well-formed page of a table or an index. `page` is without its reserved bytes.
-    init?(_ page: ByteBuffer) {
-        let start = page.has("SQLite format 3\0") ? 100 : 0
+    package init?(_ page: ByteBuffer) {
+        let start = Data(page.prefix(16)) == SQLiteHeader.magic ? SQLiteHeader.size : 0
         guard page.count >= 480, [2, 5, 10, 13].contains(page[start]) else { return nil }
         let isLeaf = page[start] & 8 != 0
         let isTable = page[start] & 1 != 0
@@ -41,28 +47,13 @@ struct BTreePage {
             if range.lowerBound - reached >= 4 { unused.append(reached..<range.lowerBound) }
             reached = range.upperBound
         }
+        hasRowIDs = isTable
         self.cells = cells
         self.unused = unused
         rightChild = isLeaf ? nil : page.bigEndian32(at: start + 8)
     }
 
-    /// The values of a payload. One that is cut short gives those that are there, the last perhaps in part.
-    static func values(in payload: ByteBuffer, encoding: UInt32) -> [Value]? {
-        var cursor = 0
-        guard let size = payload.varint(at: &cursor), size >= cursor, size <= payload.count else { return nil }
-        var values = [Value]()
-        var body = Int(size)
-        while cursor < size {
-            guard let type = payload.varint(at: &cursor), type >= 0, type < 1 << 32 else { return nil }
-            let length = length(ofType: type)
-            let bytes = payload.dropFirst(body).prefix(length)
-            body += length
-            values.append(value(ofType: type, in: bytes, encoding: encoding))
-        }
-        return values
-    }
-
-    static func length(ofType type: Int64) -> Int {
+    package static func length(ofType type: Int64) -> Int {
         switch type {
         case ...4: Int(type)
         case 5: 6
@@ -72,16 +63,11 @@ struct BTreePage {
         }
     }
 
-    static func value(ofType type: Int64, in bytes: ByteBuffer, encoding: UInt32) -> Value {
-        switch type {
-        case 1...6 where !bytes.isEmpty:
-            var number = Int64(Int8(bitPattern: bytes[0]))
-            for index in 1..<bytes.count { number = number << 8 | Int64(bytes[index]) }
-            return .integer(number)
-        case 12... where type.isMultiple(of: 2): return .data(bytes)
-        case 13...: return .text(encoding < 2 ? bytes : bytes.fromUTF16(isBigEndian: encoding == 3))
-        default: return .other
-        }
+    /// A record's integer of one to eight bytes.
+    package static func integer(in bytes: ByteBuffer) -> Int64 {
+        var number = Int64(Int8(bitPattern: bytes[0]))
+        for index in 1..<bytes.count { number = number << 8 | Int64(bytes[index]) }
+        return number
     }
 
     private static func cell(at offset: Int, in page: ByteBuffer, isLeaf: Bool, isTable: Bool) -> (Cell, end: Int)? {
@@ -89,7 +75,7 @@ struct BTreePage {
         let child = isLeaf ? nil : page.bigEndian32(at: offset)
         guard let first = page.varint(at: &cursor) else { return nil }
         guard isLeaf || !isTable else {
-            return (Cell(child: child, rowID: nil, payloadSize: 0, local: .empty, overflow: 0), cursor)
+            return (Cell(child: child, rowID: nil, payloadSize: 0, local: .empty, overflow: 0, key: first), cursor)
         }
         let rowID = isTable ? page.varint(at: &cursor) : nil
         guard first >= 0, first < 1 << 31, rowID != nil || !isTable else { return nil }
@@ -114,14 +100,15 @@ struct BTreePage {
 }
 
 extension ByteBuffer {
-    func bigEndian16(at offset: Int) -> Int { Int(littleEndian(UInt16.self, at: offset).byteSwapped) }
+    package func bigEndian16(at offset: Int) -> Int { Int(littleEndian(UInt16.self, at: offset).byteSwapped) }
 
-    func fromUTF16(isBigEndian: Bool) -> ByteBuffer {
+    package func fromUTF16(isBigEndian: Bool) -> ByteBuffer {
         let units = stride(from: 0, to: count - 1, by: 2).map { littleEndian(UInt16.self, at: $0) }
-        return ByteBuffer(String(decoding: isBigEndian ? units.map(\.byteSwapped) : units, as: UTF16.self))
+        return ByteBuffer(
+            copying: Array(String(decoding: isBigEndian ? units.map(\.byteSwapped) : units, as: UTF16.self).utf8))
     }
 
-    func varint(at cursor: inout Int) -> Int64? {
+    package func varint(at cursor: inout Int) -> Int64? {
         var value: Int64 = 0
         for place in 0..<9 {
             if cursor >= count { return nil }

@@ -1,0 +1,33 @@
+extension VaultFiles {
+    /// Writes what is left of a damaged file: each authentic segment at its own offset, and zeros for the others.
+    ///
+    /// The output has the file's full length, or that of the range, and the report says which parts are zeros. The
+    /// vault is not changed.
+    ///
+    /// - Throws: `notFound` when there is no such file, and `damaged` when its data is missing altogether.
+    public func salvage(
+        named name: String, to output: ByteOutput, offset: Int64 = 0, length: Int64? = nil,
+        progress: ProgressHandler? = nil
+    ) throws -> FileSalvageReport {
+        try salvage(named: name, to: output, range: Range(offset: offset, length: length), job: Job(progress: progress))
+    }
+
+    /// Salvages a file, as the synchronous form does. Cancelling the task throws `cancelled`, and a file that was to be
+    /// the output is left as it was.
+    public func salvage(
+        named name: String, to output: ByteOutput, offset: Int64 = 0, length: Int64? = nil,
+        progress: ProgressHandler? = nil
+    ) async throws -> FileSalvageReport {
+        let range = try Range(offset: offset, length: length)
+        return try await Job.run(progress: progress) { try salvage(named: name, to: output, range: range, job: $0) }
+    }
+
+    private func salvage(named name: String, to output: ByteOutput, range: Range<Int64>, job: Job) throws
+        -> FileSalvageReport
+    {
+        try refuseInsideVault(output)
+        return try store.use(name, onlyInCache: isCache) { file in
+            try file.salvageIfCurrent(to: output, range: range, job: job.supervised(by: store.lifecycle))
+        }
+    }
+}

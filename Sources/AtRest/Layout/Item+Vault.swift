@@ -1,0 +1,11 @@
+/// What errors and reports call the things in a vault.
+extension AtRestError.Item {
+    static let catalog = Self(.catalog, named: VaultPart.store.rawValue)
+
+    static func keyFile(_ part: VaultPart) -> Self { Self(.keyFile, named: part.rawValue) }
+    static func file(_ name: String) -> Self { Self(.file, named: name) }
+    static func database(_ name: String) -> Self { Self(.database, named: name) }
+    static func inboxItem(_ name: String) -> Self { Self(.inboxItem, named: name) }
+    /// Relative to the vault's folder.
+    static func path(_ path: String) -> Self { Self(.path, named: path) }
+}
