@@ -1,5 +1,6 @@
 """After a power cut at any moment there is the old state or the new one, and the new one once the command has ended."""
 
+import json
 import os
 import plistlib
 import random
@@ -10,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from harness import DatabaseCase, build_shim, fill, noise, read, write
+from harness import ROOT, DatabaseCase, build_shim, fill, noise, read, write
 from power import Disk, lay_out
 from sample_app import IV, KEY, PNG, aes
 
@@ -115,6 +116,35 @@ class PowerTest(DatabaseCase):
         self.check(("vault", "add-protector", "v", "--new-identity=../second.txt", *UNLOCK), state)
         second = self.do("vault", "protectors", "v").decode().splitlines()[1].split()[0]
         self.check(("vault", "remove-protector", "v", second, *UNLOCK), state)
+
+    def test_an_upgrade(self):
+        released = ROOT / "Tests/Fixtures/0.1.0"
+        shutil.copytree(released / "vault", "disk/v")
+        shutil.copy(released / "identity.txt", "key.txt")
+        self.check(("vault", "ls", "v", *UNLOCK), self.vault_state, changes=False)
+
+    def test_mending(self):
+        self.vault()
+        with open("disk/v/store.db", "r+b") as store:
+            store.write(bytes(4096))
+        os.remove("disk/v/keyring.age")
+
+        def salvaged():
+            return self.ask("vault", "get", "new", "a", *UNLOCK) == noise(70_000), Path("outcome/new").exists()
+
+        def repaired():
+            return self.ask("vault", "repair", "v", *UNLOCK) in range(6) or self.vault_state()
+
+        def databases():
+            names = [entry["name"] for entry in json.loads(self.ask("vault", "databases", "v", "--json", *UNLOCK))]
+            rows = [self.ask("db", "sql", name, "--vault=v", *UNLOCK, ROWS) for name in names]
+            return names, rows, self.vault_state()[0]
+
+        self.check(("vault", "salvage", "v", "new", *UNLOCK), lambda: [salvaged()])
+        self.check(("vault", "repair", "v", *UNLOCK), repaired, changes=False)
+        self.check(("vault", "set-aside-database", "v", "d", *UNLOCK), databases)
+        self.check(("db", "salvage", ".aside-1-d", "--vault=v", "-o", "d", *UNLOCK), databases)
+        self.check(("vault", "rm-database", "v", ".aside-1-d", *UNLOCK), databases)
 
     def test_the_inbox(self):
         self.vault()
