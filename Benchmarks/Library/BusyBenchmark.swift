@@ -62,6 +62,8 @@ struct BusyBenchmark: Sendable {
                 let deadline = ContinuousClock.now + .seconds(30)
                 while most.withValue({ $0 }) < 200, .now < deadline { try await Task.sleep(for: .milliseconds(20)) }
                 try await writer.write(Self.thumbnail)
+                // As a photo's thumbnail would be. It must not queue behind the writers that wait for it.
+                try await vault.files.withWriter(named: "inner \(task)") { try await $0.write(Self.thumbnail) }
                 open.withValue { $0 -= 1 }
             }
         }

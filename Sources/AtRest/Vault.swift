@@ -58,7 +58,8 @@ public final class Vault: Sendable {
         let cacheUse = CacheUse(savingTo: mayTidy ? catalogFile : nil)
         lifecycle.register(cacheUse)
         catalog = try Catalog(
-            opening: catalogFile, isOnlyLooking: mode == .onlyLooking, lifecycle: lifecycle, cacheUse: cacheUse,
+            opening: catalogFile, in: folder, isOnlyLooking: mode == .onlyLooking, lifecycle: lifecycle,
+            cacheUse: cacheUse,
             reserve: SpaceReserve(in: folder))
 
         fileStore = FileStore(

@@ -14,6 +14,8 @@ public final class EncryptingWriter: Sendable {
         case abandoned
     }
 
+    @TaskLocal private static var isInsideAnother: Bool = false
+
     private let state: Locked<State>
     private let job: Job
     private let finishingLane: Lane
@@ -94,11 +96,14 @@ public final class EncryptingWriter: Sendable {
         isolation: isolated (any Actor)? = #isolation, to body: (EncryptingWriter) async throws -> Result,
         madeBy make: () async throws -> EncryptingWriter
     ) async throws -> Result {
-        try await Lane.openWriters.enter()
-        defer { Lane.openWriters.leave() }
+        // One inside another must not queue, since the outer ones may have every place.
+        let takesPlace = !isInsideAnother
+        if takesPlace { try await Lane.openWriters.enter() }
+        defer { if takesPlace { Lane.openWriters.leave() } }
         let writer = try await make()
         defer { writer.discard() }
-        let result = try await body(writer)
+        let result = try await $isInsideAnother.withValue(
+            true, operation: { try await body(writer) }, isolation: isolation)
         try await writer.finish()
         return result
     }

@@ -78,7 +78,7 @@ class PowerTest(DatabaseCase):
         if self.ask("vault", "verify", "v", *UNLOCK) in range(6):
             return "no vault" if not Path("outcome/v").exists() else "damaged"
         self.ask("vault", "export", "v", "files", *UNLOCK)
-        files = {path.name: path.read_bytes() for path in Path("outcome/files").iterdir()}
+        files = {path.name: path.read_bytes() for path in Path("outcome/files").rglob("*") if path.is_file()}
         return (
             files,
             self.ask("prefs", "get", "v", "p", *UNLOCK),

@@ -91,7 +91,7 @@ class DamageTest(DamageCase):
         aside = self.vault("set-aside-database", "notes").decode().strip()
         salvage = self.run_atrest("db", "salvage", aside, "--vault", "v", "-o", "notes", *UNLOCK)
         self.assertEqual(salvage.returncode, 4)
-        self.assertRegex(salvage.stdout, rb'lost: the table "t" has lost rows \(rowids \d+ to \d+\), and 8\d are left')
+        self.assertRegex(salvage.stdout, rb'lost: the table "t" has lost rows \(rowids \d+ to \d+\), and has 8\d left')
         self.vault("rm-database", aside)
         size = os.path.getsize("v/databases/notes.db")
         self.assertEqual(json.loads(self.vault("databases", "--json")), [{"name": "notes", "size": size}])

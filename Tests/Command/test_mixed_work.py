@@ -151,6 +151,9 @@ class MixedWorkTest(Case):
             # But in a plain database, SQLite itself says so of a failed read of a journal or a temporary file.
             if not (fault[1] == errno.EIO and "fields.db" in answer.get("message", "")):
                 self.assertIn(answer.get("error"), (None, "killed", "io"), context)
+            # The last resort on a full disk removes the bytes first, and its error asks for the call again.
+            if verb == "delete" and fault[1] == errno.ENOSPC and "may have taken effect" in answer.get("message", ""):
+                self.assertIn(self.ask(step.line).get("error"), (None, "notFound"), context)
             try:
                 model = self.check(step, model, has_returned="error" not in answer)
             except AssertionError as error:

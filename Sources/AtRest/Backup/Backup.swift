@@ -18,6 +18,9 @@ final class Backup {
     /// This round's copy of the catalog, which says what else the backup must have.
     var catalogFile: DatabaseFile?
 
+    /// Set when that copy was made from the remains of a damaged catalog, to the change counter that they are of.
+    var rebuiltAtCounter: UInt32?
+
     var copiedFileIDs: Set<String> = []
     /// Set by an item when something that this round's catalog lists has been replaced or deleted since.
     var isOutOfDate: Bool = false
@@ -66,7 +69,10 @@ final class Backup {
     func noteLost(in folder: VaultFolder, _ list: () throws -> UnlistedPaths) throws {
         guard isSalvage else { return }
         do {
-            report.problems += try list().problems(in: folder)
+            var unlisted = try list()
+            // Only the spare may have listed it.
+            try unlisted.withoutKey.removeAll { try Files.status(of: FilePaths.joining(draft.path, $0)) != nil }
+            report.problems += try unlisted.problems(in: folder)
         } catch let error as AtRestError where error.item == .catalog {
             // Then it is all of it, as the catalog's own problem says.
         }

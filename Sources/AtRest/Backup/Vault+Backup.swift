@@ -26,7 +26,7 @@ extension Vault {
 
     /// Backs up and reports, as the synchronous form does. After a cancellation there is no copy.
     public func backupReportingDamage(to url: URL, progress: ProgressHandler? = nil) async throws -> VaultReport {
-        try await Job.run(progress: progress) { try self.backup(toPath: url.filePath(), job: $0) }
+        try await Job.run(in: .maintenance, progress: progress) { try self.backup(toPath: url.filePath(), job: $0) }
     }
 
     private static func requireComplete(_ report: VaultReport) throws {
@@ -41,7 +41,7 @@ extension Vault {
     func backup(toPath path: String, job: Job) throws -> VaultReport {
         let destination = VaultFolder(path: try FilePaths.realPath(of: path))
         guard try !folder.contains(destination.path) else {
-            throw AtRestError(.invalidArgument, "a backup cannot be inside the vault, which it would be lost with")
+            throw AtRestError(.invalidArgument, "a copy cannot be inside the vault, which it would be lost with")
         }
         try destination.requireVacant()
         let isSalvage = mode == .onlyLooking

@@ -14,7 +14,8 @@ final class Catalog: Sendable {
 
     /// Throws `unsupported` for a catalog that needs a later release.
     init(
-        opening file: DatabaseFile, isOnlyLooking: Bool, lifecycle: VaultLifecycle, cacheUse: CacheUse,
+        opening file: DatabaseFile, in folder: VaultFolder, isOnlyLooking: Bool, lifecycle: VaultLifecycle,
+        cacheUse: CacheUse,
         reserve: SpaceReserve
     ) throws {
         self.file = file
@@ -24,7 +25,7 @@ final class Catalog: Sendable {
         self.reserve = reserve
         connection = file.withoutSpilling().openLazily()
         snapshots = SnapshotReader(file)
-        rescue = CatalogRescue(of: file, snapshots: snapshots, lifecycle: lifecycle)
+        rescue = CatalogRescue(of: file, in: folder, snapshots: snapshots, lifecycle: lifecycle)
         try VaultFolder.refuseUnknown(features: features())
     }
 

@@ -12,16 +12,17 @@ final class CatalogRemains: Sendable {
 
     private let scratch: EncryptedDatabase
 
-    init(of image: DatabaseImage, lifecycle: VaultLifecycle, job: Job) throws {
+    /// `hasBytes` says whether a file's id is in the vault's folder.
+    init(of image: DatabaseImage, hasBytes: (String) throws -> Bool, lifecycle: VaultLifecycle, job: Job) throws {
         counter = try image.changeCounter()
         scratch = try .scratch(supervisor: lifecycle)
-        var gathering = Gathering()
-        isWhole = try scratch.write { transaction in
+        let outcome = try scratch.write { transaction in
             try Tables(in: transaction).create()
-            return try gathering.run(on: image, into: transaction, job: job)
+            return try CatalogGathering(from: image, into: transaction, job: job).run(hasBytes: hasBytes)
         }
-        canReplaceCatalog = isWhole && !gathering.hasUnknownParts
-        lostPageCount = gathering.lostPageCount
+        isWhole = outcome.isWhole
+        canReplaceCatalog = isWhole && !outcome.hasUnknownParts
+        lostPageCount = outcome.lostPageCount
     }
 
     /// For a question that it cannot answer.
@@ -57,57 +58,5 @@ final class CatalogRemains: Sendable {
 
         func change(_ sql: String, _ arguments: Arguments) throws -> Int { try transaction.change(sql, arguments) }
         func changeCounter() -> UInt32? { counter }
-    }
-}
-
-/// One pass over a catalog's pages.
-private struct Gathering {
-    private(set) var hasUnknownParts: Bool = false
-    private(set) var lostPageCount: Int64 = 0
-
-    /// By table, how many rows were new, or differed from the one that was there.
-    private var changeCounts: [String: Int] = [:]
-    private let statements: [String: String] = Dictionary(
-        uniqueKeysWithValues: Tables.layouts.map { ($0.name, $0.merging) })
-
-    /// Returns whether the result is whole.
-    mutating func run(on image: DatabaseImage, into sql: any CatalogSQL, job: Job) throws -> Bool {
-        var byName: [String: TableLayout] = [:]
-        for layout in Tables.layouts {
-            byName[layout.name] = layout
-            byName[layout.spareName] = layout
-        }
-        let survey = try image.forEachRow(job: job) { table, hasRowID, values in
-            let layout = table == nil ? Self.layout(fitting: values, hasRowID: hasRowID) : table.flatMap { byName[$0] }
-            if table != nil, values.count != layout?.columns.count { hasUnknownParts = true }
-            if let layout, values.count >= layout.columns.count { try add(values, to: layout, in: sql) }
-        }
-        lostPageCount = survey.lostPageCount
-
-        // With the schema gone, the only sign that all is there is that no other page has gone.
-        let hasLostOnlySchema =
-            !survey.isSchemaWhole && survey.lostPageCount == 1 && survey.treeCount >= Tables.layouts.count
-        return try Tables.layouts.filter(\.hasSpare).allSatisfy { layout in
-            let count = try layout.rowCount(in: sql)
-            let wholeCopies = [layout.name, layout.spareName].compactMap { survey.wholeTables[$0] }
-            let areCopiesAlike =
-                changeCounts[layout.name, default: 0] == count && wholeCopies.allSatisfy { $0 == count }
-            return areCopiesAlike && (hasLostOnlySchema || !wholeCopies.isEmpty)
-        }
-    }
-
-    private static func layout(fitting values: [SQLValue], hasRowID: Bool) -> TableLayout? {
-        let fitting = Tables.layouts.filter { $0.fits(values, hasRowID: hasRowID) }
-        guard fitting.count > 1 else { return fitting.first }
-        // These two have the same shape.
-        let isID = String(sqlValue: values[0]).flatMap(Data.init(hexDigits:))?.count == 16
-        return isID ? ReceiptTable.layout : FeatureTable.layout
-    }
-
-    private mutating func add(_ values: [SQLValue], to layout: TableLayout, in sql: any CatalogSQL) throws {
-        // The temporary database has no spares.
-        if layout.name == FeatureTable.layout.name, values[0] == .text(VaultFolder.secondCopies) { return }
-        let arguments: CatalogSQL.Arguments = values.prefix(layout.columns.count).map { $0 }
-        changeCounts[layout.name, default: 0] += try sql.change(statements[layout.name] ?? layout.merging, arguments)
     }
 }

@@ -47,6 +47,9 @@ struct TableLayout: Sendable {
             "\(insertion) ON CONFLICT DO UPDATE SET \(key) = \(key) WHERE \(row(of: name)) IS NOT \(row(of: "excluded"))"
     }
 
+    /// Puts a row in the place of the one that is there.
+    var replacing: String { "REPLACE" + insertion.dropFirst("INSERT".count) }
+
     /// Whether a row that no table leads to has this table's shape.
     func fits(_ values: [SQLValue], hasRowID: Bool) -> Bool {
         guard hasRowID == hasRowIDs, values.count == columns.count else { return false }

@@ -33,10 +33,13 @@ struct Tables {
         try features.insert(VaultFolder.secondCopies)
     }
 
-    /// The tables whose spares have other rows, as after an older page was put back.
-    func namesOfDiverged() throws -> [String] {
-        guard try sql.keepsSpares() else { return [] }
-        return try Self.layouts.filter { try $0.hasSpare && !$0.agreesWithSpare(in: sql) }.map(\.name)
+    /// The error for a spare that has other rows than its table, as after an older page was put back. It reads them all.
+    func divergence() throws -> AtRestError? {
+        guard try sql.keepsSpares() else { return nil }
+        let diverged = try Self.layouts.first { try $0.hasSpare && !$0.agreesWithSpare(in: sql) }
+        return diverged.map {
+            .damage(.inconsistent, "the two copies of the table \($0.name) in store.db differ").about(.catalog)
+        }
     }
 
     /// A number that every commit changes, as it is in the state that these tables show.

@@ -28,7 +28,9 @@ extension Vault {
     public func importDatabase(_ source: DatabaseFile, named name: String, progress: ProgressHandler? = nil)
         async throws
     {
-        try await Job.run(progress: progress) { try self.databases.importDatabase(source, named: name, job: $0) }
+        try await Job.run(in: .maintenance, progress: progress) {
+            try self.databases.importDatabase(source, named: name, job: $0)
+        }
     }
 
     /// The names of the vault's databases, without those that are set aside.
@@ -74,7 +76,7 @@ extension Vault {
     public func salvageDatabase(
         named name: String, as newName: String, options: DatabaseOptions? = nil, progress: ProgressHandler? = nil
     ) async throws -> DatabaseSalvageReport {
-        try await Job.run(progress: progress) {
+        try await Job.run(in: .maintenance, progress: progress) {
             try self.databases.salvage(name, as: newName, options: options, job: $0)
         }
     }

@@ -85,7 +85,7 @@ final class FileCommit: Sendable {
             modified.withValue { $0 = dating.date(forCopyOf: opened.status) }
             opened.stream = stream
         }
-        let (encryptor, output) = try encryption(at: index) { stream in
+        let (encryptor, output) = try encryption(at: index, staysOpen: true) { stream in
             size.withValue { $0 = stream.plaintextSize }
             return Content(type: stream.type(ofSample: sample.withValue { $0 }), modified: modified.withValue { $0 })
         }
@@ -96,7 +96,9 @@ final class FileCommit: Sendable {
     /// A writer for the only file, which commits when it is finished.
     func makeWriter() throws -> EncryptingWriter {
         let slot = batch.slot(at: 0)
-        let (encryptor, output) = try encryption(at: 0) { Content(type: try $0.type(sampling: slot), modified: nil) }
+        let (encryptor, output) = try encryption(at: 0, staysOpen: false) {
+            Content(type: try $0.type(sampling: slot), modified: nil)
+        }
         return try discardingOnFailure {
             try encryptor.makeWriter(to: output, lane: store.writeLane) { try self.commit() }
         }
@@ -208,7 +210,9 @@ final class FileCommit: Sendable {
     }
 
     /// A new key for the file at `index`, and the output to use it with. `describe` is called when that is finished.
-    private func encryption(at index: Int, describe: @escaping @Sendable (StoredStream) throws -> Content) throws
+    private func encryption(
+        at index: Int, staysOpen: Bool, describe: @escaping @Sendable (StoredStream) throws -> Content
+    ) throws
         -> (encryptor: Encryptor, output: ByteOutput)
     {
         let slot = batch.slot(at: index)
@@ -216,7 +220,7 @@ final class FileCommit: Sendable {
         let key = TinkKey(material: material)
         let context = Data(slot.id.utf8)
         let output = ByteOutput.sink { [batch, syncsEachFile] job in
-            try NewFileSink(path: slot.path, syncs: syncsEachFile, job: job) { header, size in
+            try NewFileSink(path: slot.path, syncs: syncsEachFile, staysOpen: staysOpen, job: job) { header, size in
                 let stream = StoredStream(key: key, context: context, header: header, size: size)
                 let content = try describe(stream)
                 batch.noteWritten(

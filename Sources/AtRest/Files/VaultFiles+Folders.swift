@@ -102,6 +102,7 @@ extension VaultFiles {
     private func filesToExport(noting report: inout FolderReport) throws -> [FileOutline] {
         let everything = scoped(.prefixed(""))
         do {
+            if let damage = try store.catalog.readLatest({ try $0.divergence() }) { throw damage }
             return try store.present { try $0.outlines(everything) }
         } catch let error as AtRestError where error.item == .catalog {
             report.failures[VaultPart.store.rawValue] = error

@@ -7,7 +7,7 @@ extension Vault {
     public func rotate() throws { try apply(.rotate) }
 
     /// Rotates off the cooperative pool. Once the new key is in use, cancelling only leaves the rewriting for later.
-    public func rotate() async throws { try await Job.run { try self.apply(.rotate, job: $0) } }
+    public func rotate() async throws { try await Job.run(in: .maintenance) { try self.apply(.rotate, job: $0) } }
 
     /// What a rotation or a change of protectors has not yet brought under the current key, such as `database "notes"`.
     ///
@@ -23,7 +23,7 @@ extension Vault {
 
     /// Finishes off the cooperative pool. Cancelling the task leaves the rest for later.
     public func finishReencryption() async throws {
-        try await Job.run { try self.reencryption.finish(job: $0) }
+        try await Job.run(in: .maintenance) { try self.reencryption.finish(job: $0) }
     }
 
     /// For a process that would otherwise end before the work that opening has left to another thread.

@@ -19,7 +19,9 @@ extension Vault {
     public static func doctor(
         at url: URL, using protectors: [Protector] = [], limits: Limits = Limits(), progress: ProgressHandler? = nil
     ) async throws -> VaultDiagnosis {
-        try await Job.run(progress: progress) { try doctor(at: url, using: protectors, limits: limits, job: $0) }
+        try await Job.run(in: .maintenance, progress: progress) {
+            try doctor(at: url, using: protectors, limits: limits, job: $0)
+        }
     }
 
     /// Restores in place whatever has a second copy: the key files, and the catalog. Others may have the vault open.
@@ -38,7 +40,9 @@ extension Vault {
     public static func repair(
         at url: URL, using protectors: [Protector], limits: Limits = Limits(), progress: ProgressHandler? = nil
     ) async throws -> VaultReport {
-        try await Job.run(progress: progress) { try lookAt(url, using: protectors, limits: limits).repair(job: $0) }
+        try await Job.run(in: .maintenance, progress: progress) {
+            try lookAt(url, using: protectors, limits: limits).repair(job: $0)
+        }
     }
 
     /// Makes a new, sound vault of everything that is still authentic, and changes nothing in the damaged one's folder.
@@ -61,7 +65,7 @@ extension Vault {
         at url: URL, to destination: URL, using protectors: [Protector], limits: Limits = Limits(),
         progress: ProgressHandler? = nil
     ) async throws -> VaultReport {
-        try await Job.run(progress: progress) { job in
+        try await Job.run(in: .maintenance, progress: progress) { job in
             try lookAt(url, using: protectors, limits: limits).backup(toPath: destination.filePath(), job: job)
         }
     }

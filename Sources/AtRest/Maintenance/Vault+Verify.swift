@@ -8,7 +8,7 @@ extension Vault {
 
     /// Verifies off the cooperative pool.
     public func verify(progress: ProgressHandler? = nil) async throws -> VaultReport {
-        try await Job.run(progress: progress) { try self.verify(job: $0) }
+        try await Job.run(in: .maintenance, progress: progress) { try self.verify(job: $0) }
     }
 
     func verify(job: Job) throws -> VaultReport {

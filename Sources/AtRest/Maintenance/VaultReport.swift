@@ -31,7 +31,7 @@ public struct VaultReport: Sendable {
         public static let salvageDatabase = Remedy(description: "set the database aside, and salvage it under its name")
         /// Nothing of it can be read here. Restore it from a backup, or delete it.
         public static let restore = Remedy(description: "restore it from a backup, or delete it")
-        /// The vault needs a file that has no second copy left. Restore the whole folder from a backup.
+        /// Keys are lost that have no second copy left. Restore the whole folder from a backup.
         public static let restoreVault = Remedy(
             description: "keep the folder, and restore the whole vault from a backup")
         /// The next drain sets the item aside. Have it sent again.
@@ -75,7 +75,7 @@ extension VaultReport.Problem {
     /// For a file or a database that the catalog does not list.
     init(withoutKeyAt path: String) {
         let message = "the catalog has no key for it, so the catalog is damaged, or is an older copy"
-        self.init(.path(path), .damage(.keyLost, message))
+        self.init(.path(path), .damage(.keyLost, message), remedy: .restoreVault)
     }
 
     private static func usualRemedy(for kind: AtRestError.Item.Kind, reason: AtRestError.Reason) -> VaultReport.Remedy {

@@ -27,13 +27,12 @@ struct StoredPreference: Equatable, Sendable {
 
     /// `UserDefaults` takes no `Codable`, so apps keep one there as JSON or a property list, inside data or a string.
     private func decodedFromContent<Value: Decodable>(as type: Value.Type) -> Value? {
-        guard isPropertyList else { return nil }
         if let text = decodedDirectly(as: String.self) {
             // The text "12" is still not a number.
             guard ["{", "["].contains(text.first { !$0.isWhitespace }) else { return nil }
             return Self.decode(type, fromEmbeddedJSON: Data(text.utf8))
         }
-        guard let data = (try? parsed()) as? Data else { return nil }
+        guard isPropertyList, let data = (try? parsed()) as? Data else { return nil }
         guard data.starts(with: "bplist".utf8) || data.starts(with: "<?xml".utf8) else {
             return Self.decode(type, fromEmbeddedJSON: data)
         }
@@ -112,7 +111,10 @@ extension StoredPreference {
 
     private static func encode(_ value: some Encodable) throws -> Data {
         // A property list spells nil as this text, so it cannot hold either one faithfully.
-        if let list = try? PropertyListEncoder().encode([value]), list.range(of: Data("$null".utf8)) == nil {
+        // Its encoder also hashes each string, which takes the square of the length of a run of accents.
+        let isLongText = (value as? String)?.utf8.count ?? 0 > 4096
+        if !isLongText, let list = try? PropertyListEncoder().encode([value]), list.range(of: Data("$null".utf8)) == nil
+        {
             return list
         }
         let json = JSONEncoder()

@@ -51,6 +51,8 @@ package enum OpenMode: Sendable {
     case read
     /// An existing device, pipe or inherited file.
     case append
+    /// A file of our own that is being written, to be continued at its end. No database has it open.
+    case resume
     /// An existing file, to be changed from its start.
     case update
     /// An existing file, which is emptied. A symbolic link is refused.

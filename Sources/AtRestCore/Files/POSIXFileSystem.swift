@@ -10,6 +10,7 @@ package struct POSIXFileSystem: FileSystem {
             // Otherwise opening a pipe waits for its writer, beyond the reach of a cancellation.
             case .read: O_RDONLY | O_NONBLOCK
             case .append: O_WRONLY | O_APPEND
+            case .resume: O_WRONLY | O_APPEND | O_NOFOLLOW
             case .update: O_RDWR
             case .truncate: O_WRONLY | O_TRUNC | O_NOFOLLOW | O_NONBLOCK
             case .create: O_RDWR | O_CREAT | O_EXCL

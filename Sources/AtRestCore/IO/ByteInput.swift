@@ -33,7 +33,9 @@ public struct ByteInput: Sendable {
 
     /// Your own source of byte ranges.
     public static func source(_ source: some ByteRangeSource) -> ByteInput {
-        supplied(length: source.length) { offset, count, _ in try source.read(at: offset, count: count) }
+        supplied(length: source.length) { offset, count, _ in
+            try Job.timingTheApp { try source.read(at: offset, count: count) }
+        }
     }
 
     /// Your own asynchronous source, such as a download. Use the `async` calls with it: the others block a thread.

@@ -41,7 +41,7 @@ public struct ByteOutput: Sendable {
 
     /// A closure that gets the bytes in order, one piece at a time, on any thread. After a failure it has seen a part.
     public static func pieces(_ receive: @escaping @Sendable (Data) throws -> Void) -> ByteOutput {
-        ByteOutput { _, _, _ in ClosureSink { try receive(Data($0)) } }
+        ByteOutput { _, _, _ in ClosureSink { piece in try Job.timingTheApp { try receive(Data(piece)) } } }
     }
 
     package static func sink(_ make: @escaping @Sendable (Job) throws -> any ByteSink) -> ByteOutput {

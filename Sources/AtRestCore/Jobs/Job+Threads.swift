@@ -1,9 +1,6 @@
 import Foundation
 
 extension Job {
-    /// A wait for the app that lasts longer than this lets the next call in the lane start.
-    private static let longestWaitInLane: Duration = .milliseconds(100)
-
     /// Set for the app's code that a job is waiting for. Calls from there must not queue behind that job.
     @TaskLocal private static var laneOfAwaitedCalls: Lane?
 
@@ -77,12 +74,16 @@ extension Job {
 
     /// Calls `isReady`, which waits for a moment, until it is true or the job is cancelled.
     func waitForTheApp(until isReady: () throws -> Bool) throws {
-        let start = ContinuousClock.now
-        while try !isReady() {
-            try checkCancellation()
-            if start.duration(to: .now) > Self.longestWaitInLane { LanePlace.current?.stepAside() }
-        }
+        while try !Self.timingTheApp(isReady) { try checkCancellation() }
         try checkCancellation()
+    }
+
+    /// Runs the app's code, or a wait for it, which counts against this call's place in its lane.
+    static func timingTheApp<Result>(_ body: () throws -> Result) rethrows -> Result {
+        guard let place = LanePlace.current else { return try body() }
+        let start = ContinuousClock.now
+        defer { place.noteWaitForApp(start.duration(to: .now)) }
+        return try body()
     }
 }
 

@@ -1,6 +1,6 @@
 /// A fixed number of places, for which `async` calls queue in order. A call that is queued holds no thread.
 ///
-/// Each kind of work has a lane of its own, so that a burst of one kind delays no other. The shared lanes have 26 places
+/// Each kind of work has a lane of its own, so that a burst of one kind delays no other. The shared lanes have 28 places
 /// in all, and that is what bounds the threads of the `WorkerPool`.
 package final class Lane: Sendable {
     private typealias Continuation = CheckedContinuation<Void, any Error>
@@ -12,8 +12,10 @@ package final class Lane: Sendable {
         var waiters: ArraySlice<Waiter> = []
     }
 
-    /// Work of any length that fits no other lane: whole streams, passphrases, keys and maintenance.
-    package static let general = Lane(places: 6)
+    /// Work of any length that fits no other lane: whole streams, passphrases and keys.
+    package static let general = Lane(places: 5)
+    /// Work on a whole vault or database, which may wait long for a lock.
+    package static let maintenance = Lane(places: 3)
     /// Work that waits for no lock and no flush: reads, and the pieces of a writer.
     package static let quick = Lane(places: 4)
     /// Work that ends in a commit to a catalog.
@@ -21,7 +23,7 @@ package final class Lane: Sendable {
     package static let transactions = Lane(places: 6)
     /// For threads that help a large job, and are never queued for.
     static let helpers = Lane(places: 4)
-    /// For writers, each of which keeps a descriptor but no thread. That is 200 under the 256 of iOS.
+    /// For writers, each of which keeps buffers and perhaps a descriptor, but no thread. That is 200 under the 256 of iOS.
     package static let openWriters = Lane(places: max(16, SystemCalls.descriptorLimit - 56))
 
     private let outer: Lane?
@@ -45,9 +47,12 @@ package final class Lane: Sendable {
     }
 
     package func leave() {
-        outer?.leave()
+        leaveOuter()
         freeOwnPlace()
     }
+
+    /// The first half of `leave()`.
+    func leaveOuter() { outer?.leave() }
 
     /// Only for a lane with no outer one.
     func enterIfFree() -> Bool {
@@ -79,7 +84,8 @@ package final class Lane: Sendable {
         }
     }
 
-    private func freeOwnPlace() {
+    /// The second half.
+    func freeOwnPlace() {
         while let next = nextWaiterOrFreePlace() {
             if Self.admit(next) { return }
         }

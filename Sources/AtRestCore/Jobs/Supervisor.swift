@@ -37,7 +37,7 @@ extension Supervisor {
     }
 }
 
-/// One wait for a lock, which the supervisor hears of once, when it has become long.
+/// One wait for a lock, which stops holding up other work, and then is reported once, as it gets long.
 package struct Wait {
     private static let longestUsual: Duration = .seconds(1)
 
@@ -54,6 +54,7 @@ package struct Wait {
     package mutating func goOn() {
         let start = start ?? .now
         self.start = start
+        if start.duration(to: .now) > LanePlace.longestWait { LanePlace.current?.makeRoomForOtherLanes() }
         guard start.duration(to: .now) > Self.longestUsual else { return }
         supervisor?.noteSlowLock(on: item)
         supervisor = nil

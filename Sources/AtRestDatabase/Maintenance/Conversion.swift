@@ -12,7 +12,7 @@ extension DatabaseFile {
 
     /// Converts off the cooperative pool. Cancelling the task throws `cancelled`, and changes nothing.
     public func convert(to destination: DatabaseFile, progress: ProgressHandler? = nil) async throws {
-        try await Job.run(progress: progress) { try convert(to: destination, job: $0) }
+        try await Job.run(in: .maintenance, progress: progress) { try convert(to: destination, job: $0) }
     }
 
     package func convert(to destination: DatabaseFile, job: Job) throws {

@@ -48,7 +48,7 @@ extension DatabaseFile {
 
     /// Verifies off the cooperative pool. Cancelling the task throws `cancelled`.
     public func verify(progress: ProgressHandler? = nil) async throws -> DatabaseReport {
-        try await Job.run(progress: progress) { try verify(job: $0) }
+        try await Job.run(in: .maintenance, progress: progress) { try verify(job: $0) }
     }
 
     package func verify(job: Job) throws -> DatabaseReport {

@@ -15,7 +15,7 @@ extension DatabaseFile {
 
     /// Salvages the database, as the synchronous form does. Cancelling the task throws `cancelled`, and writes nothing.
     public func salvage(to url: URL, progress: ProgressHandler? = nil) async throws -> DatabaseSalvageReport {
-        try await Job.run(progress: progress) { try salvage(toPath: url.filePath(), job: $0) }
+        try await Job.run(in: .maintenance, progress: progress) { try salvage(toPath: url.filePath(), job: $0) }
     }
 
     package func salvage(toPath newPath: String, job: Job) throws -> DatabaseSalvageReport {

@@ -15,15 +15,18 @@ package final class DatabaseImage {
     /// How many pages there are to read, whole or not.
     let storedPageCount: Int64
 
-    private let committed: CommittedPages?
+    /// What its journal or WAL adds.
+    let committed: CommittedPages?
     private let status: FileStatus?
 
     /// How many pages it should have.
-    var pageCount: Int64 { header?.pageCount ?? committed?.pageCount ?? storedPageCount }
+    var pageCount: Int64 {
+        let count = header?.pageCount ?? committed?.pageCount ?? storedPageCount
+        // Page 1 may then be an older one.
+        return committed?.damage == nil ? count : max(count, storedPageCount)
+    }
     /// Of a page, less the bytes that are reserved at its end.
     var usableSize: Int { codec.pageSize - (header?.reserve ?? codec.reserve) }
-    /// Whether commits in its WAL are damaged.
-    var isLogDamaged: Bool { committed?.isDamaged == true }
     /// The page that holds SQLite's lock bytes, which is never written.
     var lockPage: Int64 { SQLiteHeader.lockPage(pageSize: codec.pageSize) }
 
@@ -38,7 +41,7 @@ package final class DatabaseImage {
         self.codec = codec
         status = try Files.status(of: database.path)
         // SQLite puts its side files beside the target of a link.
-        committed = try CommittedPages(of: file, at: FilePaths.realPath(of: database.path), job: job)
+        committed = try CommittedPages.find(for: file, at: FilePaths.realPath(of: database.path), job: job)
         file.overlay = committed
         let pageSize = Int64(codec.pageSize)
         storedPageCount = max((try file.raw.size() + pageSize - 1) / pageSize, committed?.highestPage ?? 0)
@@ -84,7 +87,7 @@ package final class DatabaseImage {
             if try page(number) == nil { report.addDamage(number..<number + 1) }
         }
         if pageCount > storedPageCount { report.addDamage(storedPageCount + 1..<pageCount + 1) }
-        if isLogDamaged { report.problems.append("commits in its WAL are damaged") }
+        if let damage = committed?.damage { report.problems.append(damage) }
         if report.isIntact {
             connection.tolerateMissingCollations()
             do {
@@ -95,6 +98,7 @@ package final class DatabaseImage {
                 report.problems.append(error.message)
             }
         }
+        if let doubt = committed?.doubt { report.unchecked.append(doubt) }
         try requireUnchanged()
         return report
     }

@@ -41,6 +41,7 @@ final class DatabaseSalvage {
         try draft.execute("COMMIT")
         if walker.image.header?.isInWALMode == true { try draft.execute("PRAGMA journal_mode = WAL") }
         noteWhatElseIsLost()
+        try noteBrokenReferences()
         return report
     }
 
@@ -92,7 +93,9 @@ final class DatabaseSalvage {
     private func place(_ orphan: TreeWalker.Orphan) throws {
         var losses = TreeWalker.Losses()
         let rows = try walker.rows(onPage: orphan.number, losses: &losses)
-        let owners = schema.isWhole && !rows.isEmpty ? trees.filter { $0.mayOwn(rows) } : []
+        // Otherwise it may be the page of an unknown table, or a free one with rows that were deleted.
+        let mustHaveOwner = schema.isWhole && walker.knowsFreePages
+        let owners = mustHaveOwner && !rows.isEmpty ? trees.filter { $0.mayOwn(rows) } : []
         if !owners.isEmpty, owners.allSatisfy(\.isDerived) { return }
         guard owners.count == 1 else {
             hasUnplacedPage = hasUnplacedPage || !rows.isEmpty || !losses.isEmpty
@@ -121,6 +124,12 @@ final class DatabaseSalvage {
         let virtualTables = VirtualTables(connection: draft)
         let damagedTables = report.tables.filter { !$0.isComplete }.map(\.name)
         for entry in schema.entries where entry.isVirtualTable {
+            if VirtualTables.isDamagedRTree(entry, damagedTables: damagedTables), try virtualTables.startAfresh(entry) {
+                report.otherLosses.append(
+                    "the R-tree \(quoted(entry.name)) is empty now, and its old tables' names start with lost_and_found_"
+                )
+                continue
+            }
             guard VirtualTables.needsRebuilding(entry, damagedTables: damagedTables) else {
                 try virtualTables.add(entry)
                 continue
@@ -136,6 +145,22 @@ final class DatabaseSalvage {
         }
     }
 
+    /// An app's next migration may well check them, and stop.
+    private func noteBrokenReferences() throws {
+        guard !report.isComplete else { return }
+        for table in report.tables.map(\.name) {
+            do {
+                guard try !draft.column("SELECT 1 FROM pragma_foreign_key_check(?) LIMIT 1", table).isEmpty else {
+                    continue
+                }
+                report.notes.append(
+                    "the table \(quoted(table)) refers to lost rows, which PRAGMA foreign_key_check lists")
+            } catch let error as AtRestError where error.isAboutSQL {
+                // Its foreign keys cannot be checked, and so never have been.
+            }
+        }
+    }
+
     private func noteWhatElseIsLost() {
         report.lostPageCount = walker.lostPageCount
         if walker.image.header == nil {
@@ -144,13 +169,13 @@ final class DatabaseSalvage {
         } else if !schema.isWhole {
             report.otherLosses.append("a part of the schema is lost")
         }
-        if walker.image.isLogDamaged {
-            report.otherLosses.append("commits in the WAL are damaged, so rows may be missing or as they were before")
-        }
+        if let damage = walker.image.committed?.damage { report.otherLosses.append(damage) }
+        if let doubt = walker.image.committed?.doubt { report.notes.append(doubt) }
         if let lostAndFound, lostAndFound.rowCount > 0 {
             report.lostAndFoundTable = lostAndFound.name
             report.otherLosses.append(
-                "\(lostAndFound.rowCount) rows could not be put in their own tables, and are in \(lostAndFound.name)")
+                "the rows that could not be put in their own tables are in \(lostAndFound.name): \(lostAndFound.rowCount)"
+            )
         }
         for collation in draft.missingCollations.names.sorted() {
             report.notes.append("the indexes that use the collation \(quoted(collation)) need a REINDEX by the app")

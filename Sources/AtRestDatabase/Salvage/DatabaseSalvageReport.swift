@@ -44,7 +44,7 @@ extension DatabaseSalvageReport.Table {
         var ranges = lostRowIDs.prefix(Self.mostRangesShown).compactMap(Self.describe)
         if lostRowIDs.count > Self.mostRangesShown { ranges.append("and more") }
         let which = ranges.isEmpty ? "" : " (rowids \(ranges.joined(separator: ", ")))"
-        return "has lost rows\(which), and \(rowCount) are left"
+        return "has lost rows\(which), and has \(rowCount) left"
     }
 
     private static func describe(_ range: ClosedRange<Int64>) -> String? {

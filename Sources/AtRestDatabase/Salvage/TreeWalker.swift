@@ -40,6 +40,9 @@ final class TreeWalker {
     /// Whether a page is lost that no tree has led to, so that it could have held anything.
     private(set) var hasUnexplainedLoss: Bool = false
 
+    /// False when page 1, or a page of the list of free ones, is lost.
+    private(set) var knowsFreePages: Bool = false
+
     private let job: Job
     private var isVisited: [Bool]
 
@@ -185,6 +188,7 @@ final class TreeWalker {
                 _ = try visit(Int64(trunk.bigEndian32(at: 8 + 4 * index)))
             }
         }
+        knowsFreePages = image.header != nil && next == 0
     }
 
     /// With `auto_vacuum`, these lie at fixed distances. Where page 1 cannot say so, the first entry is for a root.

@@ -7,7 +7,15 @@ struct VirtualTables {
     private static let dataSuffixes: [String] = ["_content", "_config"]
     private static let indexSuffixes: [String] = ["_data", "_idx", "_docsize", "_segments", "_segdir", "_stat"]
 
+    private static let rTreeSuffixes: [String] = ["_node", "_rowid", "_parent"]
+
     let connection: Connection
+
+    static func isDamagedRTree(_ entry: FoundSchema.Entry, damagedTables: [String]) -> Bool {
+        let pattern = #"(?i)\busing\W+(rtree|rtree_i32|geopoly)\b"#
+        return entry.sql?.range(of: pattern, options: .regularExpression) != nil
+            && rTreeSuffixes.contains { damagedTables.contains(entry.name + $0) }
+    }
 
     static func indexTables(behind entry: FoundSchema.Entry) -> [String] { indexSuffixes.map { entry.name + $0 } }
 
@@ -33,11 +41,35 @@ struct VirtualTables {
 
     /// Makes a full-text table anew, and indexes the text that is left. If it throws, nothing has changed.
     func rebuild(_ entry: FoundSchema.Entry) throws {
-        try connection.execute("SAVEPOINT rebuilding")
-        do {
+        try undoingOnFailure {
             try recreate(entry)
             let table = sqlIdentifier(entry.name)
-            try connection.execute("INSERT INTO \(table)(\(table)) VALUES ('rebuild'); RELEASE rebuilding")
+            try connection.execute("INSERT INTO \(table)(\(table)) VALUES ('rebuild')")
+        }
+    }
+
+    /// An R-tree with a hole in it cannot be read at all. Returns false, and changes nothing, when SQLite lacks them.
+    func startAfresh(_ entry: FoundSchema.Entry) throws -> Bool {
+        do {
+            try undoingOnFailure {
+                for name in Self.rTreeSuffixes.map({ entry.name + $0 }) {
+                    let copy = sqlIdentifier("lost_and_found_" + name)
+                    try connection.execute("CREATE TABLE \(copy) AS SELECT * FROM \(sqlIdentifier(name))")
+                    try connection.execute("DROP TABLE \(sqlIdentifier(name))")
+                }
+                try connection.column(entry.sql ?? "")
+            }
+            return true
+        } catch let error as AtRestError where error.isAboutSQL {
+            return false
+        }
+    }
+
+    private func undoingOnFailure(_ body: () throws -> Void) throws {
+        try connection.execute("SAVEPOINT rebuilding")
+        do {
+            try body()
+            try connection.execute("RELEASE rebuilding")
         } catch let error as AtRestError where error.isAboutSQL {
             try connection.execute("ROLLBACK TO rebuilding; RELEASE rebuilding")
             throw error

@@ -140,8 +140,11 @@ final class WALFile: VFSFile {
         try sign(frame, at: offset)
 
         let isCommit = heldHeader.bigEndian32(at: 4) != 0
-        // Nothing else in a commit looks at the main file, which may have been emptied.
-        if isCommit { _ = try main.size() }
+        // Nothing else in a commit looks at the main file, which may have been emptied or deleted.
+        if isCommit {
+            _ = try main.size()
+            try main.requireName()
+        }
         guard isCommit || !holdsWriteLock else {
             batchCount += size
             return

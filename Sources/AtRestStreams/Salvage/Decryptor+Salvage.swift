@@ -36,7 +36,7 @@ extension Decryptor {
         }
         let sink = try output.open(job: job, input: source)
         let raw = LookaheadStream(source.randomAccess.map { ForgivingStream($0, job: job) } ?? source.stream)
-        let stream = try isArmored(raw) ? LookaheadStream(ArmorReader(raw)) : raw
+        let stream = try isArmored(raw) ? LookaheadStream(StreamUpToDamage(ArmorReader(raw))) : raw
         let scheme = try readHeaderOfDamagedFile(stream)
 
         let salvage = try SegmentSalvage(scheme: scheme, output: sink, range: range, job: job)

@@ -47,6 +47,16 @@ import Testing
         }
     }
 
+    @Test func armorIsReadUpToItsFirstFault() throws {
+        let identity = try AgeIdentity.generate()
+        try scratch.write("in", Encryptor(recipients: [identity.recipient], armored: true).encrypt(Data(plain)))
+        try scratch.harm("in", .zeroed(block: 100))
+        let report = try Decryptor(identities: [identity]).salvage(.file(scratch["in"]), to: .file(scratch["out"]))
+        #expect(report.length > 4 << 16)
+        #expect(!report.isLengthKnown)
+        try check(report, mostLost: 1 << 16)
+    }
+
     @Test func aWrongKeysetWritesNothing() throws {
         let sealed = try Encryptor(keyset: .generate()).encrypt(Data(plain))
         let written = Locked(0)

@@ -110,6 +110,34 @@ import Testing
         #expect(try VaultContents(of: full.fixture.open("new")) == full.contents)
     }
 
+    @Test func anOlderPageOfTheCatalogIsNoticedAndCostsNoFile() throws {
+        let fixture = try VaultFixture()
+        let vault = try fixture.create()
+        for name in ["replaced", "deleted"] { try vault.files.write("old".data, named: name) }
+        let older = try fixture.scratch.read("vault/store.db")
+        try vault.files.delete(named: "deleted")
+        for name in ["replaced", "added"] { try vault.files.write("new".data, named: name) }
+        var noticedCount = 0
+        for start in stride(from: 4096, to: older.count, by: 4096) {
+            for name in ["new", "backup", "out"] { try? FileManager.default.removeItem(at: fixture.scratch[name]) }
+            try fixture.copy("vault", to: "work")
+            var store = try fixture.scratch.read("work/store.db")
+            store[start..<start + 4096] = older[start..<start + 4096]
+            try fixture.scratch.write("work/store.db", store)
+
+            let lost = try Vault.salvage(at: fixture.scratch["work"], to: fixture.scratch["new"], using: fixture.key)
+            let saved = try VaultContents(of: fixture.open("new")).items
+            #expect(saved == ["file \"replaced\"": "new".data, "file \"added\"": "new".data])
+            #expect(!lost.problems.contains { $0.reason == .keyLost })
+            let work = try fixture.open("work")
+            #expect(try work.backupReportingDamage(to: fixture.scratch["backup"]).isIntact == lost.isIntact)
+            #expect(try fixture.open("backup").verify().isIntact)
+            #expect(try work.files.exportFolder(to: fixture.scratch["out"]).failures.isEmpty == lost.isIntact)
+            if !lost.isIntact { noticedCount += 1 }
+        }
+        #expect(noticedCount == 2)
+    }
+
     @Test func aDoctorExplainsAVaultThatWillNotOpen() throws {
         full.store.items.withValue { $0 = [:] }
         let diagnosis = try Vault.doctor(

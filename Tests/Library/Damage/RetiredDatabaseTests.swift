@@ -27,7 +27,7 @@ import Testing
         try new.withoutTransaction { sql in
             try sql.execute("PRAGMA cache_size = 1; BEGIN;" + fill(200))
             let before = try fixture.tree().filter { $0.key.hasPrefix("vault/databases/d.db") }
-            _ = try? bare?.run("ROLLBACK")
+            #expect(throws: BareConnection.Failure.self) { try bare?.run("COMMIT") }
             bare = nil
             #expect(failure { try old.values("SELECT * FROM t") }?.reason == .deleted)
             #expect(failure { try old.run("DELETE FROM t") }?.code == .notFound)

@@ -3,6 +3,8 @@ import AtRestCSQLite
 import Foundation
 import Testing
 
+@testable import AtRestDatabase
+
 @Suite struct DatabaseSalvageTests {
     static let schema = """
         PRAGMA user_version = 7;
@@ -119,6 +121,61 @@ import Testing
             "PRAGMA secure_delete = OFF;" + fill(300) + "DELETE FROM t WHERE id > 100")
         #expect(try salvage(after: .zeroed(block: 1)).isComplete)
         #expect(try values("SELECT * FROM t") == values("SELECT * FROM t", in: "db"))
+    }
+
+    @Test func deletedRowsNeverGoBackIntoTheirTable() throws {
+        try scratch.database().openOrCreate().run(
+            "PRAGMA secure_delete = OFF;" + fill(300) + "DELETE FROM t WHERE id > 100")
+        let trunk = try DatabaseImage(of: scratch.database(), job: Job()).header?.firstFreelistTrunk
+        try scratch.harm("db", .zeroed(block: Int(#require(trunk)) - 1))
+        #expect(try !salvage(after: .zeroed(block: 1)).isComplete)
+        #expect(try values("SELECT * FROM t WHERE id > 100") == [])
+        #expect(try values("SELECT count(DISTINCT id) FROM lost_and_found WHERE id <= 100") == [[.integer(100)]])
+    }
+
+    @Test func rowsOfAnUnfinishedTransactionAreNeverGivenSilently() throws {
+        let live = try scratch.database("live").openOrCreate()
+        try live.run(fill(100))
+        try live.withoutTransaction { sql in
+            try sql.execute("PRAGMA cache_size = 2; BEGIN; UPDATE t SET body = 'new' || substr(body, 4)")
+            try scratch.snapshot(of: "live", as: "db")
+            try sql.execute("ROLLBACK")
+        }
+        var reportedCount = 0
+        for block in 0..<(try scratch.read("db-journal").count / 4096) {
+            let report = try salvage(after: .zeroed(block: block), to: "-journal")
+            if report.isComplete, report.notes.isEmpty {
+                #expect(try values("SELECT * FROM t") == live.values("SELECT * FROM t"), "\(block)")
+            }
+            if !report.isComplete { reportedCount += 1 }
+        }
+        #expect(reportedCount > 0)
+    }
+
+    @Test func aDamagedLastCommitIsNeverDroppedSilently() throws {
+        let database = try scratch.database().openOrCreate()
+        try database.run("PRAGMA journal_mode = WAL;" + fill(30) + "INSERT INTO t(body) VALUES (printf('%09000d', 1))")
+        for block in 0..<(try scratch.read("db-wal").count / 4096) {
+            let report = try salvage(after: .zeroed(block: block), to: "-wal")
+            #expect(!report.isComplete || !report.notes.isEmpty, "\(block)")
+        }
+    }
+
+    @Test func rowsThatReferToLostOnesAreNamed() throws {
+        try scratch.database().openOrCreate().run(
+            fill(50) + "CREATE TABLE child(id REFERENCES t); INSERT INTO child SELECT id FROM t")
+        #expect(try salvage(after: .zeroed(block: 2)).notes.map { $0.contains("\"child\" refers") } == [true])
+    }
+
+    @Test func anRTreeStaysUsable() throws {
+        try scratch.database().openOrCreate().run(
+            fill(400)
+                + "CREATE VIRTUAL TABLE r USING rtree(id, low, high); INSERT INTO r SELECT id, id, id + 1 FROM t; DROP TABLE t; VACUUM"
+        )
+        for block in 1..<(try scratch.read("db").count / 4096) {
+            let report = try salvage(after: .zeroed(block: block))
+            #expect(try values("SELECT count(*) FROM r") == [[.integer(report.isComplete ? 400 : 0)]], "\(block)")
+        }
     }
 
     @Test func aFileThatIsCutShortGivesItsFirstRows() throws {

@@ -97,6 +97,49 @@ import Testing
         for number in 300..<600 { #expect(try await queued[number].value == number) }
     }
 
+    @Test func handlesThatWaitForOneLockDelayNoOtherDatabase() async throws {
+        let other = try vault.database(named: "other")
+        let handles = try (0..<9).map { _ in try vault.database(named: "busy") }
+        let holder = try Hold { pause in try handles[0].write { _ in try pause() } }
+        let waiting = handles.dropFirst().map { handle in Task { try await handle.write { _ in } } }
+        try await Task.sleep(for: .milliseconds(20))
+        #expect(try await other.read { try $0.first(Int.self, "SELECT 7") } == 7)
+        try holder.release()
+        for task in waiting { try await task.value }
+    }
+
+    @Test func sourcesThatAreOnlySlowDelayNoOtherWrite() async throws {
+        struct Slow: ByteRangeSource {
+            let length: Int64 = 1 << 40
+            let isOver: Locked<Bool>
+
+            func read(at offset: Int64, count: Int) throws -> Data {
+                Thread.sleep(forTimeInterval: 0.03)
+                if isOver.withValue({ $0 }) { throw CancellationError() }
+                return Data(count: count)
+            }
+        }
+        let source = Slow(isOver: Locked(false))
+        let slow = (0..<4).map { number in
+            Task { try await vault.files.write(.source(source), named: "slow \(number)") }
+        }
+        try await Task.sleep(for: .milliseconds(20))
+        try await vault.files.write("more".data, named: "b")
+        source.isOver.withValue { $0 = true }
+        for task in slow { await #expect(throws: CancellationError.self) { try await task.value } }
+    }
+
+    @Test func aWriterThatWaitsKeepsNoDescriptor() async throws {
+        let writer = try vault.files.makeWriter(named: "download")
+        try await writer.write(.ramp(600_000))
+        let open = try Folders.names(in: "/dev/fd").compactMap {
+            try? FileManager.default.destinationOfSymbolicLink(atPath: "/dev/fd/" + $0)
+        }
+        #expect(open.filter { $0.hasPrefix(vault.folder[.files]) } == [])
+        try await writer.finish()
+        #expect(try await vault.files.read(named: "download") == .ramp(600_000))
+    }
+
     @Test func aWriteThatWaitsForTheCatalogCanBeCancelled() async throws {
         let holder = try holdCatalog(of: vault)
         let writes = (0..<20).map { number in Task { try await vault.files.write(Data(), named: "new \(number)") } }

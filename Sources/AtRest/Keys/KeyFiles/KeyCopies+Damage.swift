@@ -73,7 +73,7 @@ extension KeyCopies {
         case .truncated: "it is cut short"
         case .outOfDate: "it is an older copy, or a change of keys was cut short"
         case .replaced: "it is another vault's"
-        case .malformed: "it is damaged"
+        case .malformed: "it cannot be parsed, or fails its checksum"
         default: "it does not agree with the other key files"
         }
     }

@@ -50,7 +50,10 @@ struct KeyCopies {
     }
 
     func requireKnownManifest() throws {
-        if let refusal { throw refusal }
+        guard let refusal else { return }
+        guard spare != nil, refusal.code == .unsupported else { throw refusal }
+        throw refusal.advising(
+            "use a later release; if none has had this vault, vault.json is damaged, and a repair mends it")
     }
 
     /// Throws when there is no keyring to try a key on.
@@ -70,14 +73,20 @@ struct KeyCopies {
 
     func unlock(with identity: AgeIdentity) throws -> UnlockedKeyring {
         try requireKeyring()
-        let other = trustedSpare.flatMap { $0.keyring == files.keyring.bytes ? nil : $0 }
-        if let file = files.keyring.bytes {
-            do {
-                let first = try unlock(file, with: identity)
-                guard let other, isBetter(other, than: first.keyring) else { return first }
-            } catch let error as AtRestError where other != nil && (error.code == .wrongKey || error.item != nil) {}
+        guard let spare = trustedSpare, spare.keyring != files.keyring.bytes else {
+            return try unlock(files.keyring.bytes ?? Data(), with: identity)
         }
-        return try unlock(other?.keyring ?? Data(), with: identity)
+        if let first = try unlockIfFirstCopyFits(identity), !isBetter(spare, than: first.keyring) { return first }
+        return try unlock(spare.keyring, with: identity)
+    }
+
+    /// Nil when `keyring.age` is lost or damaged, or is not for this identity.
+    private func unlockIfFirstCopyFits(_ identity: AgeIdentity) throws -> UnlockedKeyring? {
+        do {
+            return try files.keyring.bytes.map { try unlock($0, with: identity) }
+        } catch let error as AtRestError where error.code == .wrongKey || error.item == .keyFile(.keyring) {
+            return nil
+        }
     }
 
     /// The next read may well succeed, so this is not called damage.

@@ -11,8 +11,7 @@ struct CatalogItem: VaultItem {
                 try catalog.pausingWrites(job: verification.job) {
                     try verification.check(.catalog, database: catalog.file)
                 }
-                guard let table = try catalog.readLatest({ try $0.namesOfDiverged() }).first else { return }
-                throw AtRestError.damage(.inconsistent, "the two copies of its table \(table) differ")
+                if let damage = try catalog.readLatest({ try $0.divergence() }) { throw damage }
             } catch let damage as AtRestError where damage.isDamage {
                 verification.report.note(try problem(for: damage, job: verification.job))
             }
@@ -29,6 +28,7 @@ struct CatalogItem: VaultItem {
             try catalog.pausingWrites(job: backup.job) {
                 try catalog.file.copyPages(to: backup.draft[.store], job: backup.job)
             }
+            try backup.readCatalog { if let damage = try $0.divergence() { throw damage } }
         } catch let error as AtRestError where error.isDamage {
             try rebuild(as: copy, for: backup)
         }
@@ -68,9 +68,10 @@ struct CatalogItem: VaultItem {
             backup.report.note(VaultReport.Problem(.catalog, error, remedy: .restoreVault))
             return try Catalog.create(copy)
         }
+        backup.rebuiltAtCounter = remains.counter
         try remains.write(to: copy, job: backup.job)
         if !remains.isWhole {
-            backup.report.note(VaultReport.Problem(.catalog, remains.loss, remedy: .restore))
+            backup.report.note(VaultReport.Problem(.catalog, remains.loss, remedy: .restoreVault))
         } else if remains.lostPageCount > 0 {
             let damage = AtRestError.damage(.altered, "it has lost \(remains.lostPageCount) of its pages")
             backup.report.mended.append(VaultReport.Problem(.catalog, damage, remedy: .repair))

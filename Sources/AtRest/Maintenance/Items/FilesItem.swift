@@ -90,6 +90,11 @@ struct FilesItem: VaultItem {
             if try StoredFile(record: record, store: store).copyIfCurrent(to: newPath, job: backup.job) {
                 backup.copiedFileIDs.insert(record.id)
             } else if !record.isCache {
+                // With no commit since, another round would only find the same entry, which an older page has.
+                guard try backup.rebuiltAtCounter == nil || backup.rebuiltAtCounter != store.catalog.changeCounter()
+                else {
+                    throw AtRestError.damage(.missing, "only an older entry is left of it, whose data is gone")
+                }
                 backup.isOutOfDate = true
             }
         } undo: {

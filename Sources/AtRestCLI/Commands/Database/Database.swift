@@ -125,7 +125,7 @@ extension Command {
         }
         for note in report.notes { Console.note("atrest: warning: \(note)") }
         let whole = report.tables.filter(\.isComplete).map {
-            "whole: the table \(quoted($0.name)), with \($0.rowCount) rows"
+            "whole: the table \(quoted($0.name)), with \($0.rowCount) \($0.rowCount == 1 ? "row" : "rows")"
         }
         try Console.print(lines: whole + report.allLosses.map { "lost: \($0)".escapingControls })
         guard let first = report.allLosses.first else { return try Console.print("ok") }
