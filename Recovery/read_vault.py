@@ -13,7 +13,7 @@ import sqlite3
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tink
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -21,6 +21,12 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from read_database import plain_pages, refuse_unrecovered
 from tink import secret_key_access, streaming_aead
 from tink.proto import tink_pb2
+
+
+class Part(NamedTuple):
+    identifier: str
+    key: bytes
+    context: bytes
 
 
 def tink_primitive(key: bytes) -> streaming_aead.StreamingAead:
@@ -41,9 +47,21 @@ def rows(store: sqlite3.Connection, query: str, table: str) -> list[tuple[Any, .
         return store.execute(query.format(table + "Spare")).fetchall()
 
 
-def decrypt_file(source: Path, target: Path, key: bytes, context: bytes) -> None:
-    with tink_primitive(key).new_decrypting_stream(source.open("rb"), context) as stream, target.open("xb") as plain:
-        shutil.copyfileobj(stream, plain)
+def later_parts(store: sqlite3.Connection) -> dict[str, list[Part]]:
+    """Of the files that have grown, by the id of each one's first part."""
+    parts: dict[str, list[Part]] = {}
+    if store.execute("SELECT 1 FROM sqlite_master WHERE name = 'part'").fetchall():
+        for place, identifier, key in rows(store, "SELECT place, id, key FROM {} ORDER BY place", "part"):
+            parts.setdefault(place[:32], []).append(Part(identifier, key, identifier.encode()))
+    return parts
+
+
+def decrypt_file(folder: Path, parts: list[Part], target: Path) -> None:
+    with target.open("xb") as plain:
+        for part in parts:
+            source = (folder / part.identifier).open("rb")
+            with tink_primitive(part.key).new_decrypting_stream(source, part.context) as stream:
+                shutil.copyfileobj(stream, plain)
 
 
 def main(vault: Path, out: Path) -> int:
@@ -69,6 +87,7 @@ def main(vault: Path, out: Path) -> int:
     with closing(sqlite3.connect(out / "store.db")) as store:
         databases = rows(store, "SELECT name, id FROM {} WHERE isReady", "database")
         files = rows(store, "SELECT name, id, key, context FROM {} WHERE lastUse ISNULL", "file")
+        later = later_parts(store)
 
     for name, identifier in databases:
         try:
@@ -79,7 +98,8 @@ def main(vault: Path, out: Path) -> int:
     streaming_aead.register()
     for name, identifier, key, context in files:
         try:
-            decrypt_file(vault / "files" / identifier, out / "files" / identifier, key, context)
+            parts = [Part(identifier, key, context), *later.get(identifier, [])]
+            decrypt_file(vault / "files", parts, out / "files" / identifier)
             print(identifier, json.dumps(name))
         except (OSError, tink.TinkError) as error:
             (out / "files" / identifier).unlink(missing_ok=True)

@@ -16,14 +16,18 @@ public final class Vault: Sendable {
         case temporary
         /// For a doctor, a repair or a salvage: it changes nothing unasked, and opens even without a catalog.
         case onlyLooking
+
+        /// Whether it may write what no one has asked for.
+        var mayTidy: Bool { self != .light && self != .onlyLooking }
     }
 
     /// The vault's files.
-    public var files: VaultFiles { VaultFiles(store: fileStore, isCache: false) }
-    /// Those of the vault's files that can be downloaded again. What is written here can be evicted, and is not backed up.
-    public var cache: VaultFiles { VaultFiles(store: fileStore, isCache: true) }
+    public var files: VaultFiles { VaultFiles(stores: fileStores, isCache: false) }
+    /// Those of the vault's files that can be downloaded again. What is written here can be evicted, is not backed up, and
+    /// can be lost to a power cut.
+    public var cache: VaultFiles { VaultFiles(stores: fileStores, isCache: true) }
     /// The files that arrived without the vault's key.
-    public var inbox: VaultInbox { VaultInbox(store: fileStore, keys: inboxKeys, removesLeftovers: !isLight) }
+    public var inbox: VaultInbox { VaultInbox(stores: fileStores, keys: inboxKeys, removesLeftovers: !isLight) }
     /// The vault's preferences.
     public var preferences: VaultPreferences { preferenceStore }
     /// The vault's folder. It can be moved, or copied as a backup, while no one has the vault open.
@@ -40,7 +44,7 @@ public final class Vault: Sendable {
     /// All that maintenance and backups walk.
     let items: [any VaultItem]
     let reencryption: Reencryption
-    private let fileStore: FileStore
+    private let fileStores: FileStores
     private let preferenceStore: VaultPreferences
     private let inboxKeys: InboxKeys
 
@@ -50,24 +54,25 @@ public final class Vault: Sendable {
         self.folder = folder
         self.limits = limits
         self.mode = mode
-        let mayTidy = mode != .light && mode != .onlyLooking
         lifecycle = VaultLifecycle(of: unlocked.keyring.vaultID, allowsThreads: mode != .light)
         keys = VaultKeys(unlocked, in: folder, lifecycle: lifecycle, limits: limits, deletesFolder: mode == .temporary)
 
         let catalogFile = try Catalog.file(in: folder, keys: keys)
-        let cacheUse = CacheUse(savingTo: mayTidy ? catalogFile : nil)
+        let cacheUse = CacheUse(savingTo: mode.mayTidy ? catalogFile : nil)
+        let reserve = SpaceReserve(in: folder)
         lifecycle.register(cacheUse)
         catalog = try Catalog(
             opening: catalogFile, in: folder, isOnlyLooking: mode == .onlyLooking, lifecycle: lifecycle,
             cacheUse: cacheUse,
-            reserve: SpaceReserve(in: folder))
+            reserve: reserve)
 
-        fileStore = FileStore(
+        let mainStore = FileStore(
             folder: folder, catalog: catalog, cacheUse: cacheUse, lifecycle: lifecycle, limits: limits)
+        fileStores = FileStores(main: mainStore, index: CacheIndex(keys: keys, mode: mode, reserve: reserve))
         preferenceStore = VaultPreferences(catalog: catalog, lifecycle: lifecycle, limits: limits)
-        databases = DatabaseStore(folder: folder, catalog: catalog, keys: keys, mayCreate: mayTidy)
+        databases = DatabaseStore(folder: folder, catalog: catalog, keys: keys, mayCreate: mode.mayTidy)
         inboxKeys = InboxKeys(keys)
-        items = VaultItems.all(keys: keys, inbox: inboxKeys, catalog: catalog, databases: databases, files: fileStore)
+        items = VaultItems.all(keys: keys, inbox: inboxKeys, catalog: catalog, databases: databases, files: fileStores)
         reencryption = Reencryption(of: items, keys: keys)
         if mode != .onlyLooking { lifecycle.events.note(.opened, mode == .light ? "lightly" : "for all uses") }
     }

@@ -37,7 +37,7 @@ extension Vault {
             id: keyring.vaultID.hexDigits, version: Int(Manifest.version), features: keyring.features,
             protectors: keyring.members.map(\.entry.info),
             files: catalog.readLatest { try $0.files.keptTotal() },
-            cache: total(of: files.store.present { try $0.sizes(FileTable.Selection.prefixed("").inCache) }),
+            cache: total(of: files.stores.cacheSizes(.prefixed(""))),
             preferences: catalog.readLatest { try $0.preferences.total() },
             databases: total(of: listDatabases().map(\.size)),
             inbox: total(of: InboxItem.all(in: folder).items.map { try $0.contentSize() }))

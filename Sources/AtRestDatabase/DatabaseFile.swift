@@ -115,10 +115,11 @@ public struct DatabaseFile: Sendable {
         // Before SQLite looks, because it deletes the WAL of an empty database.
         guard try creating || connection.rawMainFile?.size() != 0 else { throw isEmpty }
         try connection.prepareIfEmpty("main")
-        try options.configure?(connection.handle)
-        try connection.makeCommitsDurable()
+        try connection.apply(options)
         if !options.spillsCache { try connection.spill(beyond: nil) }
         guard try creating || connection.integer("PRAGMA page_count") > 0 else { throw isEmpty }
+        try connection.limitCache(toKiB: options.cacheKiB)
+        try connection.switchToWAL(if: options)
         return connection
     }
 
@@ -133,10 +134,10 @@ public struct DatabaseFile: Sendable {
         var connection = try Connection(path: path, keys: nil, options: options)
         // After any failure to open a file for writing, even one that passes, SQLite settles for reading it.
         if connection.isReadOnly { connection = try Connection(path: path, keys: nil, options: options) }
-        try options.configure?(connection.handle)
-        try connection.makeCommitsDurable()
+        try connection.apply(options)
         // Some systems build SQLite with it on, and renaming then overlooks views and triggers.
         try connection.execute("PRAGMA legacy_alter_table = OFF")
+        try connection.switchToWAL(if: options)
         return connection
     }
 

@@ -1,4 +1,5 @@
 import AtRestCore
+import Foundation
 
 /// How a database's pages are encrypted.
 public struct DatabaseFormat: Hashable, Sendable {
@@ -30,6 +31,16 @@ public struct DatabaseOptions: Sendable {
     public var scryptWorkFactor: Int = 18
     /// Whether every write is refused. A database in a folder that cannot be written, such as a bundle, opens either way.
     public var isReadOnly: Bool = false
+    /// Whether to put the database in WAL mode, where it then stays. A commit takes one flush, and up to four calls of
+    /// `read` run beside each other and beside a write.
+    ///
+    /// Those reads have connections of their own, which get what ``configure`` does, and not the pragmas, attachments
+    /// or temporary tables of your later statements.
+    public var usesWAL: Bool = false
+    /// Whether SQLite enforces `REFERENCES` clauses. As in SQLite, it does not unless asked.
+    public var enforcesForeignKeys: Bool = false
+    /// How a row decodes the dates inside a column of JSON. The default is that of `JSONDecoder`.
+    public var jsonDates: JSONDecoder.DateDecodingStrategy = .deferredToDate
     /// Caps on what a file may ask for.
     public var limits = Limits()
     /// Gets each `sqlite3 *` that AtRest opens, before a new database's first page is written. Register collations and
@@ -41,6 +52,8 @@ public struct DatabaseOptions: Sendable {
     /// Whoever can stop the database's connections, and take back their locks and keys.
     package var supervisor: (any Supervisor)?
     package private(set) var chosenBusyTimeout: Duration?
+    /// The most that a handle's page cache takes, unless `configure` has set that. Nil leaves it to SQLite.
+    package var cacheKiB: Int? = 8 << 10
     /// See `SnapshotReader`.
     var spillsCache: Bool = true
 

@@ -9,8 +9,12 @@ package protocol DatabaseOwner: Sendable {
     var item: AtRestError.Item { get }
     /// Whether it may delete the database while others have it open, and put another in its place.
     var mayDelete: Bool { get }
+    /// Whether the empty journal stays when a connection closes, which saves the next one a flush.
+    var keepsEmptyJournal: Bool { get }
+    /// Whether it is never flushed. A kill does it no harm, and a power cut may do any.
+    var isDisposable: Bool { get }
 
-    /// Whether it has done so. That is asked only when the database seems to be damaged.
+    /// Whether it has deleted it. That is asked only when the database seems to be damaged.
     func hasDeleted() -> Bool
     func error(forMissingFile name: String) -> AtRestError
     func error(forReplacing name: String) -> AtRestError

@@ -17,6 +17,9 @@ public final class EncryptedDatabase: @unchecked Sendable {
     private let item: AtRestError.Item?
     /// A plain database has no VFS of ours to stop its statements.
     private let isPlain: Bool
+    /// Only with `DatabaseOptions.usesWAL`.
+    private let readers: ReaderPool?
+    private let jsonDates: JSONDates
     private var settings = ConnectionSettings()
     private var session: Session?
     /// Nil once it has been closed for good.
@@ -26,6 +29,8 @@ public final class EncryptedDatabase: @unchecked Sendable {
         timeout = file.options.busyTimeout
         supervisor = file.options.supervisor
         isPlain = file.keys == nil
+        readers = file.options.usesWAL && !isPlain ? ReaderPool(of: file) : nil
+        jsonDates = JSONDates(file.options.jsonDates)
         item = file.options.owner?.item
         session = connection.map { Session($0, supervisor: file.options.supervisor) }
         self.reconnect = reconnect
@@ -41,13 +46,18 @@ public final class EncryptedDatabase: @unchecked Sendable {
     }
 
     /// Runs `body` on a consistent snapshot. It cannot write.
-    public func read<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result { try run(.read, body) }
+    public func read<Result>(_ body: (SQLTransaction) throws -> Result) throws -> Result {
+        guard let readers else { return try run(.read, body) }
+        return try readers.read(job: nil, body)
+    }
 
     /// Reads off the cooperative pool. Cancelling the task interrupts the SQL.
     public func read<Result: Sendable>(_ body: @escaping @Sendable (SQLTransaction) throws -> Result) async throws
         -> Result
     {
-        try await queueing { try self.run(.read, job: $0, body) }
+        guard let readers else { return try await queueing { try self.run(.read, job: $0, body) } }
+        try supervisor?.check()
+        return try await Job.run(in: readers.lane) { try readers.read(job: $0, body) }
     }
 
     /// Runs `body` in a transaction, which is durable when this returns, and rolled back if `body` throws.
@@ -78,6 +88,7 @@ public final class EncryptedDatabase: @unchecked Sendable {
 
     /// Closes the connection now, and wipes its page keys. Releasing the last reference does the same.
     public func close() throws {
+        try readers?.close()
         try turns.withTurn(timeout: timeout, check: {}) {
             session?.close()
             session = nil
@@ -100,9 +111,12 @@ public final class EncryptedDatabase: @unchecked Sendable {
         var job = job
         if isPlain, let supervisor { job = try Job(parent: job).supervised(by: supervisor) }
         return try inTurn(job: job, isUrgent: isUrgent) {
-            try SQLTransaction(kind, in: openSession(), settings: settings).run(job: job, body)
+            try SQLTransaction(kind, in: openSession(), settings: settings, jsonDates: jsonDates).run(job: job, body)
         }
     }
+
+    /// Whether this thread is inside a transaction, on any database.
+    package static var isThreadInTurn: Bool { TurnLock.isAnyHeldByThisThread }
 
     /// Runs `body` while no other thread can use this connection.
     package func inTurn<Result>(job: Job?, isUrgent: Bool = false, _ body: () throws -> Result) throws -> Result {

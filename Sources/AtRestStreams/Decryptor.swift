@@ -106,11 +106,7 @@ public struct Decryptor: Sendable {
         try await Job.run { try reader(for: input, job: $0) }
     }
 
-    package func reader(
-        for input: ByteInput, job: Job, item: AtRestError.Item? = nil, admit: @escaping @Sendable () throws -> Void = {}
-    ) throws
-        -> DecryptingReader
-    {
+    package func reader(for input: ByteInput, job: Job) throws -> DecryptingReader {
         let source = try input.open(job: job)
         guard let bytes = source.randomAccess else {
             throw AtRestError(.unsupported, "\(input.name) is a pipe or device, so it can only be decrypted in order")
@@ -121,7 +117,7 @@ public struct Decryptor: Sendable {
         }
         let scheme = try readHeader(stream)
         let file = try SegmentedFile(scheme: scheme, source: bytes, headerSize: stream.position, job: job)
-        return DecryptingReader(file, isLocal: source.status != nil, item: item, admit: admit)
+        return DecryptingReader(file, isLocal: source.status != nil)
     }
 
     private func decrypt(_ ciphertext: Data, job: Job) throws -> Data {

@@ -34,9 +34,12 @@ final class MixedWork {
         return Data(String(repeating: word + " ", count: size / (word.utf8.count + 1) + 1).utf8).prefix(size)
     }
 
+    /// The words of a file that has grown are joined with `+`.
     private func word(for data: Data) -> String {
-        let word = String(decoding: data.prefix { $0 != 0x20 }, as: UTF8.self)
-        return data == content(word) ? word : "altered"
+        let first = String(decoding: data.prefix { $0 != 0x20 }, as: UTF8.self)
+        guard data.starts(with: content(first)) else { return "altered" }
+        let rest = data.dropFirst(content(first).count)
+        return rest.isEmpty ? first : first + "+" + word(for: rest)
     }
 
     private func open() throws -> (vault: Vault, databases: [String: EncryptedDatabase], fields: FieldDatabase) {
@@ -70,6 +73,15 @@ final class MixedWork {
         case "cache": try vault.cache.write(content(words[1]), named: words[0])
         case "pieces": try vault.files.withWriter(named: words[0]) { try $0.write(content(words[1])) }
         case "many": try vault.files.write(Dictionary(uniqueKeysWithValues: pairs.map { ($0, .data(content($1))) }))
+        case "append": try vault.files.append(content(words[1]), named: words[0])
+        case "both":
+            var change = VaultChange()
+            change.write(content(words[1]), named: words[0])
+            try change.set(content(words[1]), for: VaultPreferenceKey<Data>(words[0]))
+            try vault.commit(change)
+        case "soon":
+            try vault.preferences.setSoon(content(words[1]), for: VaultPreferenceKey<Data>(words[0]))
+            try vault.preferences.flush()
         case "delete": try vault.files.delete(named: words)
         case "move": try vault.files.move(named: words[0], to: words[1], replacing: true)
         case "evict": try vault.evictCache(toFit: 0)

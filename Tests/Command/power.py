@@ -2,14 +2,15 @@
 
 A file's bytes are durable once it has been synced, and a name once its folder has. Of everything else, each sector and
 each name is old or new by itself. Only a rename is taken to be all or nothing, as it is on a journalling file system.
+
+A barrier only orders writes, so a cut after the end can still leave what any moment since the last full flush could.
+Each flush that is a barrier on Apple's systems is taken for one here.
 """
 
 import os
 import socket
 import subprocess
 from pathlib import Path
-
-from harness import ATREST
 
 SECTOR = 512
 
@@ -33,29 +34,35 @@ class Disk:
     def content(path):
         return {child.name: child.stat().st_ino for child in path.iterdir()} if path.is_dir() else path.read_bytes()
 
-    def run(self, shim, arguments, ignored_sync=None):
-        """Returns each moment as what was durable and what had been written. The last is after the end."""
+    def run(self, shim, command, ignored_sync=None, stdin=None):
+        """Returns each moment as what was durable and what had been written.
+
+        Those from `self.first_final` on are after the last full flush, and the last is after the end."""
         ours, theirs = socket.socketpair()
         environment = {**os.environ, "LD_PRELOAD": str(shim), "POWER_CHANNEL": str(theirs.fileno())}
         process = subprocess.Popen(
-            [ATREST, *arguments], cwd=self.root, env=environment, pass_fds=[theirs.fileno()], stdout=subprocess.DEVNULL
+            command, cwd=self.root, env=environment, pass_fds=[theirs.fileno()], stdin=stdin, stdout=subprocess.DEVNULL
         )
         theirs.close()
-        moments, self.syncs = [], 0
+        moments, self.syncs, self.first_final, previous = [], 0, 0, None
         with ours, ours.makefile() as lines:
             for line in lines:
                 (call, descriptor), now = line.split(), self.look()
                 moments.append((dict(self.durable), now))
                 if "sync" in call:
-                    inode = os.stat(f"/proc/{process.pid}/fd/{descriptor}").st_ino
+                    path = Path(f"/proc/{process.pid}/fd/{descriptor}")
+                    inode = path.stat().st_ino
+                    if not is_barrier(call, path, previous):
+                        self.first_final = len(moments)
                     if self.syncs != ignored_sync:
                         self.durable.update(
                             {key: value for key, value in now.items() if key == inode or call == "syncfs"}
                         )
                     self.syncs += 1
+                previous = call
                 ours.send(b".")
         if process.wait() != 0:
-            raise subprocess.CalledProcessError(process.returncode, arguments)
+            raise subprocess.CalledProcessError(process.returncode, command)
         moments.append((self.durable, self.look()))
         for file in self.held.values():
             os.close(file)
@@ -84,6 +91,12 @@ class Disk:
             yield path, b"".join(sectors)[:size]
 
         return tuple(below(self.top, Path()))
+
+
+def is_barrier(call, path, previous_call):
+    """SQLite has one call for both kinds. Its full ones are of a WAL, and of a folder whose journal it has deleted."""
+    ends_commit = path.resolve().name.endswith("-wal") or (path.is_dir() and previous_call == "unlink")
+    return call == "fdatasync" and not ends_commit
 
 
 def lay_out(outcome, folder):

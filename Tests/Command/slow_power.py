@@ -6,12 +6,13 @@ import plistlib
 import random
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from harness import ROOT, DatabaseCase, build_shim, fill, noise, read, write
+from harness import APP, ATREST, ROOT, DatabaseCase, build_shim, fill, noise, read, write
 from power import Disk, lay_out
 from sample_app import IV, KEY, PNG, aes
 
@@ -31,6 +32,8 @@ class PowerTest(DatabaseCase):
         self.shim = build_shim("power_shim")
         self.ok("keygen", "--type", "raw", "-o", "new.key")
         os.mkdir("disk")
+        # What it does is not yet durable when the command starts.
+        self.before_command = lambda: None
 
     def do(self, *arguments, **options):
         return self.ok(*arguments, cwd="disk", **options)
@@ -38,6 +41,13 @@ class PowerTest(DatabaseCase):
     def ask(self, *arguments):
         result = self.run_atrest(*arguments, cwd="outcome")
         return result.stdout if result.returncode == 0 else result.returncode
+
+    def watch(self, arguments, ignored_sync):
+        """A line of text is for the app that test_mixed_work.py drives."""
+        if not isinstance(arguments, str):
+            return self.disk.run(self.shim, [ATREST, *arguments], ignored_sync)
+        with open(write("lines", arguments + "\n")) as lines:
+            return self.disk.run(self.shim, [APP, "mixed", ".", "../key.txt"], ignored_sync, lines)
 
     def faults(self, arguments, observe, ignored_sync=None):
         def observed(make):
@@ -47,9 +57,9 @@ class PowerTest(DatabaseCase):
 
         old = observed(lambda: shutil.copytree("disk", "outcome"))
         self.disk, generator = Disk("disk"), random.Random(1)
-        moments = self.disk.run(self.shim, arguments, ignored_sync)
+        self.before_command()
+        moments = self.watch(arguments, ignored_sync)
         new = observed(lambda: shutil.copytree("disk", "outcome"))
-        self.assertGreater(self.disk.syncs, 0)
         faults, states = [], {}
         for number, moment in enumerate(moments):
             for chances in CHANCES:
@@ -57,7 +67,7 @@ class PowerTest(DatabaseCase):
                 if hash(outcome) not in states:
                     states[hash(outcome)] = observed(partial(lay_out, outcome, Path("outcome")))
                 state = states[hash(outcome)]
-                if state != new and (state != old or moment is moments[-1]):
+                if state != new and (state != old or number >= self.disk.first_final):
                     faults.append((f"moment {number + 1} of {len(moments)}", chances, repr(state)[:200]))
         return faults, old, new
 
@@ -65,6 +75,7 @@ class PowerTest(DatabaseCase):
         with self.subTest(arguments):
             faults, old, new = self.faults(arguments, observe)
             self.assertEqual(faults[:3], [])
+            self.assertGreater(self.disk.syncs, 0)
             self.assertEqual(old != new, changes)
             self.assertNotIn("'damaged'", repr(new))
             self.assertNotIsInstance(new[0] if isinstance(new, tuple) else new, int)
@@ -100,6 +111,50 @@ class PowerTest(DatabaseCase):
             self.check(("vault", *command.split(), *UNLOCK), self.vault_state)
         self.check(("prefs", "set", "v", "p", "value", *UNLOCK), self.vault_state)
         self.check(("db", "sql", "d", "--create", "--vault=v", *UNLOCK, f"BEGIN; {fill(9)} COMMIT"), self.filled)
+
+    def test_a_file_that_grows(self):
+        self.vault()
+        for name, size in (("a", 100), ("a", 40_000), ("a", 100), ("new", 100), ("new", 100)):
+            self.check(("vault", "append", "v", name, "../" + write("in", noise(size)), *UNLOCK), self.vault_state)
+
+    def test_several_changes_and_a_late_preference(self):
+        def state():
+            answer = subprocess.run([APP, "mixed", "outcome", "key.txt"], input=b"look\n", capture_output=True)
+            return [json.loads(answer.stdout)["state"]]
+
+        subprocess.run([APP, "mixed", "disk", "key.txt"], input=b"write a 1x90\n", capture_output=True, check=True)
+        for line in ("both a 2x3000", "soon a 3x90"):
+            self.check(line, state)
+
+    def test_a_journal_that_a_kill_has_just_created(self):
+        self.vault()
+        os.remove("disk/v/store.db-journal")
+        self.before_command = lambda: write("disk/v/store.db-journal", b"")
+        self.check(("prefs", "set", "v", "p", "value", *UNLOCK), self.vault_state)
+
+    def test_the_cache_may_be_lost_and_nothing_else(self):
+        self.vault()
+        contents = [noise(9000), noise(70_001)]
+
+        def state():
+            whole = self.vault_state()
+            if isinstance(whole, str):
+                return whole
+            cached = whole[0].pop("c", None)
+            rewritten = self.ask("vault", "put", "v", "c", "--cache", "../in", *UNLOCK)
+            return (
+                whole,
+                cached in (None, *contents),
+                rewritten,
+                self.ask("vault", "get", "v", "c", *UNLOCK) == read("in"),
+            )
+
+        for content in contents:
+            faults, old, new = self.faults(
+                ("vault", "put", "v", "c", "--cache", "../" + write("in", content), *UNLOCK), state
+            )
+            self.assertEqual((faults[:3], old, new[1:]), ([], new, (True, b"", True)))
+        self.check(("vault", "rm", "v", "c", *UNLOCK), self.vault_state)
 
     def filled(self):
         rows = self.ask("db", "sql", "d", "--create", "--vault=v", *UNLOCK, f"{fill(1)} {ROWS}")
@@ -220,6 +275,8 @@ class PowerTest(DatabaseCase):
             (("encrypt", *UNLOCK, "-o", "out", "../in"), lambda: self.ask("decrypt", *UNLOCK, "out"), 2),
             # The file, its folder, the journal and the catalog, at least.
             (("vault", "put", "v", "b", "../in", *UNLOCK), self.vault_state, 4),
+            (("vault", "append", "v", "a", "../in", *UNLOCK), self.vault_state, 4),
+            (("prefs", "set", "v", "p", "value", *UNLOCK), self.vault_state, 3),
         ]
         for arguments, observe, needed in cases:
             caught, number = 0, 0

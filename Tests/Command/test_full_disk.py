@@ -67,7 +67,7 @@ class FullDiskTest(SmallDiskCase):
             self.fill(with_reserve)
             self.vault("evict", "--max-bytes", str(budget))
             self.assertEqual(self.names(), list(left))
-            self.assertEqual(len(os.listdir(self.disk / "v/cache")), len(left))
+            self.assertEqual(len(list(self.disk.glob("v/cache/[0-9a-f]*"))), len(left))
             Path(self.disk, "v/.atrest-reserve").touch()
 
     def test_a_deletion_whose_journal_is_larger_than_the_reserve(self):

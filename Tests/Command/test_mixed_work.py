@@ -60,6 +60,10 @@ def choose_step(generator, model, number, is_encrypted):
     steps = [putting(verb, "file", some[:1]) for verb in ("write", "pieces")]
     steps += [putting("many", "file", some), putting("cache", "file", [f"~{some[0]}"])]
     steps += [putting("set", "preference", some[:1]), putting("put", "field", some)]
+    piece, grown = word(), f"file {some[0]}"
+    steps += [Step(f"append {some[0]} {piece}", {grown: f"{model[grown]}+{piece}" if grown in model else piece})] * 3
+    steps += [Step(f"both {some[0]} {piece}", {grown: piece, f"preference {some[0]}": piece})]
+    steps += [putting("soon", "preference", some[:1])]
     # A commit whose sync failed can still come back from the WAL, until another takes its place.
     steps += [putting(mode, mode, some, after=(mode,)) for mode in ("DELETE", "WAL")]
     steps += [Step(f"vacuum {generator.choice(('DELETE', 'WAL'))}"), Step("rotate"), Step("reopen"), Step("backup")]

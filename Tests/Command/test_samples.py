@@ -36,7 +36,10 @@ class SampleTest(Case):
             self.ok("keygen", "-o", name)
         for name in ("notes", "vault"):
             self.ok("vault", "init", name, "-i", "old.txt", "-i", "recovery.txt")
-        self.ok("vault", "put", "vault", "talk", write("talk.mp4", noise(1_100_000)), "-i", "old.txt")
+        talk = read(write("talk.mp4", noise(1_100_000)))
+        self.ok("vault", "put", "vault", "talk", "-i", "old.txt", stdin=talk[:900_000])
+        for start in (900_000, 1_000_000):
+            self.ok("vault", "append", "vault", "talk", "-i", "old.txt", stdin=talk[start : start + 100_000])
         os.mkdir("container")
         write("container/log", "nothing here")
         write("typed.txt", "typed-in password")

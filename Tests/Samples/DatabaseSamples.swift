@@ -43,6 +43,15 @@ import Testing
         #expect(notes[0].id == 1)
     }
 
+    @Test func options() throws {
+        var options = DatabaseOptions()
+        options.usesWAL = true
+        options.enforcesForeignKeys = true
+        options.jsonDates = .iso8601
+        let database = try vault.database(named: "notes", options: options)
+        #expect(try database.withoutTransaction { try $0.first(String.self, "PRAGMA journal_mode") } == "wal")
+    }
+
     @Test func converting() throws {
         try makePlainDatabase()
         let file = try DatabaseFile(at: url, key: .raw(key))

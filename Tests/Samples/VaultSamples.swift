@@ -67,7 +67,7 @@ import FoundationNetworking
         }
         try vault.files.write(photo, named: "photos/1.heic")
         try vault.files.importFile(at: picked, named: "talk.mp4") { progress in show(progress) }
-        try vault.files.withWriter(named: "log") { try $0.write(piece) }
+        try vault.files.withWriter(named: "scan.pdf") { try $0.write(piece) }
         try vault.files.write(["a": .data(first), "b": .file(url)])
         try vault.files.adopt(.file(download), named: "film", keyset: serverKeyset)
 
@@ -79,6 +79,40 @@ import FoundationNetworking
         #expect(photos.map(\.name) == ["photos/1.heic"])
         #expect(try vault.files.read(named: "film") == movie)
         #expect(try vault.files.list().count == 6)
+    }
+
+    @Test func growing() throws {
+        let line = small
+        let recording = [small, small]
+        try vault.files.append(line, named: "log")
+
+        let appender = try vault.files.makeAppender(named: "lecture.aac")
+        for second in recording {
+            try appender.write(second)
+            try appender.flush()
+        }
+        #expect(try vault.files.read(named: "log") == line)
+        #expect(try vault.files.read(named: "lecture.aac") == small + small)
+    }
+
+    @Test func severalChanges() throws {
+        let message = small
+        let lastSent = VaultPreferenceKey<Int>("lastSent")
+        try vault.files.write(message, named: "drafts/12")
+        var change = VaultChange()
+        change.write(message, named: "sent/12")
+        change.delete(named: "drafts/12")
+        try change.set(12, for: lastSent)
+        try vault.commit(change)
+        #expect(try vault.files.list().map(\.name) == ["sent/12"])
+    }
+
+    @Test func aSlider() throws {
+        let volume = VaultPreferenceKey<Double>("volume")
+        @Sendable nonisolated func log(_ error: AtRestError) { Issue.record(error) }
+        try vault.preferences.setSoon(0.8, for: volume) { error in log(error) }
+        try vault.preferences.flush()
+        #expect(try vault.preferences.value(for: volume) == 0.8)
     }
 
     @Test func lending() async throws {

@@ -20,9 +20,10 @@ public final class StandInFiles {
 }
 
 /// A type of its own, only so that these calls do not reach Linux's `fcntl`.
-public enum StandInCommand: Sendable { case fullSync, noPipeSignal, getProtection, setProtection }
+public enum StandInCommand: Sendable { case fullSync, barrier, noPipeSignal, getProtection, setProtection }
 
 public let F_FULLFSYNC: StandInCommand = .fullSync
+public let F_BARRIERFSYNC: StandInCommand = .barrier
 public let F_SETNOSIGPIPE: StandInCommand = .noPipeSignal
 public let F_GETPROTECTIONCLASS: StandInCommand = .getProtection
 public let F_SETPROTECTIONCLASS: StandInCommand = .setProtection
@@ -39,6 +40,8 @@ public func fcntl(_ descriptor: Int32, _ command: StandInCommand, _ argument: In
     switch command {
     case .fullSync:
         files.fullSyncs += 1
+        return fsync(descriptor)
+    case .barrier:
         return fsync(descriptor)
     case .noPipeSignal:
         signal(SIGPIPE, SIG_IGN)

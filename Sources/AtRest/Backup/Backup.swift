@@ -65,6 +65,25 @@ final class Backup {
         }
     }
 
+    /// Copies those that it lacks. Returns false when one has gone since the file's record was read.
+    func copyParts(of file: StoredFile) throws -> Bool {
+        try file.requireAllParts()
+        for stored in file.parts where !copiedFileIDs.contains(stored.part.id) {
+            guard try stored.copyIfCurrent(to: draft[stored.isCache ? .cache : .files, stored.part.id], job: job) else {
+                return false
+            }
+            copiedFileIDs.insert(stored.part.id)
+        }
+        return true
+    }
+
+    func removeParts(of record: FileRecord) throws {
+        for part in record.parts {
+            try Files.remove(draft[record.isCache ? .cache : .files, part.id])
+            copiedFileIDs.remove(part.id)
+        }
+    }
+
     /// A salvage also reports the data that it had to leave for lack of a key.
     func noteLost(in folder: VaultFolder, _ list: () throws -> UnlistedPaths) throws {
         guard isSalvage else { return }
@@ -93,6 +112,6 @@ final class Backup {
         }
         guard !isOutOfDate else { throw AtRestError(.busy, "the vault's files change too fast to be backed up") }
         for item in items.reversed() { try item.finishBackup(self) }
-        try volume.syncVolume()
+        try volume.syncVolume(as: .barrier)
     }
 }

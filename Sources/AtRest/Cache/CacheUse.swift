@@ -45,7 +45,7 @@ final class CacheUse: Sendable {
     /// Writes the notes so far. They are kept until they are handed to `didCommit(_:)`.
     func save(in files: FileTable) throws -> Notes {
         let notes = state.withValue { $0.notes }
-        for (id, name) in notes.gone { try files.forgetCacheFile(named: name, id: id) }
+        for (id, name) in notes.gone { try files.deleteCacheFile(named: name, id: id) }
         let oldestFirst = notes.reads.sorted { $0.value < $1.value }
         for read in oldestFirst { try files.noteUse(of: read.key) }
         return notes

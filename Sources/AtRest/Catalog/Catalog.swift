@@ -1,9 +1,14 @@
 import Foundation
 
-/// `store.db`: what a vault knows of its files, preferences and databases. All of the module's SQL is in this folder.
+/// `store.db`: what a vault knows of its files, preferences and databases. The cache has a second one, for its files only.
+///
+/// All of the module's SQL is in this folder.
 final class Catalog: Sendable {
     let file: DatabaseFile
+    /// Which of the two it is.
+    let item: AtRestError.Item
     let rescue: CatalogRescue
+    let sharedCommits: SharedCommits
     private let connection: EncryptedDatabase
     private let snapshots: SnapshotReader
     private let lifecycle: VaultLifecycle
@@ -14,11 +19,14 @@ final class Catalog: Sendable {
 
     /// Throws `unsupported` for a catalog that needs a later release.
     init(
-        opening file: DatabaseFile, in folder: VaultFolder, isOnlyLooking: Bool, lifecycle: VaultLifecycle,
+        opening file: DatabaseFile, as item: AtRestError.Item = .catalog, in folder: VaultFolder, isOnlyLooking: Bool,
+        lifecycle: VaultLifecycle,
         cacheUse: CacheUse,
         reserve: SpaceReserve
     ) throws {
         self.file = file
+        self.item = item
+        sharedCommits = SharedCommits(lifecycle: lifecycle)
         self.isOnlyLooking = isOnlyLooking
         self.lifecycle = lifecycle
         self.cacheUse = cacheUse
@@ -26,7 +34,7 @@ final class Catalog: Sendable {
         connection = file.withoutSpilling().openLazily()
         snapshots = SnapshotReader(file)
         rescue = CatalogRescue(of: file, in: folder, snapshots: snapshots, lifecycle: lifecycle)
-        try VaultFolder.refuseUnknown(features: features())
+        if item == .catalog { try VaultFolder.refuseUnknown(features: features()) }
     }
 
     static func file(in folder: VaultFolder, keys: VaultKeys) throws -> DatabaseFile {
@@ -34,10 +42,12 @@ final class Catalog: Sendable {
             label: "AtRest vault store", owner: VaultAsOwner(of: .catalog, in: folder), at: folder[.store])
     }
 
-    static func create(_ file: DatabaseFile) throws {
-        try file.openOrCreate().write { transaction in
+    /// Does nothing when there is a file already. The caller flushes the folder.
+    @discardableResult
+    static func create(_ file: DatabaseFile, withSpares: Bool = true) throws -> Bool {
+        try file.createIfAbsent { transaction in
             try Tables(in: transaction).create()
-            try Tables(in: transaction).upgrade()
+            if withSpares { try Tables(in: transaction).upgrade() }
         }
     }
 
@@ -71,6 +81,7 @@ final class Catalog: Sendable {
                 if !isOnlyLooking { return try connection.run(.read, isUrgent: true) { try body(Tables(in: $0)) } }
             } catch let error as AtRestError where error.isDamage && error.item == .catalog {}
         }
+        guard item == .catalog else { throw AtRestError(.damaged, "\(item) cannot be read").about(item) }
         let remains = try rescue.remains()
         let result = try remains.read(body)
         guard remains.isWhole || isEnough(result) else { throw remains.loss }
@@ -103,6 +114,12 @@ final class Catalog: Sendable {
         cacheUse.didCommit(notes)
         reserve.refill()
         return result
+    }
+
+    /// The same, in a commit that it shares with whoever else is waiting. `body` must be ours and not the app's, since
+    /// it may run on another thread, and more than once.
+    func writeTogether(job: Job? = nil, _ body: (Tables) throws -> Void) throws {
+        try sharedCommits.run(body, job: job) { try write(job: job, $0) }
     }
 
     /// A write that deletes, and so may use the reserve when the disk is full. `body` may be called again.

@@ -48,6 +48,8 @@ struct CatalogGathering {
     private static func hasAllRows(of layout: TableLayout, count: Int, in survey: RowSurvey) -> Bool {
         let wholeCopies = [layout.name, layout.spareName].compactMap { survey.wholeTables[$0] }
         guard wholeCopies.isEmpty else { return wholeCopies.allSatisfy { $0 == count } }
+        // A catalog from an earlier release lacks a table.
+        if survey.isSchemaWhole, !survey.tableNames.contains(layout.name) { return true }
         // With the schema gone, the only sign that all is there is that no other page has gone.
         return !survey.isSchemaWhole && survey.lostPageCount == 1 && survey.treeCount >= Tables.layouts.count
     }

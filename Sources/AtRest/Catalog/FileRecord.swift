@@ -1,24 +1,46 @@
 import Foundation
 
-/// What it takes to read a file.
-struct FileRecord: Sendable {
-    var name: String
-    /// The name in `files/` or `cache/`.
+/// One Tink stream in `files/` or `cache/`. A file has more than one only after it has been appended to.
+struct FilePart: Sendable {
+    /// Its name in that folder.
     let id: String
     /// A serialized Tink key.
     let key: Data
     let context: Data
-    /// With the size, this tells the file from any other under the same key, which adopted files can share.
+    /// With the size, this tells it from any other under the same key, which adopted files can share.
     let header: Data
     let storedSize: Int64
+    /// Where its plaintext lies in the file's.
+    var range: Range<Int64>
+
+    func tinkKey() throws -> TinkKey { try Self.tinkKey(key) }
+
+    static func tinkKey(_ serialized: Data) throws -> TinkKey {
+        // The limit was applied when the file came in.
+        var limits = Limits()
+        limits.tinkSegmentBytes = .max
+        return try TinkKey(serialized: serialized, named: "its key", limits: limits)
+    }
+}
+
+/// What it takes to read a file.
+struct FileRecord: Sendable {
+    var name: String
     let isCache: Bool
+    /// Of the plaintext.
+    let size: Int64
+    /// In order, and never empty.
+    var parts: [FilePart]
+
+    /// It stays the same for as long as the file is only appended to, unless its first part is merged with another.
+    var id: String { parts[0].id }
+    /// Every change of the content changes it.
+    var version: String { parts[parts.count - 1].id }
 }
 
 /// A file whose bytes are in place, with all that its row needs.
 struct NewFile: Sendable {
     var record: FileRecord
-    /// Of the plaintext.
-    let size: Int64
     let type: FileType
     /// Only for a file from the inbox.
     var metadata: [String: String]?
@@ -31,6 +53,7 @@ struct FileOutline {
     let name: String
     let size: Int64
     let modified: Date
+    let isCache: Bool
 }
 
 /// A value from a file's row, with what it takes to see whether a cache file is still there.

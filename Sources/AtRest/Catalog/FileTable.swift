@@ -31,27 +31,30 @@ struct FileTable {
     static let index: String = "CREATE INDEX cacheByUse ON file(lastUse) WHERE lastUse NOT NULL"
 
     private static let selectRecords: String =
-        "SELECT name, id, key, context, header, storedSize, lastUse NOT NULL FROM file"
+        "SELECT name, id, key, context, header, storedSize, lastUse NOT NULL, size FROM file"
     private static let nextUse: String = "(SELECT ifnull(max(lastUse), 0) + 1 FROM file WHERE lastUse NOT NULL)"
     private static let selectRecordByName: String = selectRecords + " WHERE name = ?"
 
     let sql: any CatalogSQL
 
+    var parts: PartTable { PartTable(sql: sql) }
+
     // MARK: Reading
 
-    func record(named name: String) throws -> FileRecord? {
-        try sql.select(Self.selectRecordByName, [name], as: Self.record).first
+    /// With `laterParts`, the record has only its first part and that many of its last.
+    func record(named name: String, laterParts: Int = .max) throws -> FileRecord? {
+        try sql.select(Self.selectRecordByName, [name]) { try record($0, laterParts: laterParts) }.first
     }
 
     /// Those that are not in the cache, newest first.
     func forEachKeptRecord(_ body: (FileRecord) throws -> Void) throws {
         let query = Self.selectRecords + " WHERE lastUse ISNULL ORDER BY modified DESC"
-        try sql.forEachRow(query, []) { try body(Self.record($0)) }
+        try sql.forEachRow(query, []) { try body(record($0)) }
     }
 
     func forEachRecord(of selection: Selection, _ body: (FileRecord) throws -> Void) throws {
         let query = "\(Self.selectRecords) WHERE \(selection.condition)"
-        try sql.forEachRow(query, selection.arguments) { try body(Self.record($0)) }
+        try sql.forEachRow(query, selection.arguments) { try body(record($0)) }
     }
 
     /// With their sizes, the one that was used last first.
@@ -70,10 +73,15 @@ struct FileTable {
         try sql.hasRow("SELECT 1 FROM file WHERE name = ? AND lastUse ISNULL", [name])
     }
 
-    func contains(id: String) throws -> Bool { try sql.hasRow("SELECT 1 FROM file WHERE id = ?", [id]) }
+    /// Whether any file has a part of that id. It reads every row.
+    func contains(id: String) throws -> Bool {
+        try sql.hasRow("SELECT 1 FROM file WHERE id = ?", [id]) || parts.contains(id: id)
+    }
 
+    /// Of every part of every file.
     func forEachID(_ body: (String) -> Void) throws {
         try sql.forEachRow("SELECT id FROM file", []) { body(try $0.value(at: 0)) }
+        try parts.forEachID(body)
     }
 
     func infos(_ selection: Selection, limit: Int = .max) throws -> [Listed<VaultFileInfo>] {
@@ -91,8 +99,8 @@ struct FileTable {
     }
 
     func outlines(_ selection: Selection) throws -> [Listed<FileOutline>] {
-        try list("size, modified", of: selection) { name, row in
-            try FileOutline(name: name, size: row.value(at: 0), modified: row.value(at: 1))
+        try list("size, modified, lastUse NOT NULL", of: selection) { name, row in
+            try FileOutline(name: name, size: row.value(at: 0), modified: row.value(at: 1), isCache: row.value(at: 2))
         }
     }
 
@@ -116,19 +124,20 @@ struct FileTable {
         return totals.first ?? VaultSummary.Total(count: 0, size: 0)
     }
 
-    /// What the files that are not in the cache take on disk. Nil when there is none.
+    /// About what the files that are not in the cache take on disk. Nil when there is none.
     func keptStoredSize() throws -> Int64? {
-        let sizes: [Int64?] = try sql.values("SELECT sum(storedSize) FROM file WHERE lastUse ISNULL")
+        let sizes: [Int64?] = try sql.values("SELECT sum(max(storedSize, size)) FROM file WHERE lastUse ISNULL")
         return sizes.first ?? nil
     }
 
     // MARK: Writing
 
-    /// Its name must be free.
+    /// Its name must be free, and it has one part.
     func insert(_ file: NewFile) throws {
         let record = file.record
+        let part = record.parts[0]
         let arguments: CatalogSQL.Arguments = [
-            record.name, record.id, record.key, record.context, record.header, record.storedSize, file.size,
+            record.name, part.id, part.key, part.context, part.header, part.storedSize, record.size,
             file.type.name, file.modified ?? Date(), file.metadata == nil, try Self.json(of: file.metadata),
         ]
         try sql.changeBoth(Self.layout, arguments) { table in
@@ -150,20 +159,42 @@ struct FileTable {
     /// Returns how many there were. Their keys are gone with the commit, and their ids wait in `pending` for the sweep.
     @discardableResult
     func delete(_ selection: Selection) throws -> Int {
-        let mark = "INSERT INTO pending(id, since, isDeleted, isCache) SELECT id, 0, 1, lastUse NOT NULL FROM file"
-        guard try sql.change("\(mark) WHERE \(selection.condition)", selection.arguments) > 0 else { return 0 }
-        return try forget(selection)
+        let burial = "\(PendingTable.burial) SELECT id, 0, 1, lastUse NOT NULL FROM file WHERE \(selection.condition)"
+        guard try sql.change(burial, selection.arguments) > 0 else { return 0 }
+        return try deleteRows(selection, buryingParts: true)
     }
 
-    /// For files that have no bytes to sweep. Returns how many there were.
-    @discardableResult
-    func forget(_ selection: Selection) throws -> Int {
-        try sql.changeBoth(Self.layout, selection.arguments) { "DELETE FROM \($0) WHERE \(selection.condition)" }
+    /// For files that have no bytes to sweep.
+    func forget(_ selection: Selection) throws { _ = try deleteRows(selection, buryingParts: false) }
+
+    /// For a cache file whose bytes are gone or torn, unless it has been written again since.
+    func deleteCacheFile(named name: String, id: String) throws {
+        try delete(Selection(condition: "name = ?1 AND id = ?2", arguments: [name, id]).inCache)
     }
 
-    /// For a cache file whose bytes are gone.
-    func forgetCacheFile(named name: String, id: String) throws {
-        try forget(Selection(condition: "name = ?1 AND id = ?2", arguments: [name, id]).inCache)
+    /// Puts the one part of `new` at the end of a file, in place of `merged`, which are its last and whose plaintext it starts with.
+    func replaceEnd(of file: FileRecord, merged: [FilePart], with new: NewFile) throws {
+        var part = new.record.parts[0]
+        let start = merged.first?.range.lowerBound ?? file.size
+        part.range = start..<start + new.record.size
+        for old in merged {
+            try PendingTable(sql: sql).bury(old.id, isCache: file.isCache)
+            if old.id != file.id { try parts.delete(old, ofFile: file.id) }
+        }
+        if merged.first?.id == file.id {
+            let arguments: CatalogSQL.Arguments = [
+                file.name, part.id, part.key, part.context, part.header, part.storedSize, new.type.name,
+            ]
+            try sql.changeBoth(Self.layout, arguments) { table in
+                "UPDATE \(table) SET id = ?2, key = ?3, context = ?4, header = ?5, storedSize = ?6, type = ?7 WHERE name = ?1"
+            }
+        } else {
+            try parts.insert(part, ofFile: file.id)
+        }
+        try sql.changeBoth(Self.layout, [file.name, part.range.upperBound, Date()]) { table in
+            "UPDATE \(table) SET size = ?2, modified = ?3 WHERE name = ?1"
+        }
+        if file.isCache { try noteUse(of: file.name) }
     }
 
     /// Using the newest again changes no order, and so no byte.
@@ -192,10 +223,26 @@ struct FileTable {
         }
     }
 
-    private static func record(_ row: SQLRow) throws -> FileRecord {
-        try FileRecord(
-            name: row.value(at: 0), id: row.value(at: 1), key: row.value(at: 2), context: row.value(at: 3),
-            header: row.value(at: 4), storedSize: row.value(at: 5), isCache: row.value(at: 6))
+    private func deleteRows(_ selection: Selection, buryingParts: Bool) throws -> Int {
+        if try parts.hasAny() {
+            let files = "SELECT id, lastUse FROM file WHERE \(selection.condition)"
+            try parts.deleteAll(ofFiles: files, selection.arguments, burying: buryingParts)
+        }
+        return try sql.changeBoth(Self.layout, selection.arguments) { "DELETE FROM \($0) WHERE \(selection.condition)" }
+    }
+
+    private func record(_ row: SQLRow, laterParts: Int = .max) throws -> FileRecord {
+        let key: Data = try row.value(at: 2)
+        let storedSize: Int64 = try row.value(at: 5)
+        let size: Int64 = try row.value(at: 7)
+        // A key that cannot be parsed is reported when the file is read.
+        let firstSize = (try? FilePart.tinkKey(key).plaintextLength(fileSize: storedSize)) ?? size
+        let first = try FilePart(
+            id: row.value(at: 1), key: key, context: row.value(at: 3), header: row.value(at: 4), storedSize: storedSize,
+            range: 0..<max(0, firstSize))
+        var record = try FileRecord(name: row.value(at: 0), isCache: row.value(at: 6), size: size, parts: [first])
+        if firstSize < size { record.parts += try parts.parts(ofFile: first.id, limit: laterParts) }
+        return record
     }
 
     private static func json(of metadata: [String: String]?) throws -> String? {

@@ -1,4 +1,4 @@
-/// The ids in `files/` and `cache/` that are no file's: those that are being written, and those that are to be removed.
+/// The ids in `files/` and `cache/` that are no file's: those that a migration is writing, and those that are to be removed.
 struct PendingTable {
     struct Deleted {
         let id: String
@@ -12,6 +12,9 @@ struct PendingTable {
             "id TEXT PRIMARY KEY", "since REAL NOT NULL", "isDeleted INTEGER NOT NULL", "isCache INTEGER NOT NULL",
             "importedAs TEXT",
         ], hasSpare: false)
+
+    /// The start of a statement that adds ids to be removed.
+    static let burial: String = "INSERT OR REPLACE INTO pending(id, since, isDeleted, isCache)"
 
     let sql: any CatalogSQL
 
@@ -27,6 +30,11 @@ struct PendingTable {
         try sql.change("DELETE FROM pending WHERE id = ? AND NOT isDeleted", [id]) == 1
     }
 
+    func bury(_ id: String, isCache: Bool) throws {
+        try sql.change(Self.burial + " VALUES (?, 0, 1, ?)", [id, isCache])
+    }
+
+    /// It touches only what is still being written, and so nothing of a commit that has happened after all.
     func markDeleted(_ id: String) throws { try sql.change("UPDATE pending SET isDeleted = 1 WHERE id = ?", [id]) }
 
     /// Returns how many there were.

@@ -5,7 +5,7 @@
 struct Tables {
     static let layouts: [TableLayout] = [
         FeatureTable.layout, FileTable.layout, PendingTable.layout, ReceiptTable.layout, DatabaseTable.layout,
-        PreferenceTable.layout, ImportedFileTable.layout, ImportedPreferenceTable.layout,
+        PreferenceTable.layout, ImportedFileTable.layout, ImportedPreferenceTable.layout, PartTable.layout,
     ]
 
     let sql: any CatalogSQL
@@ -19,7 +19,7 @@ struct Tables {
     var importedFiles: ImportedFileTable { ImportedFileTable(sql: sql) }
     var importedPreferences: ImportedPreferenceTable { ImportedPreferenceTable(sql: sql) }
 
-    /// Makes the tables of the first release.
+    /// Makes the tables, without their spares.
     func create() throws {
         for layout in Self.layouts { try layout.create(in: sql) }
         try sql.change(FileTable.index, [])
@@ -29,6 +29,7 @@ struct Tables {
 
     /// It must be the last change of its transaction.
     func upgrade() throws {
+        if try !files.parts.exists() { try PartTable.layout.create(in: sql) }
         for layout in Self.layouts where layout.hasSpare { try layout.addSpare(in: sql) }
         try features.insert(VaultFolder.secondCopies)
     }

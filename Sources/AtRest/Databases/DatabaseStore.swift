@@ -50,7 +50,8 @@ final class DatabaseStore: Sendable {
         let record = try add(name) { record in
             // Someone else may have been quicker.
             guard !record.isReady else { return }
-            try makeFile(for: record, options: options, hasBeenCreated: false).openOrCreate().close()
+            let file = try makeFile(for: record, options: options, hasBeenCreated: false)
+            if try !file.createIfAbsent() { try file.openOrCreate().close() }
         }
         return try file(for: record, options: options)
     }
@@ -84,6 +85,10 @@ final class DatabaseStore: Sendable {
 
     /// Returns the name that its record has now.
     func retire(_ name: String, as retirement: DatabaseRetirement) throws -> String {
+        try Flush.combining(in: folder.path) { try retireInSteps(name, as: retirement) }
+    }
+
+    private func retireInSteps(_ name: String, as retirement: DatabaseRetirement) throws -> String {
         try keys.lifecycle.admit()
         var id = ""
         let newName = try catalog.delete { tables in
@@ -142,15 +147,17 @@ final class DatabaseStore: Sendable {
             throw AtRestError(
                 .invalidArgument, "a database's name cannot have a slash, start with a dot, or be over 200 bytes")
         }
-        let record = try catalog.write { try findOrInsert(name, in: $0.databases) }
-        try folder.ensure(.databases)
-        try fill(record)
-        // The file has its name now, and the next call that opens the database finishes this.
-        try AtRestError.completingChange {
-            try Folders.sync(folder[.databases])
-            try catalog.write { try $0.databases.markReady(record) }
+        return try Flush.combining(in: folder.path) {
+            let record = try catalog.write { try findOrInsert(name, in: $0.databases) }
+            try folder.ensure(.databases)
+            try fill(record)
+            // The file has its name now, and the next call that opens the database finishes this.
+            try AtRestError.completingChange {
+                try Folders.sync(folder[.databases], as: .barrier)
+                try catalog.write { try $0.databases.markReady(record) }
+            }
+            return record
         }
-        return record
     }
 
     private func findOrInsert(_ name: String, in table: DatabaseTable) throws -> DatabaseRecord {

@@ -1,6 +1,8 @@
 extension VaultKeys {
     /// Long, because a rotation or a large commit of another process should be waited for, not failed on.
     private static let busyTimeout: Duration = .seconds(120)
+    /// An extension may be killed at a few tens of megabytes.
+    private static let lightCacheKiB: Int = 1 << 10
 
     /// A database under the keys for `label`, which obeys the vault's lifecycle. The catalog is one too.
     func databaseFile(label: String, owner: VaultAsOwner, at path: String, options: DatabaseOptions? = nil) throws
@@ -8,6 +10,7 @@ extension VaultKeys {
     {
         var settings = options ?? DatabaseOptions()
         if settings.chosenBusyTimeout == nil { settings.busyTimeout = Self.busyTimeout }
+        if !lifecycle.allowsThreads { settings.cacheKiB = Self.lightCacheKiB }
         settings.format = .native
         settings.supervisor = lifecycle
         settings.owner = owner
@@ -28,6 +31,8 @@ struct VaultAsOwner: DatabaseOwner {
     }
 
     var mayDelete: Bool { isDeleted != nil }
+    var keepsEmptyJournal: Bool { item.kind != .database }
+    var isDisposable: Bool { item == .cacheIndex }
 
     func hasDeleted() -> Bool { isDeleted?() ?? false }
 

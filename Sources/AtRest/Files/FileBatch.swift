@@ -19,15 +19,17 @@ final class FileBatch: Sendable {
         var adopted: NewFile?
     }
 
-    private static let idSize: Int = 16
+    /// How many hex digits its ids share. The other eight are each one's index.
+    static let prefixLength: Int = 24
+
     private static let materialSize: Int = 32
     private static let secretsSize: Int = materialSize + 40
 
     /// In NFC, and distinct.
     let names: [String]
     let isCache: Bool
+    let idPrefix: String
     private let partPath: String
-    private let ids: ByteBuffer
     private let state: Locked<State>
 
     init(names: [String], isCache: Bool, in folder: VaultFolder, limits: Limits) throws {
@@ -38,14 +40,18 @@ final class FileBatch: Sendable {
         }
         self.isCache = isCache
         partPath = folder[isCache ? .cache : .files]
-        ids = try Self.newIDs(count: names.count)
+        idPrefix = try Crypto.randomData(count: Self.prefixLength / 2).hexDigits
         let secrets = ByteBuffer(count: names.count * Self.secretsSize)
         state = Locked(State(secrets: secrets, facts: Array(repeating: nil, count: names.count)))
     }
 
     var indices: Range<Int> { names.indices }
 
-    func id(at index: Int) -> String { Data(ids.dropFirst(index * Self.idSize).prefix(Self.idSize)).hexDigits }
+    static func id(at index: Int, prefix: String) -> String {
+        prefix + Data(count: 4) { $0.setBigEndian32(UInt32(truncatingIfNeeded: index), at: 0) }.hexDigits
+    }
+
+    func id(at index: Int) -> String { Self.id(at: index, prefix: idPrefix) }
 
     func slot(at index: Int) -> FileSlot {
         let id = id(at: index)
@@ -66,8 +72,6 @@ final class FileBatch: Sendable {
 
     func noteAdopted(_ file: NewFile) { state.withValue { $0.adopted = file } }
 
-    func isWritten(at index: Int) -> Bool { state.withValue { $0.adopted != nil || $0.facts[index] != nil } }
-
     /// Nil when it has not been written.
     func file(at index: Int) -> NewFile? {
         state.withValue { state in
@@ -81,15 +85,5 @@ final class FileBatch: Sendable {
             file.modified = facts.modified
             return file
         }
-    }
-
-    /// Their first halves are sorted, which fills the catalog's pages one after another.
-    private static func newIDs(count: Int) throws -> ByteBuffer {
-        let ids = ByteBuffer(copying: try Crypto.randomData(count: count * idSize))
-        let offsets = stride(from: 0, to: ids.count, by: idSize)
-        for (offset, half) in zip(offsets, offsets.map(ids.bigEndian64).sorted()) {
-            ids.setBigEndian64(half, at: offset)
-        }
-        return ids
     }
 }

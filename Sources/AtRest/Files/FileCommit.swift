@@ -2,8 +2,18 @@ import Foundation
 
 /// New files on their way into the catalog, all in one commit.
 ///
-/// Ids are recorded as pending before any byte is written, so that a sweep knows what a crash left.
+/// A marker names their ids before any byte is written, so that a sweep knows what a crash left.
 final class FileCommit: Sendable {
+    typealias Saving = (NewFile, Tables) throws -> Void
+
+    enum Kind {
+        case kept
+        /// In the cache's own catalog, with no flush.
+        case cache
+        /// In the cache, but as durable as a kept file.
+        case durableCache
+    }
+
     private enum Stage {
         case writing
         /// A commit that reports failure may have happened.
@@ -20,7 +30,9 @@ final class FileCommit: Sendable {
     /// Past this many, one sync of the volume is quicker than one for each file.
     private static let mostSingleSyncs: Int = 8
 
-    private let store: FileStore
+    private let stores: FileStores
+    private let kind: Kind
+    private let isImport: Bool
     private let batch: FileBatch
     private let partPath: String
     /// For a batch too large to sync each file. Opened early, since a sync reports only the failures since then.
@@ -28,35 +40,40 @@ final class FileCommit: Sendable {
     private let marker: WriteMarker
     private let stage = Locked(Stage.writing)
 
-    private var syncsEachFile: Bool { batch.names.count <= Self.mostSingleSyncs }
+    private var store: FileStore { stores.main }
+
+    private var durability: NewFileSink.Durability {
+        guard kind != .cache else { return .none }
+        return batch.names.count <= Self.mostSingleSyncs ? .own : .withVolume
+    }
 
     /// With `isImport`, it drops earlier tries at the same names, so that kills cannot fill the disk.
-    init(names: [String], isCache: Bool, isImport: Bool = false, in store: FileStore, job: Job? = nil) throws {
-        let part: VaultFolder.Part = isCache ? .cache : .files
-        self.store = store
-        batch = try FileBatch(names: names, isCache: isCache, in: store.folder, limits: store.limits)
+    init(names: [String], kind: Kind, isImport: Bool = false, in stores: FileStores) throws {
+        let store = stores.main
+        let part: VaultFolder.Part = kind == .kept ? .files : .cache
+        self.stores = stores
+        self.kind = kind
+        self.isImport = isImport
+        batch = try FileBatch(names: names, isCache: kind != .kept, in: store.folder, limits: store.limits)
         partPath = store.folder[part]
         try store.lifecycle.admit()
         try store.folder.ensure(part)
-        marker = try WriteMarker(creatingIn: store.folder)
-        let droppedCount = try AtRestError.preparingChange { try recordAsPending(isImport: isImport, job: job) }
+        marker = try WriteMarker(idPrefix: batch.idPrefix, creatingIn: store.folder)
         try discardingOnFailure {
-            if droppedCount > 0 { try store.sweeper.removeDeleted() }
-            if !syncsEachFile { try volume.withValue { $0 = try OpenFile(partPath, .folder) } }
+            if isImport { try AtRestError.preparingChange(replaceEarlierTries) }
+            if durability == .withVolume { try volume.withValue { $0 = try OpenFile(partPath, .folder) } }
         }
     }
 
-    /// For a writer that the app drops unfinished. Its row in `pending` is left to a sweep.
+    /// For a writer that the app drops unfinished.
     deinit {
         guard stage.withValue({ $0 }) != .ended else { return }
-        if removeUncommittedBytes() { marker.remove() } else { marker.abandon() }
+        if stage.withValue({ $0 }) == .writing, removeBytes() { marker.remove() } else { marker.abandon() }
     }
 
     /// Commits what `body` writes, or discards it.
-    static func perform(
-        names: [String], isCache: Bool, in store: FileStore, job: Job, _ body: (FileCommit) throws -> Void
-    ) throws {
-        let commit = try FileCommit(names: names, isCache: isCache, in: store, job: job)
+    static func perform(names: [String], into files: VaultFiles, job: Job, _ body: (FileCommit) throws -> Void) throws {
+        let commit = try FileCommit(names: names, kind: files.isCache ? .cache : .kept, in: files.stores)
         try commit.discardingOnFailure {
             try body(commit)
             try commit.commit(job: job)
@@ -93,15 +110,19 @@ final class FileCommit: Sendable {
         return size.withValue { $0 }
     }
 
-    /// A writer for the only file, which commits when it is finished.
-    func makeWriter() throws -> EncryptingWriter {
+    /// A writer for the only file, which calls `commit` when it is finished.
+    func makeWriter(commit: @escaping @Sendable (FileCommit) throws -> Void = { try $0.commit() }) throws
+        -> EncryptingWriter
+    {
         let slot = batch.slot(at: 0)
         let (encryptor, output) = try encryption(at: 0, staysOpen: false) {
             Content(type: try $0.type(sampling: slot), modified: nil)
         }
-        return try discardingOnFailure {
-            try encryptor.makeWriter(to: output, lane: store.writeLane) { try self.commit() }
+        let writer = try discardingOnFailure {
+            try encryptor.makeWriter(to: output, lane: store.writeLane) { try commit(self) }
         }
+        store.lifecycle.register(writer)
+        return writer
     }
 
     /// Copies a Tink file in as the only file, and authenticates the copy, which no one else can change meanwhile.
@@ -109,7 +130,7 @@ final class FileCommit: Sendable {
         let slot = batch.slot(at: 0)
         let target = try OpenFile(slot.path, .create)
         try input.copy(to: target, job: Job(parent: job))
-        try target.sync()
+        if kind != .cache { try target.sync(as: .barrier) }
         try target.close()
         let file = try NewFile(
             verifying: slot, keys: keyset.enabledKeys, hint: keyset.hintAtUntriedKeys, context: context, job: job)
@@ -118,95 +139,118 @@ final class FileCommit: Sendable {
 
     /// The file at `index` as it is in its folder, before the commit.
     func readBack(at index: Int, job: Job) throws -> DecryptingReader? {
-        let path = batch.slot(at: index).path
-        return try batch.file(at: index)?.record.decrypting { try $0.reader(for: .file(atPath: path), job: job) }
+        guard let record = batch.file(at: index)?.record else { return nil }
+        let part = StoredFile(record: record, store: store).parts[0]
+        return try part.decrypting { try $0.reader(for: .file(atPath: part.path), job: job) }
     }
 
-    /// Files that were not written, or whose names `admits` refuses, are discarded. After a failure it can be tried again.
-    func commit(job: Job? = nil, admitting admits: (String, Tables) throws -> Bool = { _, _ in true }) throws {
+    /// Calls `save` for each file that was written, and then `finish`, in one transaction. They may be called again.
+    ///
+    /// After a failure it can be tried again.
+    func commit(
+        job: Job? = nil, saving save: Saving = { try $1.files.save($0) },
+        then finish: (Tables) throws -> Void = { _ in }
+    ) throws {
         try store.lifecycle.admit()
-        try syncNewFiles()
-        let leavesBytes = try store.catalog.write(job: job) { tables in
-            defer { stage.withValue { $0 = .mayBeCommitted } }
-            return try record(in: tables, admitting: admits)
+        func record(in destination: FileStore) throws {
+            var deleted: [PendingTable.Deleted] = []
+            try destination.catalog.writeTogether(job: job) { tables in
+                try destination.sweeper.forgetRemoved(in: tables.pending)
+                try saveAll(in: tables, with: save)
+                try finish(tables)
+                deleted = try tables.pending.deleted()
+                stage.withValue { $0 = .mayBeCommitted }
+            }
+            stage.withValue { $0 = .ended }
+            marker.remove()
+            // The write has happened. Whatever this leaves, the next sweep takes.
+            _ = try? destination.sweeper.remove(deleted)
         }
-        stage.withValue { $0 = .ended }
-        marker.remove()
-        // The write has happened. Whatever this leaves, the next sweep takes.
-        if leavesBytes { _ = try? store.sweeper.removeDeleted() }
+        if kind == .cache {
+            try AtRestError.preparingChange { try stores.makeWayForCache(batch.names) }
+            try stores.writeToIndex(record)
+            // A kept file may have taken a name meanwhile. The catalog that has not just changed is quicker to ask.
+            try? stores.deleteFromIndex(store.namesInCatalog(among: batch.names))
+        } else {
+            try syncNewFiles()
+            try record(in: store)
+            try? stores.deleteHidden(among: batch.names)
+        }
+    }
+
+    /// Removes what it has written, unless that has been committed after all.
+    func discard() {
+        let before = stage.withValue { exchange(&$0, with: .ended) }
+        guard before != .ended else { return }
+        if isImport { try? markRowsDeleted() }
+        let isUncommitted = before == .writing || (try? isAnyCommitted()) == false
+        if isUncommitted, removeBytes() { marker.remove() } else { marker.abandon() }
     }
 
     private func syncNewFiles() throws {
         try volume.withValue { volume in
-            guard let open = volume else { return try Folders.sync(partPath) }
-            try open.syncVolume()
+            guard let open = volume else { return try Folders.sync(partPath, as: .barrier) }
+            try open.syncVolume(as: .barrier)
             // So that the wait for the catalog holds no descriptor.
             volume = nil
         }
     }
 
-    /// Returns whether that has deleted any file.
-    private func record(in tables: Tables, admitting admits: (String, Tables) throws -> Bool) throws -> Bool {
-        var admitted: [Int] = []
-        // All of these first, so that the files' rows go into the pages that this frees.
+    private func saveAll(in tables: Tables, with save: Saving) throws {
         for index in batch.indices {
-            guard batch.isWritten(at: index), try admits(batch.names[index], tables) else {
-                try tables.pending.markDeleted(batch.id(at: index))
+            guard let file = batch.file(at: index) else {
+                try tables.pending.bury(batch.id(at: index), isCache: batch.isCache)
                 continue
             }
-            guard try tables.pending.finish(batch.id(at: index)) else {
+            // A sweep holds the write lock too, so it cannot come after this look.
+            let isThere =
+                try isImport
+                ? tables.pending.finish(file.record.id) : Files.status(of: batch.slot(at: index).path) != nil
+            guard isThere else {
                 throw AtRestError(
                     .busy,
                     "writing \(quoted(batch.names[index])) took so long that it was swept away, or another migration began it",
                     hint: "write it again")
             }
-            admitted.append(index)
+            try save(file, tables)
         }
-        var hasDeleted = admitted.count < batch.names.count
-        for index in admitted {
-            if let file = batch.file(at: index), try tables.files.save(file) { hasDeleted = true }
-        }
-        return hasDeleted
     }
 
-    private func discard() {
-        guard stage.withValue({ $0 }) != .ended else { return }
-        // First, since the catalog cannot be written while the vault is suspended, or the disk is full.
-        var isCleared = removeUncommittedBytes()
-        // This touches only what is still pending, and so nothing of a commit that has happened after all.
-        if (try? markAllDeleted()) != nil {
-            isCleared = true
-            _ = try? store.sweeper.removeDeleted()
+    /// Reading the catalog also settles a commit that was cut short.
+    private func isAnyCommitted() throws -> Bool {
+        func hasAny(_ store: FileStore) throws -> Bool {
+            var isFound = false
+            try store.catalog.read { try $0.files.forEachID { isFound = isFound || $0.hasPrefix(batch.idPrefix) } }
+            return isFound
         }
-        stage.withValue { $0 = .ended }
-        if isCleared { marker.remove() } else { marker.abandon() }
+        return try kind == .cache ? stores.index.use(hasAny) ?? false : hasAny(store)
     }
 
     /// Returns whether none is left.
-    private func removeUncommittedBytes() -> Bool {
-        guard stage.withValue({ $0 }) == .writing else { return false }
+    private func removeBytes() -> Bool {
         var isCleared = true
         for index in batch.indices where (try? Files.remove(batch.slot(at: index).path)) == nil { isCleared = false }
         return isCleared
     }
 
-    private func markAllDeleted() throws {
+    private func markRowsDeleted() throws {
         try store.catalog.write { tables in
             for index in batch.indices { try tables.pending.markDeleted(batch.id(at: index)) }
         }
     }
 
-    /// Returns how many earlier tries it has dropped.
-    private func recordAsPending(isImport: Bool, job: Job?) throws -> Int {
-        try store.catalog.write(job: job) { tables in
+    /// Its own rows let the next try do the same.
+    private func replaceEarlierTries() throws {
+        let droppedCount = try store.catalog.write { tables in
             var droppedCount = 0
             for (index, name) in batch.names.enumerated() {
-                if isImport { droppedCount += try tables.pending.markDeleted(importedAs: name) }
+                droppedCount += try tables.pending.markDeleted(importedAs: name)
                 try tables.pending.begin(
-                    batch.id(at: index), since: marker.since, isCache: batch.isCache, importedAs: isImport ? name : nil)
+                    batch.id(at: index), since: marker.since, isCache: batch.isCache, importedAs: name)
             }
             return droppedCount
         }
+        if droppedCount > 0 { try store.sweeper.removeDeleted() }
     }
 
     /// A new key for the file at `index`, and the output to use it with. `describe` is called when that is finished.
@@ -219,8 +263,8 @@ final class FileCommit: Sendable {
         let material = try SecretBytes.random()
         let key = TinkKey(material: material)
         let context = Data(slot.id.utf8)
-        let output = ByteOutput.sink { [batch, syncsEachFile] job in
-            try NewFileSink(path: slot.path, syncs: syncsEachFile, staysOpen: staysOpen, job: job) { header, size in
+        let output = ByteOutput.sink { [batch, durability] job in
+            try NewFileSink(path: slot.path, durability: durability, staysOpen: staysOpen, job: job) { header, size in
                 let stream = StoredStream(key: key, context: context, header: header, size: size)
                 let content = try describe(stream)
                 batch.noteWritten(

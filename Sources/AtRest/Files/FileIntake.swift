@@ -3,9 +3,11 @@ import Foundation
 /// Files that a migration adds in one commit. None replaces a file, and only those that were accepted appear.
 package final class FileIntake {
     private let files: FileCommit
+    private let stores: FileStores
     private var accepted: [String: ImportRecord] = [:]
 
-    private init(_ files: FileCommit) {
+    private init(_ files: FileCommit, stores: FileStores) {
+        self.stores = stores
         self.files = files
     }
 
@@ -14,8 +16,10 @@ package final class FileIntake {
         throws
         -> Set<String>
     {
-        let files = try FileCommit(names: names, isCache: destination.isCache, isImport: true, in: destination.store)
-        let intake = FileIntake(files)
+        // The originals may be removed afterwards.
+        let kind: FileCommit.Kind = destination.isCache ? .durableCache : .kept
+        let files = try FileCommit(names: names, kind: kind, isImport: true, in: destination.stores)
+        let intake = FileIntake(files, stores: destination.stores)
         return try files.discardingOnFailure {
             try body(intake)
             return try intake.commit()
@@ -35,13 +39,18 @@ package final class FileIntake {
     package func accept(_ name: String, as record: ImportRecord) { accepted[name] = record }
 
     private func commit() throws -> Set<String> {
+        let cached = try accepted.keys.filter(stores.isInIndex)
         var added: Set<String> = []
-        try files.commit { name, tables in
-            guard let record = accepted[name], try !tables.files.contains(.named(name)) else { return false }
+        try files.commit(saving: { file, tables in
+            let name = file.record.name
+            guard let record = accepted[name], !cached.contains(name), try !tables.files.contains(.named(name)) else {
+                added.remove(name)
+                return try tables.pending.bury(file.record.id, isCache: file.record.isCache)
+            }
+            try tables.files.save(file)
             try tables.importedFiles.set(record, named: name)
             added.insert(name)
-            return true
-        }
+        })
         return added
     }
 }

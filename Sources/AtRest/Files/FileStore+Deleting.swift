@@ -9,13 +9,16 @@ extension FileStore {
     @discardableResult
     func changeFiles<Result>(_ body: (FileTable) throws -> Result) throws -> Result {
         var isDiskFull = false
-        let result = try catalog.delete(whenDiskIsFull: { isDiskFull = true }, { try body($0.files) })
-        // The change has happened. Whatever this leaves, the next sweep takes.
-        if isDiskFull {
-            try? sweeper.removeDeletedDespiteBackups()
-        } else {
-            _ = try? sweeper.removeDeleted()
+        var deleted: [PendingTable.Deleted] = []
+        let result = try catalog.delete(whenDiskIsFull: { isDiskFull = true }) { tables in
+            let result = try body(tables.files)
+            deleted = try tables.pending.deleted()
+            return result
         }
+        // The change has happened. Whatever this leaves, the next sweep takes.
+        let removedCount = try? sweeper.remove(deleted, despiteBackups: isDiskFull)
+        // Here, only that keeps a deleted file from coming back after a power cut.
+        if isDisposable, removedCount != 0 { try AtRestError.completingChange { try Folders.sync(folder[.cache]) } }
         return result
     }
 
@@ -67,7 +70,7 @@ extension FileStore {
         for selection in selections {
             try files.forEachRecord(of: selection) { record in
                 // The smallest file takes a block.
-                size += max(record.storedSize, 4096)
+                size += max(record.size, 4096)
                 areAllCache = areAllCache && record.isCache
             }
         }
@@ -79,7 +82,7 @@ extension FileStore {
     {
         for selection in selections {
             try files.forEachRecord(of: selection) { record in
-                try Files.remove(StoredFile(record: record, store: self).path)
+                for part in StoredFile(record: record, store: self).parts { try Files.remove(part.path) }
                 removal.count += 1
                 if record.isCache {
                     cacheUse.noteGone(name: record.name, id: record.id)

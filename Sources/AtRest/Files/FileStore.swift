@@ -24,39 +24,77 @@ final class FileStore: Sendable {
         AtRestError(.notFound, "the vault has no file \(quoted(name))")
     }
 
+    /// Whether it is the cache's own, whose files are never flushed.
+    var isDisposable: Bool { catalog.item == .cacheIndex }
+
     /// The file as the last commit has it.
-    func file(named name: String) throws -> StoredFile? {
-        let record = try catalog.readLatest(orRemainsIf: { $0 != nil }, { try $0.files.record(named: name) })
+    func file(named name: String, laterParts: Int = .max) throws -> StoredFile? {
+        let record = try catalog.readLatest(
+            orRemainsIf: { $0 != nil }, { try $0.files.record(named: name, laterParts: laterParts) })
         return record.map { StoredFile(record: $0, store: self) }
     }
 
-    /// Finds a file for a read, which counts as a use of a cache file.
+    /// Those of the names that it has.
+    func namesInCatalog(among names: [String]) throws -> [String] {
+        try catalog.readLatest { tables in try names.filter { try tables.files.contains(.named($0)) } }
+    }
+
+    /// Finds a file for a read, which counts as a use of a cache file. Nil when there is none.
     ///
     /// `open` returns nil when the bytes are gone, as when someone has replaced the file since it was found.
-    func use<Result>(_ name: String, onlyInCache: Bool, open: (StoredFile) throws -> Result?) throws -> Result {
-        var goneID: String?
-        let storedName = name.inNFC
-        while let file = try file(named: storedName), file.record.isCache || !onlyInCache {
+    func use<Result>(_ name: String, onlyInCache: Bool, open: (StoredFile) throws -> Result?) throws -> Result? {
+        var goneVersion: String?
+        while let file = try file(named: name), file.record.isCache || !onlyInCache {
             let record = file.record
-            if record.isCache, record.id == goneID {
+            if record.isCache, record.version == goneVersion {
                 cacheUse.noteGone(name: record.name, id: record.id)
                 break
             }
-            if let result = try open(file) {
-                if record.isCache { cacheUse.noteRead(of: record.name) }
-                return result
+            do {
+                if let result = try open(file) {
+                    if record.isCache { cacheUse.noteRead(of: record.name) }
+                    return result
+                }
+            } catch let error as AtRestError where isDisposable && error.code == .damaged && error.item == .file(name) {
+                // A power cut has torn it, as far as anyone can tell.
+                try? Files.remove(folder[.cache, record.id])
+                cacheUse.noteGone(name: record.name, id: record.id)
+                throw Self.noSuchFile(name)
             }
-            goneID = record.id
+            goneVersion = record.version
         }
-        throw Self.noSuchFile(name)
+        return nil
     }
 
     /// For a reader whose key was wiped.
-    func reopenReader(named name: String, id: String, job: Job) throws -> DecryptingReader {
-        guard let file = try file(named: name), file.record.id == id, let opened = try file.openIfCurrent() else {
-            throw AtRestError(.notFound, "\(quoted(name)) was replaced, moved or deleted, and the lock wiped its key")
+    func reopenReader(named name: String, version: String, job: Job) throws -> DecryptingReader {
+        guard let file = try file(named: name), file.record.version == version, let opened = try file.openIfCurrent()
+        else {
+            throw AtRestError(
+                .notFound, "\(quoted(name)) was replaced, added to, moved or deleted, and the lock wiped its key")
         }
-        return try file.record.decrypting { try $0.reader(for: .opened(opened), job: job) }
+        return try opened.reader(job: job)
+    }
+
+    /// Up to `limit` files of the selection that come after `last`. Cache files that are gone leave room for the next ones.
+    func page(after last: String?, limit: Int, of selection: (_ after: String?) -> FileTable.Selection) throws
+        -> [VaultFileInfo]
+    {
+        var page: [VaultFileInfo] = []
+        var last = last
+        while page.count < limit {
+            let wanted = selection(last)
+            let room = limit - page.count
+            var isAtEnd = false
+            page += try present { files in
+                let listed = try files.infos(wanted, limit: room)
+                isAtEnd = listed.count < room
+                last = listed.last?.name
+                return listed
+            }
+            if isAtEnd { break }
+        }
+        return page
     }
 
     /// What `query` lists, less the cache files that are gone, which the next write prunes.

@@ -48,10 +48,11 @@ extension NewFile {
     static let sampleSize: Int = 4096
 
     init(_ stream: StoredStream, in slot: FileSlot, type: FileType) {
-        let record = FileRecord(
-            name: slot.name, id: slot.id, key: stream.key.serialized.insecureExport(), context: stream.context,
-            header: stream.header, storedSize: stream.size, isCache: slot.isCache)
-        self.init(record: record, size: stream.plaintextSize, type: type)
+        let size = stream.plaintextSize
+        let part = FilePart(
+            id: slot.id, key: stream.key.serialized.insecureExport(), context: stream.context, header: stream.header,
+            storedSize: stream.size, range: 0..<size)
+        self.init(record: FileRecord(name: slot.name, isCache: slot.isCache, size: size, parts: [part]), type: type)
     }
 
     /// Authenticates all of a Tink file that someone else wrote, under the first of the keys that fits.
@@ -74,19 +75,21 @@ extension NewFile {
 }
 
 extension FileTable {
-    /// Puts a file in the place of any of the same name, and returns whether there was one.
-    @discardableResult
-    func save(_ file: NewFile) throws -> Bool {
+    /// Puts a file in the place of any of the same name.
+    func save(_ file: NewFile) throws {
         if file.record.isCache { try requireNoKeptFile(named: file.record.name) }
-        let replacedCount = try delete(.named(file.record.name))
+        try delete(.named(file.record.name))
         try insert(file)
-        return replacedCount > 0
     }
 
     /// The cache does not see such a file, and would destroy it unawares.
     func requireNoKeptFile(named name: String) throws {
         guard try containsKeptFile(named: name) else { return }
-        throw AtRestError(
+        throw Self.isNotInCache(name)
+    }
+
+    static func isNotInCache(_ name: String) -> AtRestError {
+        AtRestError(
             .alreadyExists, "\(quoted(name)) is not a cache file, so one cannot replace it", hint: "delete it first")
     }
 }

@@ -4,10 +4,18 @@ import Foundation
 final class NewFileSink: ByteSink {
     typealias Completion = (_ header: Data, _ size: Int64) throws -> Void
 
+    enum Durability {
+        /// It has a barrier of its own.
+        case own
+        /// The caller syncs the volume.
+        case withVolume
+        case none
+    }
+
     private static let name: String = "a file in the vault"
 
     private let path: String
-    private let syncs: Bool
+    private let durability: Durability
     private let staysOpen: Bool
     private let job: Job
     private let completion: Completion
@@ -15,11 +23,11 @@ final class NewFileSink: ByteSink {
     private var header: Data?
     private var size: Int64 = 0
 
-    /// Unless it `syncs`, the caller syncs the volume. Unless it `staysOpen`, it has a descriptor only while it writes,
+    /// Unless it `staysOpen`, it has a descriptor only while it writes,
     /// so that any number of writers can be waiting for their next piece.
-    init(path: String, syncs: Bool, staysOpen: Bool, job: Job, completion: @escaping Completion) throws {
+    init(path: String, durability: Durability, staysOpen: Bool, job: Job, completion: @escaping Completion) throws {
         self.path = path
-        self.syncs = syncs
+        self.durability = durability
         self.staysOpen = staysOpen
         self.job = job
         self.completion = completion
@@ -45,13 +53,12 @@ final class NewFileSink: ByteSink {
     }
 
     func finish() throws {
-        let file = try open()
-        if syncs {
-            try file.sync()
-            try file.close()
-        } else {
-            try file.closeBeforeVolumeSync()
+        switch durability {
+        case .own: try open().sync(as: .barrier)
+        case .withVolume: try open().closeBeforeVolumeSync()
+        case .none: break
         }
+        try file.take()?.close()
         try completion(header ?? Data(), size)
     }
 

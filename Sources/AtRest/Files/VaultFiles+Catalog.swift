@@ -3,12 +3,12 @@ import Foundation
 extension VaultFiles {
     /// What is known of a file, or nil when there is none of that name.
     public func info(named name: String) throws -> VaultFileInfo? {
-        try store.present { try $0.infos(scoped(.named(name.inNFC))) }.first
+        try infos(.named(name.inNFC)).first
     }
 
     /// The files whose names start with `prefix`, in the order of their names' bytes.
     public func list(prefix: String = "") throws -> [VaultFileInfo] {
-        try store.present { try $0.infos(scoped(.prefixed(prefix.inNFC))) }
+        try infos(.prefixed(prefix.inNFC))
     }
 
     /// One page of ``list(prefix:)``: up to `limit` files whose names come after `last`. A shorter page is the last one.
@@ -16,28 +16,16 @@ extension VaultFiles {
     /// Each page is of one moment of its own. A `limit` below 1 throws `invalidArgument`.
     public func list(prefix: String = "", after last: String? = nil, limit: Int) throws -> [VaultFileInfo] {
         guard limit > 0 else { throw AtRestError(.invalidArgument, "a page must have room for at least one file") }
-        var page: [VaultFileInfo] = []
-        var last = last?.inNFC
-        // Cache files that are gone leave room, which the next ones fill.
-        while page.count < limit {
-            let selection = scoped(.prefixed(prefix.inNFC, after: last))
-            let room = limit - page.count
-            var isAtEnd = false
-            page += try store.present { files in
-                let listed = try files.infos(selection, limit: room)
-                isAtEnd = listed.count < room
-                last = listed.last?.name
-                return listed
-            }
-            if isAtEnd { break }
+        let both = try stores.merging(by: \.name) { store in
+            try store.page(after: last?.inNFC, limit: limit) { scoped(.prefixed(prefix.inNFC, after: $0)) }
         }
-        return page
+        return Array(both.prefix(limit))
     }
 
     /// The plaintext bytes in the files whose names start with `prefix`.
     public func totalSize(prefix: String = "") throws -> Int64 {
         let selection = FileTable.Selection.prefixed(prefix.inNFC)
-        let cacheSizes = try store.present { try $0.sizes(selection.inCache) }
+        let cacheSizes = try stores.cacheSizes(selection)
         let keptSize = isCache ? 0 : try store.catalog.readLatest { try $0.files.keptSize(selection) }
         return keptSize + cacheSizes.reduce(0, +)
     }
@@ -48,34 +36,59 @@ extension VaultFiles {
     public func move(named name: String, to newName: String, replacing: Bool = false) throws {
         let name = try name.asStoredName(limits: nil)
         let newName = try newName.asStoredName(limits: store.limits)
-        try store.pruneIfGone(newName)
+        let taken = AtRestError(.alreadyExists, "the vault already has a file \(quoted(newName))")
+        try stores.deleteHidden(among: [name])
         // A cache file that is gone must not replace one that is there.
         guard try info(named: name) != nil else { throw FileStore.noSuchFile(name) }
-        try store.changeFiles { files in
-            if try isCache || files.contains(.named(name).inCache) { try files.requireNoKeptFile(named: newName) }
-            if name != newName, try files.delete(.named(newName)) > 0, !replacing {
-                throw AtRestError(.alreadyExists, "the vault already has a file \(quoted(newName))")
+        func rename(in store: FileStore) throws {
+            try store.pruneIfGone(newName)
+            try store.changeFiles { files in
+                if try isCache || files.contains(.named(name).inCache) { try files.requireNoKeptFile(named: newName) }
+                if name != newName, try files.delete(.named(newName)) > 0, !replacing { throw taken }
+                guard try files.rename(scoped(.named(name)), to: newName) else { throw FileStore.noSuchFile(name) }
             }
-            guard try files.rename(scoped(.named(name)), to: newName) else { throw FileStore.noSuchFile(name) }
         }
+        if try stores.isInIndex(name) {
+            if !replacing, try !store.present({ try $0.sizes(.named(newName).inCache) }).isEmpty { throw taken }
+            try stores.makeWayForCache([newName])
+            guard try stores.index.use(rename) != nil else { throw FileStore.noSuchFile(name) }
+        } else {
+            if !replacing, try stores.isInIndex(newName) { throw taken }
+            try rename(in: store)
+        }
+        try? stores.deleteHidden(among: [newName])
     }
 
     /// Deletes a file and its key. Throws `notFound` when there is none.
     public func delete(named name: String) throws { try delete(named: [name]) }
 
-    /// Deletes all of the files in one commit, or none if one of them is not there.
+    /// Deletes all of the files, or none if one of them is not there. Those that are kept go in one commit.
     public func delete(named names: [String]) throws {
         let names = Set(names.map(\.inNFC)).sorted()
-        try store.delete { files in
-            for name in names where try !files.contains(scoped(.named(name))) { throw FileStore.noSuchFile(name) }
-            return names.map { scoped(.named($0)) }
+        try stores.deleteHidden(among: names)
+        let cached = Set(try stores.namesInIndex(among: names))
+        let others = names.filter { !cached.contains($0) }
+        if !others.isEmpty || cached.isEmpty {
+            try store.delete { files in
+                for name in others where try !files.contains(scoped(.named(name))) { throw FileStore.noSuchFile(name) }
+                return others.map { scoped(.named($0)) }
+            }
         }
+        guard !others.isEmpty else { return try stores.deleteFromIndex(Array(cached)) }
+        try AtRestError.completingChange { try stores.deleteFromIndex(Array(cached)) }
     }
 
-    /// Deletes, in one commit, the files whose names start with `prefix`, and returns how many there were.
+    /// Deletes the files whose names start with `prefix`, and returns how many there were. Those that are kept go in one
+    /// commit.
     @discardableResult
     public func deleteAll(prefix: String) throws -> Int {
-        try store.delete { _ in [scoped(.prefixed(prefix.inNFC))] }
+        let selection = scoped(.prefixed(prefix.inNFC))
+        let cachedCount = try stores.index.use { try $0.delete { _ in [selection] } } ?? 0
+        return try cachedCount + store.delete { _ in [selection] }
+    }
+
+    private func infos(_ selection: FileTable.Selection) throws -> [VaultFileInfo] {
+        try stores.merging(by: \.name) { store in try store.present { try $0.infos(scoped(selection)) } }
     }
 
     func scoped(_ selection: FileTable.Selection) -> FileTable.Selection {

@@ -91,7 +91,9 @@ extension VaultFiles {
                 let output = ByteOutput.sink { try Self.newFile(for: file, below: root, job: $0) }
                 try read(named: file.name, to: output, range: 0..<Int64.max, job: Job(parent: job))
             } catch let error as AtRestError where error.code != .cancelled && !error.isRetryable {
-                report.failures[file.name] = error
+                // A cache file that turns out to be torn or gone is simply not there.
+                let isMiss = error.code == .notFound && error.underlyingError == nil && file.isCache
+                if !isMiss { report.failures[file.name] = error }
             }
             try job.advance(by: Int(clamping: file.size))
         }
@@ -103,7 +105,7 @@ extension VaultFiles {
         let everything = scoped(.prefixed(""))
         do {
             if let damage = try store.catalog.readLatest({ try $0.divergence() }) { throw damage }
-            return try store.present { try $0.outlines(everything) }
+            return try stores.merging(by: \.name) { store in try store.present { try $0.outlines(everything) } }
         } catch let error as AtRestError where error.item == .catalog {
             report.failures[VaultPart.store.rawValue] = error
             return try store.catalog.readWhatIsLeft { try $0.files.outlines(everything) }.map(\.value)

@@ -21,14 +21,26 @@ extension VaultFiles {
         names: [String], dated dating: Dating = .now, job: Job, input: @escaping @Sendable (_ index: Int) -> ByteInput
     ) throws {
         guard !names.isEmpty else { return }
-        try FileCommit.perform(names: names, isCache: isCache, in: store, job: job) { commit in
-            try job.supervised(by: store.lifecycle).begin(total: nil)
-            let progress = NSLock()
-            try job.forEach(upTo: names.count) { index in
-                let size = try commit.write(input(index), at: index, dated: dating, job: Job(parent: job))
+        try FileCommit.perform(names: names, into: self, job: job) { commit in
+            try commit.writeAll(
+                count: names.count, dated: dating, job: job.supervised(by: store.lifecycle), input: input)
+        }
+    }
+}
+
+extension FileCommit {
+    /// Writes every file, several at a time when they are many.
+    func writeAll(
+        count: Int, dated dating: Dating = .now, job: Job, input: @escaping @Sendable (_ index: Int) -> ByteInput
+    ) throws {
+        try job.begin(total: nil)
+        let progress = NSLock()
+        try ParkedDescriptors.closingInBatches {
+            try job.forEach(upTo: count) { index in
+                let size = try self.write(input(index), at: index, dated: dating, job: Job(parent: job))
                 try progress.withLock { try job.advance(by: Int(clamping: size)) }
             }
-            try job.end()
         }
+        try job.end()
     }
 }

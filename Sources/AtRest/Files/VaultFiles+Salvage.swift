@@ -26,7 +26,7 @@ extension VaultFiles {
         -> FileSalvageReport
     {
         try refuseInsideVault(output)
-        return try store.use(name, onlyInCache: isCache) { file in
+        return try stores.use(name, onlyInCache: isCache) { file in
             try file.salvageIfCurrent(to: output, range: range, job: job.supervised(by: store.lifecycle))
         }
     }

@@ -2,11 +2,14 @@ import Foundation
 
 /// A vault's files. Each has a random key of its own, and its name and type are only in the encrypted catalog.
 ///
-/// A name is any text; slashes are only a convention. A write replaces the file of that name, whole and durably.
+/// A name is any text; slashes are only a convention. A write replaces the file of that name, whole and durably. In the cache
+/// it is not flushed, so a power cut can lose it.
 public struct VaultFiles: Sendable {
-    let store: FileStore
+    let stores: FileStores
     /// It then writes cache files, and sees no others.
     let isCache: Bool
+
+    var store: FileStore { stores.main }
 
     /// Stores bytes from memory.
     public func write(_ data: Data, named name: String) throws { try write(.data(data), named: name) }
@@ -47,12 +50,14 @@ public struct VaultFiles: Sendable {
         _ body: (EncryptingWriter) async throws -> Result
     ) async throws -> Result {
         try await EncryptingWriter.lend(to: body) {
-            try await Job.run(in: store.writeLane) { try makeWriter(named: name, job: $0) }
+            try await Job.run(in: store.writeLane) { _ in try makeWriter(named: name) }
         }
     }
 
     /// A writer for pieces that arrive in callbacks. The file appears at its `finish()`.
-    public func makeWriter(named name: String) throws -> EncryptingWriter { try makeWriter(named: name, job: Job()) }
+    public func makeWriter(named name: String) throws -> EncryptingWriter {
+        try FileCommit(names: [name], kind: isCache ? .cache : .kept, in: stores).makeWriter()
+    }
 
     /// Takes in a Tink file as it is, after authenticating all of it. The vault keeps only the key that opens it.
     public func adopt(
@@ -101,21 +106,21 @@ public struct VaultFiles: Sendable {
 
     /// Opens a file for reading at any offset. The reader keeps this content when the file is replaced or deleted.
     public func reader(named name: String) throws -> DecryptingReader {
-        let (record, file) = try open(name)
-        let reader = try record.decrypting { decryptor in
+        try stores.use(name, onlyInCache: isCache) { file in
             // The reader keeps the store, and so the vault, for as long as it lives.
-            try decryptor.reader(for: .opened(file), job: Job(), item: .file(record.name)) { [store] in
+            let reader = try file.openIfCurrent()?.reader(job: Job()) { [store = file.store] in
                 try store.lifecycle.admitReader()
             }
+            if let reader { store.lifecycle.register(reader, of: file.store, record: file.record) }
+            return reader
         }
-        store.lifecycle.register(reader, of: store, record: record)
-        return reader
     }
 
     func read(named name: String, to output: ByteOutput, range: Range<Int64>, job: Job) throws {
         try refuseInsideVault(output)
-        let (record, file) = try open(name)
-        try record.decrypt(file, to: output, range: range, job: job.supervised(by: store.lifecycle))
+        try stores.use(name, onlyInCache: isCache) { file in
+            try file.openIfCurrent()?.decrypt(to: output, range: range, job: job.supervised(by: store.lifecycle))
+        }
     }
 
     func refuseInsideVault(_ output: ByteOutput) throws {
@@ -124,32 +129,19 @@ public struct VaultFiles: Sendable {
         try store.folder.refusePlaintext(at: path)
     }
 
-    private func makeWriter(named name: String, job: Job) throws -> EncryptingWriter {
-        let writer = try FileCommit(names: [name], isCache: isCache, in: store, job: job).makeWriter()
-        store.lifecycle.register(writer)
-        return writer
-    }
-
     private func read(named name: String, job: @autoclosure () -> Job) throws -> Data {
-        try store.use(name, onlyInCache: isCache) { try $0.readIfCurrent(job: job().supervised(by: store.lifecycle)) }
+        try stores.use(name, onlyInCache: isCache) { try $0.readIfCurrent(job: job().supervised(by: store.lifecycle)) }
     }
 
     private func write(_ input: ByteInput, named name: String, dated dating: Dating = .now, job: Job) throws {
-        try FileCommit.perform(names: [name], isCache: isCache, in: store, job: job) { commit in
+        try FileCommit.perform(names: [name], into: self, job: job) { commit in
             try commit.write(input, at: 0, dated: dating, job: job.supervised(by: store.lifecycle))
         }
     }
 
     private func adopt(_ input: ByteInput, named name: String, keyset: TinkKeyset, context: Data, job: Job) throws {
-        try FileCommit.perform(names: [name], isCache: isCache, in: store, job: job) { commit in
+        try FileCommit.perform(names: [name], into: self, job: job) { commit in
             try commit.adopt(input, keyset: keyset, context: context, job: job.supervised(by: store.lifecycle))
-        }
-    }
-
-    private func open(_ name: String) throws -> (record: FileRecord, file: OpenFile) {
-        try store.use(name, onlyInCache: isCache) { stored in
-            guard let file = try stored.openIfCurrent() else { return nil }
-            return (stored.record, file)
         }
     }
 }

@@ -113,8 +113,8 @@ final class Drain {
         var file = try NewFile(verifying: slot, keys: keys, hint: hint, context: context, job: Job(parent: job))
         file.metadata = envelope.metadata
         try SystemCalls.protect(item.destination, like: store.folder[.files])
-        try OpenFile(item.destination, .read).sync()
-        try Folders.sync(store.folder[.files])
+        try OpenFile(item.destination, .read).sync(as: .barrier)
+        try Folders.sync(store.folder[.files], as: .barrier)
         return file
     }
 
@@ -136,7 +136,9 @@ final class Drain {
                 return nil
             }
             var file = file
-            file.record.name = try Self.freeName(like: file.record.name, in: tables.files)
+            file.record.name = try Self.freeName(like: file.record.name) { name in
+                try tables.files.contains(.named(name)) || inbox.stores.isInIndex(name)
+            }
             try tables.files.save(file)
             return file.record.name
         }
@@ -203,20 +205,20 @@ final class Drain {
     }
 
     /// "talk.mp4" becomes "talk (2).mp4".
-    private static func freeName(like name: String, in files: FileTable) throws -> String {
+    private static func freeName(like name: String, isTaken: (String) throws -> Bool) throws -> String {
         let last = name.lastIndex(of: "/").map(name.index(after:)) ?? name.startIndex
         let dot = name[last...].dropFirst().lastIndex(of: ".") ?? name.endIndex
         func candidate(_ number: Int) -> String { number == 1 ? name : "\(name[..<dot]) (\(number))\(name[dot...])" }
         // Long strides find a free number, and halving them one that follows a taken one, however many those are.
         var taken = 0
         var free = 1
-        while try files.contains(.named(candidate(free))) {
+        while try isTaken(candidate(free)) {
             taken = free
             free += min(max(1, free / 4), 1 << 20)
         }
         while free - taken > 1 {
             let middle = (taken + free) / 2
-            if try files.contains(.named(candidate(middle))) { taken = middle } else { free = middle }
+            if try isTaken(candidate(middle)) { taken = middle } else { free = middle }
         }
         return candidate(free)
     }

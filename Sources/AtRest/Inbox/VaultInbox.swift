@@ -38,7 +38,7 @@ public struct VaultInbox: Sendable {
         public internal(set) var waiting: [EncryptedDownload] = []
     }
 
-    let store: FileStore
+    let stores: FileStores
     let keys: InboxKeys
     /// Whether a drain removes what a killed drop has left.
     let removesLeftovers: Bool
@@ -82,6 +82,8 @@ public struct VaultInbox: Sendable {
         try store.lifecycle.admit()
         try Folders.removeTree(rejected)
     }
+
+    var store: FileStore { stores.main }
 
     private var rejected: String { store.folder[.inbox, InboxItem.rejectedFolderName] }
 }

@@ -62,8 +62,10 @@ extension Vault {
 
     /// Once the change has taken effect this returns, whatever becomes of the re-encryption.
     func apply(_ change: KeyChange, job: Job = Job()) throws {
-        try change.apply(to: keys)
-        if change.rotates { try? reencryption.finish(job: job) }
+        try Flush.combining(in: folder.path) {
+            try change.apply(to: keys)
+            if change.rotates { try? reencryption.finish(job: job) }
+        }
     }
 
     private func enroll(_ protector: Protector) throws -> Enrollment {

@@ -41,7 +41,7 @@ extension VaultKeys {
     /// For a backup.
     func copyFiles(to other: VaultFolder) throws {
         try whileUnchanging {
-            try NewKeyFiles(for: current(), keeping: manifestToRewrite(), in: other).moveAllIntoPlace()
+            try NewKeyFiles(for: current(), keeping: manifestToRewrite(), in: other).renameAll()
         }
     }
 

@@ -1,6 +1,7 @@
 /// What errors and reports call the things in a vault.
 extension AtRestError.Item {
     static let catalog = Self(.catalog, named: VaultPart.store.rawValue)
+    static let cacheIndex = Self.path("cache/" + CacheIndex.fileName)
 
     static func keyFile(_ part: VaultPart) -> Self { Self(.keyFile, named: part.rawValue) }
     static func file(_ name: String) -> Self { Self(.file, named: name) }

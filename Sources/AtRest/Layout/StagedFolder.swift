@@ -11,7 +11,9 @@ final class StagedFolder {
     init(becoming destination: String) throws {
         self.destination = destination
         name = try DraftName(for: destination)
-        try Folders.make(path)
+        try Folders.make(FilePaths.folder(of: path))
+        // Its name need not be durable, since it gets another.
+        try Files.attempt("create \(quoted(path))") { try Files.system.makeFolder(path) }
     }
 
     deinit {
@@ -20,7 +22,7 @@ final class StagedFolder {
 
     /// Throws `alreadyExists` when someone else's folder got there first.
     func commit() throws {
-        try Folders.sync(path)
+        try Folders.sync(path, as: .barrier)
         try SignalCleanup.checkForSignal()
         // A rename replaces a folder only when that is empty.
         if try Folders.names(in: destination) == [Folders.finderFile] {

@@ -26,7 +26,7 @@ extension Vault {
             // The folder first, so that a file that is being added has the class either way.
             try SystemCalls.protect(folder[part], with: protection)
             for name in try Folders.names(in: folder[part]) {
-                if part == .databases {
+                if part == .databases || name.hasPrefix(CacheIndex.fileName) {
                     try SystemCalls.protectDatabaseFile(folder[part, name], like: folder[part])
                 } else {
                     try SystemCalls.protect(folder[part, name], with: protection)

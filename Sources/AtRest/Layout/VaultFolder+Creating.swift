@@ -45,9 +45,10 @@ extension VaultFolder {
         let entries = unlocked.keyring.members.map(\.entry)
         var manifest = Manifest(vaultID: unlocked.keyring.vaultID)
         try manifest.noteOrigin(of: entries, in: self)
-        try NewKeyFiles(for: unlocked, keeping: manifest, in: self).moveAllIntoPlace()
+        try NewKeyFiles(for: unlocked, keeping: manifest, in: self).renameAll()
         let lifecycle = VaultLifecycle(of: unlocked.keyring.vaultID, allowsThreads: true)
         let keys = VaultKeys(unlocked, in: self, lifecycle: lifecycle, limits: limits)
         try Catalog.create(Catalog.file(in: self, keys: keys))
+        try JournalKeeper.createEmpty(at: self[.storeJournal])
     }
 }

@@ -25,7 +25,9 @@ extension VaultFolder {
             return try Files.status(of: self[part, name])?.size == 0
                 || Self.type(ofFile: self[part, database]) == .encryptedDatabase
         case .inbox: return name == InboxItem.rejectedFolderName || InboxItem.id(ofFile: name) != nil
-        default: return name == PlaintextCopy.folderName || Data(hexDigits: name)?.count == 16
+        default:
+            return name == PlaintextCopy.folderName || name.hasPrefix(CacheIndex.fileName)
+                || Data(hexDigits: name)?.count == 16
         }
     }
 

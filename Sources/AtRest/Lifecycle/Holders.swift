@@ -22,6 +22,14 @@ extension VaultLifecycle {
         }
     }
 
+    /// What could not be saved in time waits out a suspension, but is not kept past a lock.
+    func register(_ unsaved: UnsavedPreferences) {
+        register(unsaved) { unsaved, interruption in
+            if interruption.withdrawsKeys { unsaved.remove(unsaved.entries, failure: interruption.error) }
+            return true
+        }
+    }
+
     /// Names are secrets too.
     func register(_ use: CacheUse) {
         register(use) { use, interruption in
@@ -44,11 +52,11 @@ extension VaultLifecycle {
     /// A reader loses its key, and gets it back from the catalog once the vault is unlocked.
     func register(_ reader: DecryptingReader, of store: FileStore, record: FileRecord) {
         let name = record.name
-        let id = record.id
+        let version = record.version
         // Weak, or the vault would keep itself, and its keys, for good.
         register(reader) { [weak store] reader, interruption in
             guard interruption.withdrawsKeys, let store else { return true }
-            reader.forgetKey { job in try store.reopenReader(named: name, id: id, job: job) }
+            reader.forgetKey { job in try store.reopenReader(named: name, version: version, job: job) }
             return true
         }
     }

@@ -4,7 +4,12 @@ extension Vault {
 
     /// Wipes the keys, and stops what is under way. Files, preferences, readers and databases then throw
     /// `keyUnavailable` until it is unlocked, and unfinished writers are discarded.
-    public func lock() { lifecycle.enter(.locked, wiping: keys) }
+    ///
+    /// It first saves the preferences that `setSoon` has taken. Those that it cannot save within a second are lost.
+    public func lock() {
+        _ = preferences.saveBeforeInterruption()
+        lifecycle.enter(.locked, wiping: keys)
+    }
 
     /// Makes the vault and its handles usable again.
     public func unlock(using protectors: [Protector]) throws {
@@ -26,13 +31,20 @@ extension Vault {
     /// Interrupts what is under way and releases every lock on the vault's files, which iOS kills a suspended app for
     /// holding. Calls then throw `suspended` until ``resume()``. A call that has returned stays done.
     ///
-    /// - Returns: False when a lock is still held after two seconds, as by a write transaction that the app keeps open.
+    /// It first saves the preferences that `setSoon` has taken. Those that it cannot save within a second wait for `resume()`.
+    ///
+    /// - Returns: False when such a preference is still unsaved, or when a lock is still held after two seconds, as by a
+    ///   write transaction that the app keeps open.
     @discardableResult
-    public func suspend() -> Bool { lifecycle.enter(.suspended) }
+    public func suspend() -> Bool {
+        let isAllSaved = preferences.saveBeforeInterruption()
+        return lifecycle.enter(.suspended) && isAllSaved
+    }
 
     /// Lets work start again. What was interrupted has to be called again.
     public func resume() {
         lifecycle.leave(.suspended)
+        preferences.saveLater()
         preferences.watcher.wakeAll()
         resumeReencryption()
     }

@@ -74,7 +74,9 @@ extension VaultReport.Problem {
 
     /// For a file or a database that the catalog does not list.
     init(withoutKeyAt path: String) {
-        let message = "the catalog has no key for it, so the catalog is damaged, or is an older copy"
+        let message =
+            "the catalog has no key for it, so the catalog is damaged, or is an older copy; "
+            + "if no file is missing, it is only what an unfinished write has left, and can be deleted"
         self.init(.path(path), .damage(.keyLost, message), remedy: .restoreVault)
     }
 

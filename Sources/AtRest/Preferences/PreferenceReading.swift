@@ -5,6 +5,10 @@ struct PreferenceReading: Sendable {
     /// The value stands for as long as the catalog's change counter is this.
     var counter: UInt32?
 
+    init(unsaved value: StoredPreference?) {
+        self.value = value
+    }
+
     init(of name: String, in tables: Tables) throws {
         value = try tables.preferences.value(named: name)
         counter = try tables.changeCounter()

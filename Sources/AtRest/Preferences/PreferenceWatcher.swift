@@ -54,6 +54,8 @@ final class PreferenceWatcher: Sendable {
     /// For a change that this vault has made.
     func wake(names: Set<String>) { wake { names.contains($0.name) } }
 
+    func wake(name: String) { wake { $0.name == name } }
+
     /// For a change of the vault's state.
     func wakeAll() {
         state.withValue { state in

@@ -1,13 +1,15 @@
 import Foundation
 
-/// A vault's preferences. Names are as secret as values, and every change is durable when its call returns.
+/// A vault's preferences. Names are as secret as values, and every change but that of `setSoon` is durable when its
+/// call returns.
 ///
 /// A read sees what any process has committed. A value that cannot be read is an error, never the default.
 public struct VaultPreferences: Sendable {
     let limits: Limits
     let watcher: PreferenceWatcher
-    private let lifecycle: VaultLifecycle
-    private let catalog: Catalog
+    let lifecycle: VaultLifecycle
+    let catalog: Catalog
+    let unsaved = UnsavedPreferences()
     private let cache = PreferenceCache()
 
     init(catalog: Catalog, lifecycle: VaultLifecycle, limits: Limits) {
@@ -16,10 +18,15 @@ public struct VaultPreferences: Sendable {
         watcher = PreferenceWatcher(catalog: catalog, lifecycle: lifecycle)
         self.lifecycle = lifecycle
         lifecycle.register(cache, and: watcher)
+        lifecycle.register(unsaved)
     }
 
     /// A preference's value, or nil when it is not set.
     public func value<Value>(for key: VaultPreferenceKey<Value>) throws -> Value? {
+        if let entry = unsaved.entry(named: key.name) {
+            try lifecycle.check()
+            return try entry.encode()?.decoded(as: Value.self, named: key.name)
+        }
         if let counter = try catalog.changeCounter(), let cached = cache.value(for: key, counter: counter) {
             return cached
         }
@@ -83,7 +90,12 @@ public struct VaultPreferences: Sendable {
 
     /// The names that are set, in the order of their bytes.
     public func names() throws -> [String] {
-        try catalog.readLatest { try $0.preferences.names() }
+        // First, since one may be saved in between.
+        let entries = unsaved.entries
+        let saved = try catalog.readLatest { try $0.preferences.names() }
+        guard !entries.isEmpty else { return saved }
+        let added = try entries.filter { try $0.value.encode() != nil }.keys
+        return (saved.filter { entries[$0] == nil } + added).sorted { $0.utf8.lexicographicallyPrecedes($1.utf8) }
     }
 
     /// Deletes a preference. Throws `notFound` when it is not set, which setting it to nil does not.
@@ -125,7 +137,11 @@ public struct VaultPreferences: Sendable {
     func stored(_ name: String) throws -> StoredPreference? { try reading(name).value }
 
     func reading(_ name: String) throws -> PreferenceReading {
-        try catalog.readLatest(orRemainsIf: { $0.value != nil }, { try PreferenceReading(of: name, in: $0) })
+        if let entry = unsaved.entry(named: name) {
+            try lifecycle.check()
+            return PreferenceReading(unsaved: try entry.encode())
+        }
+        return try catalog.readLatest(orRemainsIf: { $0.value != nil }, { try PreferenceReading(of: name, in: $0) })
     }
 
     /// Nil deletes it.
@@ -144,16 +160,33 @@ public struct VaultPreferences: Sendable {
     func writing<Result>(to names: Set<String>, onlyDeletes: Bool = false, _ body: (Tables) throws -> Result) throws
         -> Result
     {
-        defer {
-            cache.forget(names: names)
-            watcher.wake(names: names)
-        }
-        return try onlyDeletes ? catalog.delete(body) : catalog.write(body)
+        try changing(names) { try onlyDeletes ? catalog.delete(body) : catalog.write(body) }
+    }
+
+    /// Runs a commit that changes the preferences of these names, which are in NFC.
+    func changing<Result>(_ names: Set<String>, _ commit: () throws -> Result) throws -> Result {
+        // Those come first, and must not be saved over this change.
+        if names.contains(where: { unsaved.entry(named: $0) != nil }) { try saveUnsaved(job: nil) }
+        defer { announceChange(of: names) }
+        return try commit()
+    }
+
+    func announceChange(of names: Set<String>) {
+        cache.forget(names: names)
+        watcher.wake(names: names)
+    }
+
+    /// Throws what storing it would.
+    func checked(_ value: StoredPreference?, named name: String) throws -> StoredPreference? {
+        _ = try name.asStoredName(limits: value == nil ? nil : limits)
+        try checkSize(value?.bytes.count ?? 0)
+        return value
     }
 
     private func store(_ value: StoredPreference?, named name: String) throws {
         let name = try name.asStoredName(limits: value == nil ? nil : limits)
-        try writing(to: [name], onlyDeletes: value == nil) { try store(value, named: name, in: $0.preferences) }
+        func change(_ tables: Tables) throws { try store(value, named: name, in: tables.preferences) }
+        try changing([name]) { try value == nil ? catalog.delete(change) : catalog.writeTogether(change) }
     }
 
     private func checkSize(_ size: Int) throws {

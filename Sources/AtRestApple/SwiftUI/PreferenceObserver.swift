@@ -10,9 +10,6 @@ final class PreferenceObserver<Value: Sendable> {
 
     private let willChange: () -> Void
     private var follower: Task<Void, Never>?
-    private var isWriting: Bool = false
-    /// Only the newest, so that a slider costs a few commits and not one for each step.
-    private var unwritten: Value?
 
     init(_ source: PreferenceSource<Value>, willChange: @escaping () -> Void) {
         self.source = source
@@ -33,28 +30,17 @@ final class PreferenceObserver<Value: Sendable> {
         willChange()
         if case .available = state { state = .available(value) }
         writeError = nil
-        unwritten = .some(value)
-        guard !isWriting else { return }
-        isWriting = true
-        // It holds on to self, so that the change is stored even if the view goes away.
-        Task { await self.writeAll() }
+        do {
+            try source.write(value) { [weak self] error in Task { @MainActor in self?.showFailure(error) } }
+        } catch {
+            writeError = Self.ours(error)
+        }
+        follow()
     }
 
-    private func writeAll() async {
-        while let value = unwritten {
-            unwritten = nil
-            let write = source.write
-            do {
-                try await Job.run { _ in try write(value) }
-            } catch {
-                // A newer value replaces this one, and has an outcome of its own.
-                guard unwritten == nil else { continue }
-                willChange()
-                writeError = Self.ours(error)
-            }
-        }
-        isWriting = false
-        follow()
+    private func showFailure(_ error: AtRestError) {
+        willChange()
+        writeError = error
     }
 
     private func follow() {

@@ -37,7 +37,7 @@ public struct VaultPreference<Value: Sendable>: DynamicProperty {
     /// Why the last change was not stored. The next change clears it.
     public var writeError: AtRestError? { observer.writeError }
 
-    /// Stores a value in the background, also over one that cannot be read. A failure shows in ``writeError``.
+    /// Stores a value as `setSoon` does, also over one that cannot be read. A failure shows in ``writeError``.
     public func set(_ value: Value) { observer.set(value) }
 
     private var observer: PreferenceObserver<Value> { slot.observer(of: source) }

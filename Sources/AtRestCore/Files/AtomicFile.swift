@@ -40,10 +40,14 @@ package final class AtomicFile {
             try Files.attempt("create \(file.name)") { try file.system.link(file.descriptor, to: temporary.path) }
         }
         // Sync before renaming, or a power cut can leave the new name on an empty file.
-        try file.sync()
+        // Elsewhere, a barrier might not cover the link count.
+        try file.sync(as: file.system.hasCheapBarriers ? .barrier : .full)
         try file.close()
     }
 
     /// The second half.
     package func moveIntoPlace() throws { try temporary.move(to: path, replacing: replacing, named: file.name) }
+
+    /// The same, for a folder that is synced later anyway.
+    package func rename() throws { try temporary.rename(to: path, replacing: replacing, named: file.name) }
 }

@@ -16,6 +16,10 @@ package protocol FileSystem: Sendable {
     func setModificationDate(_ date: Date, of descriptor: Int32) throws
     /// Returns once the file or folder is on the storage medium.
     func sync(_ descriptor: Int32) throws
+    /// Puts the writes to the file or folder before all later ones. Use a `Flush` to choose between these two.
+    func barrier(_ descriptor: Int32) throws
+    /// False where a barrier is a full flush too.
+    var hasCheapBarriers: Bool { get }
     func advise(_ descriptor: Int32, _ advice: FileAdvice)
     func status(_ descriptor: Int32) throws -> FileStatus
     func status(_ path: String, followingLinks: Bool) throws -> FileStatus
@@ -45,7 +49,11 @@ package protocol FileSystem: Sendable {
 
 package typealias FolderEntry = (name: String, kind: FileStatus.Kind)
 
-package enum SQLiteCall: Sendable { case read, write, truncate, sync }
+package enum SQLiteCall: Sendable {
+    case read, write, truncate, sync
+    /// It only hands the file to the drive, for a barrier that follows.
+    case syncToDrive
+}
 
 package enum OpenMode: Sendable {
     case read
@@ -140,7 +148,7 @@ package enum Files {
     }
 
     /// Makes the names in a folder durable.
-    static func syncFolder(_ path: String, with system: any FileSystem = system) throws {
+    static func syncFolder(_ path: String, as flush: Flush = .full, with system: any FileSystem = system) throws {
         let folder: Int32
         do {
             folder = try system.open(path, .folder)
@@ -150,7 +158,7 @@ package enum Files {
         }
         defer { try? system.close(folder) }
         do {
-            try system.sync(folder)
+            try system.sync(folder, as: flush)
         } catch let error as POSIXError where error.code == .EINVAL {
             // Some file systems cannot sync a folder.
         }

@@ -15,8 +15,8 @@ package enum Folders {
         try sync(parent)
     }
 
-    package static func sync(_ path: String) throws {
-        try Files.attempt("write \(quoted(path))") { try Files.syncFolder(path) }
+    package static func sync(_ path: String, as flush: Flush = .full) throws {
+        try Files.attempt("write \(quoted(path))") { try Files.syncFolder(path, as: flush) }
     }
 
     package static func list(_ path: String) throws -> [FolderEntry] {

@@ -116,12 +116,12 @@ package final class OpenFile: @unchecked Sendable {
         try attempt("read") { try system.position(descriptor) }
     }
 
-    func setModificationDate(_ date: Date) throws {
+    package func setModificationDate(_ date: Date) throws {
         try Files.attempt("set the date of \(name)") { try system.setModificationDate(date, of: descriptor) }
     }
 
-    package func sync() throws {
-        try attempt("write") { try system.sync(descriptor) }
+    package func sync(as flush: Flush = .full) throws {
+        try attempt("write") { try system.sync(descriptor, as: flush) }
     }
 
     /// For one of many files that a single ``syncVolume()`` will make durable.
@@ -130,7 +130,9 @@ package final class OpenFile: @unchecked Sendable {
         try close()
     }
 
-    package func syncVolume() throws {
+    package func syncVolume(as flush: Flush = .full) throws {
+        // There, each file has been handed to the drive already, and a barrier covers all such.
+        guard flush.effective == .full || !system.hasCheapBarriers else { return try sync(as: .barrier) }
         try attempt("write") { try system.syncVolume(descriptor) }
     }
 

@@ -62,6 +62,12 @@ package struct POSIXFileSystem: FileSystem {
         try call { SystemCalls.sync(descriptor) }
     }
 
+    package func barrier(_ descriptor: Int32) throws {
+        try call { SystemCalls.barrier(descriptor) }
+    }
+
+    package var hasCheapBarriers: Bool { SystemCalls.hasCheapBarriers }
+
     package func advise(_ descriptor: Int32, _ advice: FileAdvice) {
         SystemCalls.advise(descriptor, advice)
     }

@@ -25,6 +25,18 @@ package enum ParkedDescriptors {
     /// Held from looking at the process's descriptors to closing one, and while a database is being opened.
     private static let closing = NSRecursiveLock()
     private static let entries = Locked<[Entry]>([])
+    private static let batchSize: Int = 16
+    private static let batchingCount = Locked(0)
+
+    /// For work on very many files. Looking at the process's descriptors is slow, so that is then done for several at once.
+    package static func closingInBatches<Result>(_ body: () throws -> Result) rethrows -> Result {
+        batchingCount.withValue { $0 += 1 }
+        defer {
+            batchingCount.withValue { $0 -= 1 }
+            closeUnneeded()
+        }
+        return try body()
+    }
 
     /// Opens a database's file at a moment when no descriptor is being closed, which would drop its first lock.
     package static func openingDatabase<Result>(_ open: () throws -> Result) rethrows -> Result {
@@ -54,7 +66,8 @@ package enum ParkedDescriptors {
         let database = isIndex ? try? system.status(databasePath, followingLinks: true) : nil
         let entry = Entry(descriptor: descriptor, file: file, database: database, isReadable: isReadable)
         entries.withValue { $0.append(entry) }
-        closeUnneeded()
+        let canWait = batchingCount.withValue { $0 > 0 } && entries.withValue { $0.count < batchSize }
+        if !canWait { closeUnneeded() }
         return true
     }
 

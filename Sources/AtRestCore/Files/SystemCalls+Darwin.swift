@@ -28,6 +28,14 @@ package enum SystemCalls {
         return [EIO, ENOSPC, EINTR].contains(errno) ? -1 : fsync(descriptor)
     }
 
+    /// Not every volume has them.
+    static func barrier(_ descriptor: Int32) -> Int32 {
+        guard fcntl(descriptor, F_BARRIERFSYNC) == -1 else { return 0 }
+        return [EIO, ENOSPC, EINTR].contains(errno) ? -1 : sync(descriptor)
+    }
+
+    static var hasCheapBarriers: Bool { true }
+
     /// There is no `syncfs`. So each file goes to the drive, which is quick, and one full sync then flushes them all.
     static func prepareForVolumeSync(_ descriptor: Int32) -> Int32 { fsync(descriptor) }
     static func syncVolume(_ descriptor: Int32) -> Int32 { sync(descriptor) }

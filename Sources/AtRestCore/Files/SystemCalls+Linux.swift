@@ -19,6 +19,8 @@ package enum SystemCalls {
         renameat2(AT_FDCWD, path, AT_FDCWD, newPath, LINUX_RENAME_NOREPLACE)
     }
     static func sync(_ descriptor: Int32) -> Int32 { fsync(descriptor) }
+    static func barrier(_ descriptor: Int32) -> Int32 { fdatasync(descriptor) }
+    static var hasCheapBarriers: Bool { false }
     static func prepareForVolumeSync(_ descriptor: Int32) -> Int32 { 0 }
     static func syncVolume(_ descriptor: Int32) -> Int32 { syncfs(descriptor) }
     static func times(of record: stat) -> (modified: timespec, changed: timespec) { (record.st_mtim, record.st_ctim) }

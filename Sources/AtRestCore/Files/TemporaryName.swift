@@ -25,12 +25,17 @@ package final class TemporaryName {
         if !wasMoved { try? system.unlink(path) }
     }
 
-    /// Renames the file, which the caller has synced, and makes the new name durable.
-    package func move(to destination: String, replacing: Bool, named name: String) throws {
+    /// Renames the file, which the caller has synced.
+    package func rename(to destination: String, replacing: Bool, named name: String) throws {
         try Files.attempt("\(replacing ? "replace" : "create") \(name)") {
             try system.rename(path, to: destination, replacing: replacing)
         }
         wasMoved = true
+    }
+
+    /// Renames the file, and makes the new name durable.
+    package func move(to destination: String, replacing: Bool, named name: String) throws {
+        try rename(to: destination, replacing: replacing, named: name)
         try AtRestError.completingChange {
             try Files.attempt("make sure that \(name), which is now in place, survives a power cut") {
                 try Files.syncFolder(FilePaths.folder(of: destination), with: system)

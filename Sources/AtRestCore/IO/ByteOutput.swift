@@ -65,6 +65,15 @@ public struct ByteOutput: Sendable {
         try sink.finish()
     }
 
+    /// Writes one output from several sources. Each that `body` writes to `next` continues where the last has ended.
+    package func writeParts(total: Int64, job: Job, _ body: (_ next: ByteOutput) throws -> Void) throws {
+        let sink = Locked(try open(job: job))
+        try job.begin(total: total)
+        try body(ByteOutput { _, _, _ in ClosureSink { buffer in try sink.withValue { try $0.write(buffer) } } })
+        try job.end()
+        try sink.withValue { try $0.finish() }
+    }
+
     /// Runs `body` with an output that gathers the bytes in memory.
     package static func collecting(capacity: Int, _ body: (ByteOutput) throws -> Void) rethrows -> Data {
         let result = Locked(Data(capacity: capacity))

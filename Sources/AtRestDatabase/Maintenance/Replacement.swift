@@ -62,7 +62,7 @@ final class Replacement {
     func lock() throws {
         guard let old else { return }
         guard isInPlace else {
-            guard try old.rawMainFile?.lockExclusively() == true else { throw inUse }
+            guard try old.rawMainFile?.lock(upTo: .exclusive) == true else { throw inUse }
             return try refuseUnrecoveredCommits()
         }
         do {
@@ -96,7 +96,7 @@ final class Replacement {
     func commit() throws {
         guard let draft else { return }
         let finished = try OpenFile(draft.path, .read, named: name)
-        try finished.sync()
+        try finished.sync(as: .barrier)
         guard old != nil else { return try moveIntoPlace(draft, replacing: false) }
 
         // Apple's SQLite takes it for a bug when a file that it has open loses its name. So it closes the file first,

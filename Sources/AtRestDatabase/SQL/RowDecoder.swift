@@ -1,6 +1,20 @@
 import AtRestCore
 import Foundation
 
+/// How a row decodes the dates inside JSON. That is no part of its value, so all of these are equal.
+final class JSONDates: Hashable, Sendable {
+    static let usual = JSONDates(.deferredToDate)
+
+    let strategy: JSONDecoder.DateDecodingStrategy
+
+    init(_ strategy: JSONDecoder.DateDecodingStrategy) {
+        self.strategy = strategy
+    }
+
+    static func == (left: JSONDates, right: JSONDates) -> Bool { true }
+    func hash(into hasher: inout Hasher) {}
+}
+
 /// Decodes a whole row, or one column of it.
 struct RowDecoder: Decoder {
     /// Thrown when a column's type asks for a container, which only JSON can provide.
@@ -47,7 +61,9 @@ extension RowDecoder: SingleValueDecodingContainer {
             return try Value(from: self)
         } catch is NeedsJSON {
             let json = Data(sqlValue: stored) ?? String(sqlValue: stored).map { Data($0.utf8) }
-            return json.flatMap { try? JSONDecoder().decode(type, from: $0) }
+            let decoder = JSONDecoder()
+            decoder.dateDecodingStrategy = row.jsonDates.strategy
+            return json.flatMap { try? decoder.decode(type, from: $0) }
         } catch is DecodingError {
             return nil
         }

@@ -7,6 +7,8 @@ public struct SQLRow: Hashable, Sendable {
     /// The values, in the same order.
     public let values: [SQLValue]
 
+    var jsonDates: JSONDates = .usual
+
     package init(columns: [String], values: [SQLValue]) {
         self.columns = columns
         self.values = values

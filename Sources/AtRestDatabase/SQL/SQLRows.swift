@@ -59,6 +59,8 @@ public final class SQLRows: Sequence, IteratorProtocol {
     }
 
     private func row(of statement: Statement) -> SQLRow {
-        SQLRow(columns: columns, values: columns.indices.map(statement.value(at:)))
+        var row = SQLRow(columns: columns, values: columns.indices.map(statement.value(at:)))
+        row.jsonDates = source?.transaction.jsonDates ?? .usual
+        return row
     }
 }

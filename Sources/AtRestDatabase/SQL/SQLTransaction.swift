@@ -12,6 +12,7 @@ public final class SQLTransaction {
     }
 
     let session: Session
+    let jsonDates: JSONDates
     private let kind: Kind
     private let settings: ConnectionSettings
     private var openRows: [OpenRows] = []
@@ -22,7 +23,8 @@ public final class SQLTransaction {
     /// The rowid of the last row inserted.
     public private(set) var lastInsertedRowID: Int64 = 0
 
-    init(_ kind: Kind, in session: Session, settings: ConnectionSettings) {
+    init(_ kind: Kind, in session: Session, settings: ConnectionSettings, jsonDates: JSONDates) {
+        self.jsonDates = jsonDates
         self.settings = settings
         self.kind = kind
         self.session = session

@@ -28,6 +28,8 @@ final class TurnLock: Sendable {
 
     private let state = Locked(State())
 
+    static var isAnyHeldByThisThread: Bool { holders.withValue { $0.contains(ThreadID(Thread.current)) } }
+
     /// Runs `body` in its turn. `check` is called now and then during the wait, which its error ends.
     ///
     /// A thread that already has a turn elsewhere may be part of a deadlock, so it throws `busy` after `timeout`. Any

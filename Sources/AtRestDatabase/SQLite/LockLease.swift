@@ -10,12 +10,8 @@ import Foundation
 ///
 /// Unchecked: the mutex guards all state, and the files' too.
 final class LockLease: @unchecked Sendable {
-    /// By the address of the journal's or WAL's name, which is all that SQLite's `xDelete` tells of who is asking.
-    private static let owners = Locked<[UInt: LockLease]>([:])
-
     private let mutex = NSRecursiveLock()
     private let supervisor: any Supervisor
-    private let sideFileNames: [UInt]
     private var file: MainFile?
     private var connection: OpaquePointer?
     private var isOurs: Bool = false
@@ -29,16 +25,10 @@ final class LockLease: @unchecked Sendable {
     private var wasInterrupted: Bool = false
     private var hasCommitted: Bool = false
 
-    init(for file: MainFile, named name: UnsafePointer<CChar>, supervisor: any Supervisor) {
+    init(for file: MainFile, supervisor: any Supervisor) {
         self.file = file
         self.supervisor = supervisor
-        sideFileNames = [sqlite3_filename_journal(name), sqlite3_filename_wal(name)].map(UInt.init(bitPattern:))
-        Self.owners.withValue { for name in sideFileNames { $0[name] = self } }
         supervisor.register(self) { $0.takeBack(because: $1) }
-    }
-
-    static func owner(ofSideFile name: UnsafePointer<CChar>?) -> LockLease? {
-        owners.withValue { $0[UInt(bitPattern: name)] }
     }
 
     /// Why a statement was last interrupted.
@@ -65,7 +55,6 @@ final class LockLease: @unchecked Sendable {
             file = nil
             connection = nil
         }
-        Self.owners.withValue { for name in sideFileNames { $0[name] = nil } }
     }
 
     /// For what is never refused.
@@ -78,11 +67,11 @@ final class LockLease: @unchecked Sendable {
         }
     }
 
-    func deleteSideFile(_ delete: () -> Int32) throws -> Int32 {
+    func deleteSideFile(_ delete: () throws -> Int32) throws -> Int32 {
         try permitting {
             try file?.requireName()
             hasCommitted = true
-            return delete()
+            return try delete()
         }
     }
 

@@ -4,6 +4,12 @@ import Foundation
 
 /// A file of SQLite's own Unix VFS, which does the locking and the system calls beneath ours.
 final class RawFile {
+    enum Lock {
+        /// It keeps other writers out.
+        case reserved
+        case exclusive
+    }
+
     let pointer: UnsafeMutablePointer<sqlite3_file>
     /// SQLite's tables of methods are static.
     private let table: UnsafePointer<sqlite3_io_methods>
@@ -85,6 +91,15 @@ final class RawFile {
         try SQLiteError.check(methods.xSync(pointer, flags))
     }
 
+    /// For a flush that only has to come before the journal's end, which is flushed in full.
+    func barrier(flags: Int32, through journal: JournalKeeper) throws {
+        guard system.hasCheapBarriers else { return try sync(flags: flags) }
+        // SQLite keeps its descriptor to itself. But a barrier on any file also covers what has been synced before it.
+        try stage(.syncToDrive, failingWith: SQLiteError.syncFailed)
+        try SQLiteError.check(methods.xSync(pointer, SQLITE_SYNC_NORMAL))
+        try journal.barrier()
+    }
+
     func size() throws -> Int64 {
         var size: sqlite3_int64 = 0
         try SQLiteError.check(methods.xFileSize(pointer, &size))
@@ -97,9 +112,10 @@ final class RawFile {
         return methods.xFileControl(pointer, SQLITE_FCNTL_HAS_MOVED, &answer) == SQLITE_OK && answer != 0
     }
 
-    /// Returns false when any other connection holds any lock. Closing the file releases it.
-    func lockExclusively() throws -> Bool {
-        for level in [SQLITE_LOCK_SHARED, SQLITE_LOCK_RESERVED, SQLITE_LOCK_EXCLUSIVE] {
+    /// Returns false when another connection's lock is in the way. Closing the file releases it.
+    func lock(upTo highest: Lock) throws -> Bool {
+        for level in [SQLITE_LOCK_SHARED, SQLITE_LOCK_RESERVED] + (highest == .exclusive ? [SQLITE_LOCK_EXCLUSIVE] : [])
+        {
             let code = methods.xLock(pointer, level)
             if code == SQLITE_BUSY { return false }
             try SQLiteError.check(code)

@@ -18,16 +18,7 @@ enum VFS {
         vfs.pointee.xOpen = { _, name, handle, flags, resultingFlags in
             VFS.open(name, into: handle, flags: flags, resultingFlags: resultingFlags)
         }
-        vfs.pointee.xDelete = { _, name, syncsFolder in
-            guard let base = sqlite3_vfs_find(UnixVFS.name) else { return SQLITE_NOTFOUND }
-            let delete = { base.pointee.xDelete(base, name, syncsFolder) }
-            do {
-                // Without its lock, a connection could be deleting someone else's journal.
-                return try LockLease.owner(ofSideFile: name)?.deleteSideFile(delete) ?? delete()
-            } catch {
-                return VFS.code(for: error, keys: nil)
-            }
-        }
+        vfs.pointee.xDelete = { _, name, syncsFolder in VFS.delete(name, durably: syncsFolder != 0) }
         return sqlite3_vfs_register(vfs, 0)
     }()
 
@@ -49,6 +40,23 @@ enum VFS {
             return SQLITE_OK
         } catch {
             return code(for: error, keys: keys(for: name, flags: flags))
+        }
+    }
+
+    /// The VFS's `xDelete`.
+    private static func delete(_ name: UnsafePointer<CChar>?, durably: Bool) -> Int32 {
+        guard let base = sqlite3_vfs_find(UnixVFS.name) else { return SQLITE_NOTFOUND }
+        let owner = SideFileOwners.owner(of: name)
+        func delete() throws -> Int32 {
+            // One whose end is not flushed could come back in part, mixed with the next.
+            if durably, let owner, owner.isJournal, try owner.file.journal.emptyIfSafe() { return SQLITE_OK }
+            return base.pointee.xDelete(base, name, durably && owner?.file.keys?.flushes != false ? 1 : 0)
+        }
+        do {
+            // Without its lock, a connection could be deleting someone else's journal.
+            return try owner?.file.lease?.deleteSideFile(delete) ?? delete()
+        } catch {
+            return code(for: error, keys: nil)
         }
     }
 
@@ -109,10 +117,15 @@ enum VFS {
             guard let main = VFSMethods.file(at: sqlite3_database_file_object(name)) as? MainFile else {
                 throw SQLiteError.failure(SQLITE_CANTOPEN)
             }
+            func journal() throws -> VFSFile {
+                let isForWriting = flags & SQLITE_OPEN_CREATE != 0
+                let mustCreate = try main.journal.prepareToOpen(creating: isForWriting)
+                let isHot = !isForWriting && flags & SQLITE_OPEN_READWRITE != 0
+                return JournalFile(try raw(mustCreate ? flags : flags & ~SQLITE_OPEN_CREATE), main: main, isHot: isHot)
+            }
             func sideFile() throws -> VFSFile {
                 try main.requireName()
-                let file =
-                    try flags & SQLITE_OPEN_WAL != 0 ? WALFile(raw(), main: main) : JournalFile(raw(), main: main)
+                let file = try flags & SQLITE_OPEN_WAL != 0 ? WALFile(raw(), main: main) : journal()
                 file.lease = main.lease
                 return file
             }
@@ -137,7 +150,8 @@ enum VFS {
         }
         let takesLocks = sqlite3_uri_boolean(name, KeyContext.lockFreeParameter, 0) == 0
         let main = try MainFile(file, path: path, context: keys, takesLocks: takesLocks)
-        main.lease = keys.supervisor.map { LockLease(for: main, named: name, supervisor: $0) }
+        main.lease = keys.supervisor.map { LockLease(for: main, supervisor: $0) }
+        SideFileOwners.add(main, named: name)
         return main
     }
 

@@ -82,7 +82,11 @@ enum VFSMethods {
         methods.xClose = { handle in
             guard let handle, VFSMethods.file(at: handle) != nil else { return SQLITE_OK }
             let isDatabase = VFSMethods.file(at: handle) is MainFile
-            if isDatabase { VFSMethods.file(at: handle)?.lease?.end() }
+            if let main = VFSMethods.file(at: handle) as? MainFile {
+                main.lease?.end()
+                SideFileOwners.remove(main)
+                main.willClose()
+            }
             VFSMethods.slot(of: handle).pointee.release()
             if isDatabase { ParkedDescriptors.closeUnneeded() }
             return SQLITE_OK

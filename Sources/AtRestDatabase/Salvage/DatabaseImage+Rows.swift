@@ -4,6 +4,8 @@ import AtRestCore
 package struct RowSurvey {
     package fileprivate(set) var lostPageCount: Int64 = 0
     package fileprivate(set) var isSchemaWhole: Bool = false
+    /// The tables that the schema names.
+    package fileprivate(set) var tableNames: Set<String> = []
     /// Of each table that has lost none, how many rows it has.
     package fileprivate(set) var wholeTables: [String: Int] = [:]
     /// How many tables and indexes were found, with or without a name.
@@ -29,6 +31,7 @@ extension DatabaseImage {
                 _ = try walker.passOver(treeAt: entry.root)
                 continue
             }
+            survey.tableNames.insert(entry.name)
             var count = 0
             let losses = try walker.walk(from: entry.root) { row in
                 count += 1

@@ -3,6 +3,8 @@ import AtRestCore
 /// The journal of a commit that is under way or was cut short. Laid over the database, it gives the state before it.
 struct OverwrittenPages: PageOverlay {
     private let journal: OpenFile
+    /// It has a random number, which tells this journal from the next one in the same file.
+    private let header: ByteBuffer
     private let pageSize: Int
     /// Where the header of a further segment would be.
     private let end: Int64
@@ -10,12 +12,14 @@ struct OverwrittenPages: PageOverlay {
 
     /// Nil while the journal has no finished segment, which is before the database is touched.
     init?(databasePath: String) throws {
-        guard let journal = try OpenFile.readingIfPresent(databasePath + "-journal", named: "a journal") else {
-            return nil
-        }
+        let path = databasePath + "-journal"
+        guard try Files.status(of: path)?.size ?? 0 > 0,
+            let journal = try OpenFile.readingIfPresent(path, named: "a journal")
+        else { return nil }
+        header = try journal.bytes(at: 0, count: 16)
         // Its size may have been taken before a segment was finished, whose header is written last.
         let segments = try JournalLayout.segments(size: .max, reading: journal.bytes)
-        guard let last = segments.last else { return nil }
+        guard JournalLayout.startsWithMagic(header), let last = segments.last else { return nil }
         self.journal = journal
         pageSize = last.pageSize
         end = last.nextOffset
@@ -31,8 +35,11 @@ struct OverwrittenPages: PageOverlay {
     /// Whether reading it again would cost more than a query.
     var isLarge: Bool { offsets.count > 64 }
 
-    /// Deleting the journal is what commits, and what ends a rollback.
-    func isCurrent() throws -> Bool { try journal.bytes(at: end, count: 8).isAllZero && journal.hasName() }
+    /// Emptying or deleting the journal is what commits, and what ends a rollback.
+    func isCurrent() throws -> Bool {
+        try journal.bytes(at: end, count: 8).isAllZero && journal.bytes(at: 0, count: 16).hasSameBytes(as: header)
+            && journal.hasName()
+    }
 
     /// Nil when page 1 is not among them.
     func changeCounter() throws -> UInt32? {

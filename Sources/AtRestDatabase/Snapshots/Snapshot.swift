@@ -63,7 +63,7 @@ package final class Snapshot {
         }
     }
 
-    /// Whoever is the last to close a deleted file has to free its blocks, and that should be the writer.
+    /// An idle snapshot should keep no descriptor for it.
     private func closeJournal() {
         overwritten = nil
         file?.overlay = nil

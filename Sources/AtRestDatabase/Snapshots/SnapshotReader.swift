@@ -77,6 +77,7 @@ extension DatabaseFile {
     package func withoutSpilling(busyTimeout: Duration? = nil) -> DatabaseFile {
         var options = options
         options.spillsCache = false
+        options.cacheKiB = nil
         options.busyTimeout = busyTimeout ?? options.busyTimeout
         return DatabaseFile(path: path, keys: keys, options: options)
     }

@@ -10,16 +10,50 @@ final class JournalFile: VFSFile {
     private var correction: (offset: Int64, amount: UInt32)?
     /// Where this transaction's whole records end. What follows is left from a kill, or from a write that failed.
     private var ownEnd: Int64?
+    /// Whether the newest segment's header still lacks its magic number, which is what makes it count.
+    private var isSegmentOpen: Bool = false
+    /// Whether that number is the last thing that was written.
+    private var hasJustFinishedSegment: Bool = false
+    private var mustBeExamined: Bool
     private let word = ByteBuffer(count: 4)
 
     override var keys: KeyContext? { main.keys }
 
-    init(_ raw: RawFile, main: MainFile) {
+    /// `isHot` is for one that a crash has left, and that is about to be played back.
+    init(_ raw: RawFile, main: MainFile, isHot: Bool) {
         self.main = main
+        mustBeExamined = isHot
         super.init(raw)
+        main.journal.isInUse = true
+    }
+
+    deinit { main.journal.isInUse = false }
+
+    /// SQLite flushes a segment, writes its magic number, and flushes again. The first flush only keeps a torn record
+    /// from being played back, and in the native format authentication does that too.
+    override func sync(flags: Int32) throws {
+        guard !isSegmentOpen else {
+            if !(main.codec is NativeCodec) { try raw.barrier(flags: flags, through: main.journal) }
+            return
+        }
+        if keys?.flushes != false {
+            if hasJustFinishedSegment {
+                try raw.barrier(flags: flags, through: main.journal)
+            } else {
+                try raw.sync(flags: flags)
+            }
+        }
+        if hasJustFinishedSegment { main.journal.noteFlush() }
+    }
+
+    override func truncate(to size: Int64) throws {
+        isSegmentOpen = false
+        hasJustFinishedSegment = false
+        try super.truncate(to: size)
     }
 
     override func write(_ buffer: ByteBuffer, at offset: Int64) throws {
+        noteFraming(buffer, at: offset)
         let pending = takeCorrection(for: buffer, at: offset)
         if let pending {
             word.setBigEndian32(buffer.bigEndian32(at: 0) &+ pending, at: 0)
@@ -39,6 +73,7 @@ final class JournalFile: VFSFile {
     }
 
     override func read(into buffer: ByteBuffer, at offset: Int64) throws {
+        if mustBeExamined { try examineLastSegment() }
         let pending = takeCorrection(for: buffer, at: offset)
         guard let number = try pageNumber(for: buffer, at: offset) else {
             try super.read(into: buffer, at: offset)
@@ -56,6 +91,52 @@ final class JournalFile: VFSFile {
             throw main.damage(inPage: Int64(number), of: "journal")
         }
         expectChecksum(after: buffer, sealedAs: image, at: offset)
+    }
+
+    private func noteFraming(_ buffer: ByteBuffer, at offset: Int64) {
+        guard offset.isMultiple(of: 512), buffer.count > 4 else { return }
+        hasJustFinishedSegment = buffer.count == 12 && JournalLayout.startsWithMagic(buffer)
+        // Anything shorter finishes a segment, or ends the journal.
+        isSegmentOpen = buffer.count >= 512 && buffer.prefix(8).isAllZero
+    }
+
+    /// A torn record has the right checksum now and then. But a segment is torn only before any of its pages is
+    /// overwritten, and that tells it from one that was changed. Playing it back would hide the difference.
+    private func examineLastSegment() throws {
+        if let codec = main.codec, let segment = try JournalLayout.segments(size: raw.size(), reading: raw.bytes).last,
+            segment.pageSize == codec.pageSize, let bad = try firstBadRecord(in: segment, codec: codec),
+            try !isTorn(raw.bytes(at: bad + 4, count: codec.pageSize), at: bad + 4)
+        {
+            guard try isDatabaseUntouched(by: segment, codec: codec) else {
+                throw main.damage(inPage: Int64(try raw.bytes(at: bad, count: 4).bigEndian32(at: 0)), of: "journal")
+            }
+            ownEnd = bad
+        }
+        mustBeExamined = false
+    }
+
+    private func firstBadRecord(in segment: JournalLayout.Segment, codec: any PageCodec) throws -> Int64? {
+        let page = ByteBuffer(count: codec.pageSize)
+        return try segment.records.first { try open(recordAt: $0, with: codec, into: page) == nil }
+    }
+
+    private func isDatabaseUntouched(by segment: JournalLayout.Segment, codec: any PageCodec) throws -> Bool {
+        let old = ByteBuffer(count: codec.pageSize)
+        let current = ByteBuffer(count: codec.pageSize)
+        return try segment.records.allSatisfy { record in
+            guard let number = try open(recordAt: record, with: codec, into: old) else { return true }
+            let image = try main.raw.bytes(at: Int64(number - 1) * Int64(old.count), count: old.count)
+            return try image.count == old.count && codec.open(image, number: number, into: current)
+                && current.hasSameBytes(as: old)
+        }
+    }
+
+    /// Returns the page's number, or nil when it is not authentic.
+    private func open(recordAt offset: Int64, with codec: any PageCodec, into page: ByteBuffer) throws -> UInt32? {
+        let record = try raw.bytes(at: offset, count: 4 + page.count)
+        guard record.count == 4 + page.count, record.bigEndian32(at: 0) > 0 else { return nil }
+        let number = record.bigEndian32(at: 0)
+        return try codec.open(record.dropFirst(4), number: number, into: page) ? number : nil
     }
 
     /// Nothing authenticates it, and a rollback would fill the disk to reach it.

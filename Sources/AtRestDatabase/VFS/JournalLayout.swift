@@ -16,6 +16,8 @@ enum JournalLayout {
 
     private static let magic = Data([0xD9, 0xD5, 0x05, 0xF9, 0x20, 0xA1, 0x63, 0xD7])
 
+    static func startsWithMagic(_ bytes: ByteBuffer) -> Bool { Data(bytes.prefix(8)) == magic }
+
     /// What a page adds to its record's checksum.
     static func sum(of page: ByteBuffer) -> UInt32 {
         var sum: UInt32 = 0
@@ -40,7 +42,7 @@ enum JournalLayout {
         var offset: Int64 = 0
         while true {
             let header = try read(offset, 28)
-            guard header.count == 28, Data(header.prefix(8)) == magic else { break }
+            guard header.count == 28, startsWithMagic(header) else { break }
             let sectorSize = Int64(header.bigEndian32(at: 20))
             let pageSize = Int(header.bigEndian32(at: 24))
             guard (32...65536).contains(sectorSize), SQLiteHeader.pageSizes.contains(pageSize) else { break }

@@ -33,6 +33,9 @@ final class KeyContext: Sendable {
 
     deinit { Self.registry.withValue { $0[token] = nil } }
 
+    /// False for a database that its owner can afford to lose to a power cut.
+    var flushes: Bool { owner?.isDisposable != true }
+
     static func named(_ token: String) -> KeyContext? { registry.withValue { $0[token] }?.context }
 
     /// SQLite takes an empty file for a new database, and would write one in place of what was lost.

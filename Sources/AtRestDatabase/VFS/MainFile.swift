@@ -10,6 +10,7 @@ protocol PageOverlay {
 /// The database file. Its journal and its WAL use its codec.
 final class MainFile: VFSFile {
     let name: String
+    let journal: JournalKeeper
     weak var wal: WALFile?
     /// For a connection that takes no locks, and so looks at no journal by itself.
     var overlay: (any PageOverlay)?
@@ -18,6 +19,8 @@ final class MainFile: VFSFile {
     /// For the next write only. Page 1 must be in the journal by then. See `SnapshotReader`.
     var writesFirstPageFirst: Bool = false
     var host: HostConnection?
+    /// See `SideFileOwners`.
+    var sideFileNames: [UInt] = []
     /// The start of the shared memory that indexes the WAL, while it is mapped.
     var walIndex: ByteBuffer?
 
@@ -45,6 +48,7 @@ final class MainFile: VFSFile {
         name = quoted(path)
         self.path = path
         self.context = context
+        journal = JournalKeeper(path: path + "-journal", flushes: context.flushes)
         reader = ReadAhead(raw)
         super.init(raw)
         codec = try findCodec()
@@ -97,6 +101,16 @@ final class MainFile: VFSFile {
             codec = nil
             committedPageCount = 0
         }
+    }
+
+    override func sync(flags: Int32) throws {
+        guard context.flushes else { return }
+        if journal.isInUse { try raw.barrier(flags: flags, through: journal) } else { try raw.sync(flags: flags) }
+    }
+
+    /// SQLite has let go of every lock by now.
+    func willClose() {
+        if context.owner?.keepsEmptyJournal != true { journal.removeIfIdle(database: raw) }
     }
 
     override func size() throws -> Int64 {

@@ -64,10 +64,10 @@ extension Decryptor {
 extension TinkKey {
     /// Salvages a file whose header and size are known from elsewhere, so that losing its start costs no more than that.
     package func salvage(
-        _ file: OpenFile, header: Data, size: Int64, associatedData: Data, to output: ByteOutput, range: Range<Int64>,
+        _ input: ByteInput, header: Data, size: Int64, associatedData: Data, to output: ByteOutput, range: Range<Int64>,
         job: Job
     ) throws -> FileSalvageReport {
-        let source = try ByteInput.opened(file).open(job: job)
+        let source = try input.open(job: job)
         let salvage = try SegmentSalvage(
             scheme: scheme(header: header, associatedData: associatedData),
             output: output.open(job: job, input: source), range: range, job: job)

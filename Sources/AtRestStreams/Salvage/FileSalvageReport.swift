@@ -7,6 +7,18 @@ public struct FileSalvageReport: Hashable, Sendable {
     /// False when the end is damaged or cut off, so that more may be missing after ``length``.
     public internal(set) var isLengthKnown: Bool = false
 
+    package init() {}
+
+    /// For a file of several parts: adds the report on the next one, whose offsets count from ``length``.
+    package mutating func append(_ next: FileSalvageReport) {
+        for range in next.lostRanges.map({ $0.lowerBound + length..<$0.upperBound + length }) {
+            let joined = lostRanges.last?.upperBound == range.lowerBound ? lostRanges.removeLast() : range
+            lostRanges.append(joined.lowerBound..<range.upperBound)
+        }
+        length += next.length
+        isLengthKnown = next.isLengthKnown
+    }
+
     /// Whether nothing was lost.
     public var isComplete: Bool { lostRanges.isEmpty && isLengthKnown }
 }

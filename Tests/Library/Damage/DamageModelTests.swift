@@ -90,6 +90,8 @@ import Testing
                 switch (harm, path.prefix(6), path.suffix(4)) {
                 // The system may empty the cache.
                 case (.removed, "cache/", _): #expect(named == [], context)
+                // A power cut may tear it.
+                case (_, "cache/", _): #expect(outcome.found.unchecked.map(\.item) == [owner], context)
                 // Data without its envelope is what an unfinished drop leaves.
                 case (.removed, "inbox/", ".age"): #expect(outcome.found.leftovers.count == 1, context)
                 case (_, "inbox/", _): #expect(outcome.found.problems.map(\.subject.kind) == [.inboxItem], context)

@@ -64,7 +64,8 @@ extension ReleaseFixture {
     }
 
     private func fill(_ vault: Vault) throws {
-        try vault.files.write(["long": .data(Self.long), "empty": .data(Data())])
+        try vault.files.write(["long": .data(Self.long.dropLast(100)), "empty": .data(Data())])
+        try vault.files.append(Self.long.suffix(100), named: "long")
         try vault.files.adopt(
             .file(self["stream.tink"]), named: "adopted", keyset: keyset, associatedData: "context".data)
         try vault.cache.write(Self.short, named: "cached")

@@ -78,6 +78,17 @@ final class FaultyFileSystem: FileSystem {
         try real.sync(descriptor)
     }
 
+    /// Set to count flushes as on Apple's systems.
+    let claimsCheapBarriers = Locked(false)
+
+    var hasCheapBarriers: Bool { claimsCheapBarriers.withValue { $0 } }
+
+    func barrier(_ descriptor: Int32) throws {
+        let name = try real.status(descriptor).kind == .folder ? "sync folder" : "sync"
+        try enter(hasCheapBarriers ? "barrier" : name)
+        try real.barrier(descriptor)
+    }
+
     func advise(_ descriptor: Int32, _ advice: FileAdvice) { real.advise(descriptor, advice) }
 
     func status(_ descriptor: Int32) throws -> FileStatus {

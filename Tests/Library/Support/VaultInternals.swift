@@ -2,6 +2,16 @@
 @testable import AtRestDatabase
 
 extension Vault {
+    /// How many writers are queued behind the one that leads a shared commit.
+    var waitingCommitCount: Int { catalog.sharedCommits.waitingCount }
+
+    func changeCount() throws -> UInt32? { try catalog.changeCounter() }
+
+    /// Relative to the vault's folder.
+    func storedParts(of name: String) throws -> [String] {
+        try files.stores.file(named: name)?.record.parts.map { "files/" + $0.id } ?? []
+    }
+
     /// For what no call of the library would write.
     func executeInCatalog(_ sql: String) throws { try catalog.write { _ = try $0.sql.change(sql, []) } }
 
@@ -18,7 +28,7 @@ extension Vault {
 
     /// Relative to the vault's folder.
     func storedPath(of name: String) throws -> String {
-        guard let record = try files.store.file(named: name)?.record else { throw FileStore.noSuchFile(name) }
+        guard let record = try files.stores.file(named: name)?.record else { throw FileStore.noSuchFile(name) }
         return (record.isCache ? "cache/" : "files/") + record.id
     }
 }

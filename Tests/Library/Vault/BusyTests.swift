@@ -224,7 +224,7 @@ import Testing
     @Test(arguments: [1, 3, 10, .max]) func pagesAddUpToTheListing(limit: Int) throws {
         let names = (0..<10).map { "p/é\($0)" } + ["p", "q"]
         try vault.cache.write(Dictionary(uniqueKeysWithValues: names.map { ($0, ByteInput.data(Data())) }))
-        for gone in names[2...5] { try Files.remove(#require(try vault.files.store.file(named: gone)).path) }
+        for gone in names[2...5] { try Files.remove(#require(try vault.files.stores.file(named: gone)).parts[0].path) }
         var pages: [[VaultFileInfo]] = []
         repeat {
             let last = pages.last?.last?.name.decomposedStringWithCanonicalMapping ?? "a"

@@ -27,7 +27,7 @@ import Testing
         #expect(try vault.evictCache(toFit: 299) == ["t/c", "u"])
         #expect(try vault.evictCache(toFit: 0) == ["t/b", "t/a"])
         #expect(try vault.files.list().map(\.name) == ["kept"])
-        #expect(try Folders.names(in: fixture.scratch["vault/cache"].path) == [])
+        #expect(try Folders.names(in: fixture.scratch["vault/cache"].path).allSatisfy { $0.hasPrefix("index.db") })
         #expect(failure { try vault.evictCache(toFit: -1) }?.code == .invalidArgument)
     }
 
@@ -59,27 +59,34 @@ import Testing
         default: try vault.files.move(named: "kept", to: "u")
         }
         try vault.preferences.set("a write", for: token)
-        #expect(try vault.files.store.file(named: "u")?.record.isCache != true)
+        #expect(try vault.files.stores.file(named: "u")?.record.isCache != true)
         try vault.cache.write("again".data, named: "t/a")
         #expect(try vault.cache.read(named: "t/a") == "again".data)
         #expect(try vault.evictCache(toFit: 5) == [])
     }
 
-    @Test func aBackupLeavesTheCacheOutAndDamageIsStillDamage() throws {
-        let vault = try filled()
-        try vault.backup(to: fixture.scratch["copy"])
+    @Test func aBackupLeavesTheCacheOut() throws {
+        try filled().backup(to: fixture.scratch["copy"])
         #expect(try fixture.open("copy").verify().isIntact)
         #expect(try fixture.open("copy").files.list().count == 1)
-        let name = "vault/cache/" + (try #require(try vault.files.store.file(named: "u")?.record).id)
-        try fixture.scratch.write(name, fixture.scratch.read(name).flipping(bit: 500))
-        #expect(failure { try vault.cache.read(named: "u") }?.code == .damaged)
-        #expect(try vault.verify().problems.count == 1)
+    }
+
+    @Test(arguments: [false, true]) func whatIsTornIsAMiss(isIndex: Bool) throws {
+        let path = try filled().storedPath(of: "u")
+        try fixture.scratch.flip("vault/" + (isIndex ? "cache/index.db" : path), at: 90)
+        let vault = try fixture.open()
+        #expect(try vault.verify().isIntact)
+        #expect(failure { try vault.cache.read(named: "u") }?.code == .notFound)
+        try vault.cache.write("again".data, named: "u")
+        #expect(try vault.cache.read(named: "u") == "again".data)
+        #expect(try vault.cache.list().count == (isIndex ? 1 : 4))
+        #expect(try vault.verify().leftovers == [])
     }
 
     /// At each step of a commit, with its locks held, a reader gets the last finished one at once.
     @Test func aReadDoesNotWaitForACommit() throws {
         let reader = try filled()
-        try Files.remove(#require(try reader.files.store.file(named: "u")).path)
+        try Files.remove(#require(try reader.files.stores.file(named: "u")).parts[0].path)
         let isArmed = Locked(false)
         let seen = Locked<[Int]>([])
         let system = FaultyFileSystem { call, _ in

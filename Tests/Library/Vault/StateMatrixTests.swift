@@ -6,7 +6,7 @@ import Testing
 /// made its change. One that throws has made none, or says that it cannot know. No plaintext is written either way.
 @Suite struct StateMatrixTests {
     enum Operation: CaseIterable {
-        case read, write, writeMany, stream, importFile, move, delete, writeCache, evict
+        case read, write, writeMany, stream, importFile, move, delete, writeCache, evict, append, change
         case setPreference, updatePreference, importDefaults
         case newDatabase, importDatabase, writeDatabase, putField
         case drop, drain, verify, backup, setSecret
@@ -48,6 +48,13 @@ import Testing
         case .move: try vault.files.move(named: "a", to: canary, replacing: true)
         case .delete: try vault.files.delete(named: ["a", canary])
         case .writeCache: try vault.cache.write(new.data, named: "cached")
+        case .append: try vault.files.append(new.data, named: "a")
+        case .change:
+            var change = VaultChange()
+            change.write(new.data, named: "c")
+            change.delete(named: "a")
+            try change.set(new, for: token)
+            try vault.commit(change)
         case .evict: try vault.evictCache(toFit: 0)
         case .setPreference: try vault.preferences.set(new, for: token)
         case .updatePreference: try vault.preferences.update(token) { $0?.append("!") }

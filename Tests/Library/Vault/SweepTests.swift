@@ -59,7 +59,7 @@ import Testing
 
     /// As when its process is in another container, and cannot be seen.
     @Test func aWriteThatWasSweptIsNotCommitted() throws {
-        let commit = try FileCommit(names: ["f"], isCache: false, in: vault.files.store)
+        let commit = try FileCommit(names: ["f"], kind: .kept, in: vault.files.stores)
         try commit.write(.data(.ramp(9)), at: 0, job: Job())
         for marker in try WriteMarker.all(in: vault.folder) { marker.abandon() }
         try sweepAfterAYear(vault)

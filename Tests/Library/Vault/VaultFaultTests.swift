@@ -6,7 +6,8 @@ import Testing
 /// at that call and at all that follow, which is what a kill looks like from the disk.
 @Suite struct VaultFaultTests {
     enum Operation: CaseIterable {
-        case write, writeMany, delete, move, setPreference, newDatabase, rotate, addProtector, removeProtector,
+        case write, writeMany, append, writeCache, delete, move, setPreference, newDatabase, rotate, addProtector,
+            removeProtector,
             changePassphrase
     }
 
@@ -18,6 +19,8 @@ import Testing
         switch operation {
         case .write: try vault.files.write("new".data, named: "a")
         case .writeMany: try vault.files.write(["a": .data("new".data), "c": .data("new".data)])
+        case .append: try vault.files.append("new".data, named: "a")
+        case .writeCache: try vault.cache.write("new".data, named: "c")
         case .delete: try vault.files.delete(named: ["a", "b"])
         case .move: try vault.files.move(named: "a", to: "b", replacing: true)
         case .setPreference: try vault.preferences.set("new", for: token)

@@ -75,6 +75,8 @@ import Testing
         #expect(try files.list() == [])
         #expect(try fixture.storedFiles() == [])
         batch["50"] = nil
+        // The first commit also writes the reserve for a full disk.
+        try vault.preferences.set("abc", for: token)
         let system = FaultyFileSystem()
         try system.run { try files.write(batch) }
         #expect(try files.list().count == 99)

@@ -25,6 +25,11 @@ struct NewKeyFiles {
         for part in Self.order { try moveIntoPlace(part) }
     }
 
+    /// For a staging folder, which is synced as a whole.
+    func renameAll() throws {
+        for part in Self.order { try files[part]?.rename() }
+    }
+
     private mutating func prepare(_ part: VaultPart, with data: Data, in folder: VaultFolder) throws {
         let file = try AtomicFile(path: folder[part], replacing: true)
         try data.withBuffer { try file.write($0, job: Job()) }

@@ -66,7 +66,8 @@ struct CatalogItem: VaultItem {
         } catch let error as AtRestError where error.isDamage && backup.isSalvage {
             // The keys are still worth having: fields and the inbox depend on them.
             backup.report.note(VaultReport.Problem(.catalog, error, remedy: .restoreVault))
-            return try Catalog.create(copy)
+            try Catalog.create(copy)
+            return
         }
         backup.rebuiltAtCounter = remains.counter
         try remains.write(to: copy, job: backup.job)

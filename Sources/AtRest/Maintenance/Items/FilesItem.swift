@@ -1,6 +1,6 @@
 import Foundation
 
-/// The files in `files/` and `cache/`. They are all that a job's progress counts.
+/// The files that the main catalog lists. They are all that a job's progress counts.
 struct FilesItem: VaultItem {
     let store: FileStore
 
@@ -10,7 +10,7 @@ struct FilesItem: VaultItem {
             let files = try store.catalog.readWhatIsLeft { try $0.files.sizes(.prefixed("")) }
             try job.begin(total: files.map(\.value).reduce(0, +))
             for file in files {
-                try verification.examine(.file(file.name)) { try authenticate(file.name, job: job) }
+                try verification.examine(.file(file.name)) { try store.authenticate(file.name, job: job) }
                 try job.advance(by: Int(clamping: file.value))
             }
             try verification.note(unlistedPaths())
@@ -39,7 +39,7 @@ struct FilesItem: VaultItem {
             }
         }
         backup.copiedFileIDs = []
-        try Folders.sync(backup.draft[.files])
+        try Folders.sync(backup.draft[.files], as: .barrier)
         try backup.noteLost(in: store.folder, unlistedPaths)
     }
 
@@ -49,56 +49,55 @@ struct FilesItem: VaultItem {
     func sweep(now: Date) throws {
         // A restore or a copy can drop the mark.
         SystemCalls.excludeFromBackups(store.folder[.cache])
-        try store.sweeper.giveUpAbandonedWrites(now: now)
-        let count = try store.sweeper.removeDeleted()
+        let count = try store.sweeper.giveUpAbandonedWrites(now: now) + store.sweeper.removeDeleted()
         if count > 0 { store.lifecycle.events.note(.swept, "deleted files and unfinished writes: \(count)") }
-    }
-
-    /// Unlike a read, this neither counts as a use nor prunes.
-    private func authenticate(_ name: String, job: Job) throws {
-        while let stored = try store.file(named: name) {
-            if let file = try stored.openIfCurrent() {
-                return try stored.record.decrypt(file, to: .nowhere, job: Job(parent: job))
-            }
-            if stored.record.isCache { return }
-        }
     }
 
     private func unlistedPaths() throws -> UnlistedPaths {
         // Listed before the catalog is read, so that a file committed in between is not taken for a leftover.
-        var kept = Set(try Folders.names(in: store.folder[.files]))
-        var cached = Set(try Folders.names(in: store.folder[.cache]))
-        cached.remove(PlaintextCopy.folderName)
+        var names = Set(try Folders.names(in: store.folder[.files]))
         var unfinished = Set(try InboxItem.all(in: store.folder).items.map(\.fileID))
+        let prefixes = Set(try WriteMarker.all(in: store.folder).map(\.idPrefix))
         try store.catalog.readWhatIsLeft { tables in
             unfinished.formUnion(try tables.pending.ids())
-            try tables.files.forEachID { id in
-                kept.remove(id)
-                cached.remove(id)
-            }
+            try tables.files.forEachID { names.remove($0) }
         }
-        let finished = kept.filter { Data(hexDigits: $0)?.count == 16 && !unfinished.contains($0) }
+        let finished = names.filter { name in
+            Data(hexDigits: name)?.count == 16 && !unfinished.contains(name)
+                && !prefixes.contains(String(name.prefix(FileBatch.prefixLength)))
+        }
         return UnlistedPaths(
-            leftovers: kept.subtracting(finished).map { "files/" + $0 } + cached.map { "cache/" + $0 },
-            withoutKey: finished.map { "files/" + $0 })
+            leftovers: names.subtracting(finished).map { "files/" + $0 }, withoutKey: finished.map { "files/" + $0 })
     }
 
     private func copy(_ record: FileRecord, to backup: Backup) throws {
-        guard !backup.copiedFileIDs.contains(record.id) else { return }
-        let newPath = backup.draft[record.isCache ? .cache : .files, record.id]
+        let file = StoredFile(record: record, store: store)
         try backup.copy(.file(record.name)) {
-            if try StoredFile(record: record, store: store).copyIfCurrent(to: newPath, job: backup.job) {
-                backup.copiedFileIDs.insert(record.id)
-            } else if !record.isCache {
-                // With no commit since, another round would only find the same entry, which an older page has.
-                guard try backup.rebuiltAtCounter == nil || backup.rebuiltAtCounter != store.catalog.changeCounter()
-                else {
-                    throw AtRestError.damage(.missing, "only an older entry is left of it, whose data is gone")
-                }
-                backup.isOutOfDate = true
+            guard try !backup.copyParts(of: file), !record.isCache else { return }
+            // With no commit since, another round would only find the same entry, which an older page has.
+            guard try backup.rebuiltAtCounter == nil || backup.rebuiltAtCounter != store.catalog.changeCounter() else {
+                throw AtRestError.damage(.missing, "only an older entry is left of it, whose data is gone")
             }
+            backup.isOutOfDate = true
         } undo: {
-            try Files.remove(newPath)
+            try backup.removeParts(of: record)
+        }
+    }
+}
+
+extension FileStore {
+    /// Unlike a read, this neither counts as a use nor prunes.
+    func authenticate(_ name: String, job: Job) throws {
+        while let stored = try file(named: name) {
+            do {
+                if let file = try stored.openIfCurrent() {
+                    return try file.decrypt(to: .nowhere, job: Job(parent: job))
+                }
+            } catch let error as AtRestError where error.code == .notFound && error.underlyingError == nil {
+                // It was replaced in the middle.
+                try lifecycle.admit()
+            }
+            if stored.record.isCache { return }
         }
     }
 }

@@ -28,16 +28,17 @@ extension VaultItem {
 enum VaultItems {
     /// In the order of a backup: the inbox before the catalog, which then has whatever was drained meanwhile, and the
     /// catalog before what it lists.
-    static func all(keys: VaultKeys, inbox: InboxKeys, catalog: Catalog, databases: DatabaseStore, files: FileStore)
+    static func all(keys: VaultKeys, inbox: InboxKeys, catalog: Catalog, databases: DatabaseStore, files: FileStores)
         -> [any VaultItem]
     {
         [
             KeyFilesItem(keys: keys),
-            InboxFolderItem(store: files, keys: inbox),
+            InboxFolderItem(store: files.main, keys: inbox),
             CatalogItem(catalog: catalog, keys: keys),
             DatabasesItem(store: databases, events: keys.lifecycle.events),
-            FilesItem(store: files),
-            PlaintextCopiesItem(folder: files.folder),
+            CacheItem(stores: files),
+            FilesItem(store: files.main),
+            PlaintextCopiesItem(folder: files.main.folder),
         ]
     }
 }

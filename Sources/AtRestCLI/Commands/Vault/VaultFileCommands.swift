@@ -14,7 +14,9 @@ extension Option {
 }
 
 extension Command {
-    static let vaultFileCommands: [Command] = [put, get, importFolder, exportFolder, adopt, list, move, remove, evict]
+    static let vaultFileCommands: [Command] = [
+        put, append, get, importFolder, exportFolder, adopt, list, move, remove, evict,
+    ]
 
     private static let put: Command = .onVault(
         "put", "Store a file, replacing any of that name.", form: "NAME [IN] [--cache]",
@@ -24,6 +26,17 @@ extension Command {
         let vault = try arguments.vault()
         let files = arguments.has(.cache) ? vault.cache : vault.files
         try ProgressBar.showing { try files.write(input, named: arguments.operands[1], progress: $0) }
+    }
+
+    private static let append: Command = .onVault(
+        "append", "Add to the end of a file, or make it.", form: "NAME [IN] [--cache]",
+        details: "It costs what is added, whatever the file's size. All of IN is added, or none.",
+        example: "vault append notes log today.txt", options: [.cache], operands: [.name, .input]
+    ) { arguments in
+        let input = try arguments.input(at: 2)
+        let vault = try arguments.vault()
+        let files = arguments.has(.cache) ? vault.cache : vault.files
+        try ProgressBar.showing { try files.append(input, named: arguments.operands[1], progress: $0) }
     }
 
     private static let get: Command = .onVault(
