@@ -1,12 +1,11 @@
 """What it costs to be ready for damage, and to come back from it."""
 
 import shutil
-import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from measure import ATREST, DISK, GIB, LIBRARY, RAM_DISK, ROOT, Command, peak_mib, timed, warm_memory
+from measure import ATREST, DISK, GIB, LIBRARY, RAM_DISK, ROOT, Command, count_flushes, peak_mib, timed, warm_memory
 from vaults import VaultBench, folder
 
 
@@ -55,8 +54,3 @@ class DamageBench:
                     raise RuntimeError("the two vaults cannot be compared")
                 what = f"Flushes that the second copy adds to the {counts[0]} of writing a {write}"
                 self.vaults.targets.at_most(what, counts[1] - counts[0], 0)
-
-
-def count_flushes(command: Command) -> int:
-    watching = ["strace", "--follow-forks", "--quiet=all", "--trace=fsync,fdatasync,syncfs,sync"]
-    return subprocess.run([*watching, *command], check=True, capture_output=True, text=True).stderr.count("sync")

@@ -1,5 +1,6 @@
 """Databases beside plain SQLite, SQLCipher and SQLite3 Multiple Ciphers."""
 
+import os
 import sqlite3
 import sys
 import tempfile
@@ -7,6 +8,7 @@ import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import apsw
 import sqlcipher3
@@ -16,8 +18,10 @@ from measure import (
     LIBRARY,
     MIB,
     RAM_DISK,
+    ROOT,
     Command,
     Targets,
+    bare_cipher,
     interleave,
     output_of,
     peak_mib,
@@ -56,6 +60,8 @@ WORK: dict[str, tuple[str, str, int]] = {
 }
 # For each: the most time against plain, and the least speed against SQLCipher.
 LIMITS: dict[str, tuple[float, float]] = dict(zip(WORK, [(1.3, 0.9), (1.4, 1.9), (1.8, 3)], strict=True))
+NEW_OPENSSL_LIMITS: dict[str, float] = dict(zip(WORK, [1.1, 1.15, 1.4], strict=True))
+POINT_READS: str = list(WORK)[-1]
 
 PLAIN, NATIVE, SQLCIPHER = "System SQLite, plain", "AtRest, native", "SQLCipher 4"
 OURS: dict[str, str] = {PLAIN: "plain", NATIVE: "native", "AtRest, SQLCipher's format": "sqlcipher"}
@@ -67,6 +73,11 @@ PEERS: dict[str, list[str]] = {
 }
 
 
+def run_ours(engine: str, path: Path, setup: str, sql: str) -> list[float]:
+    """The seconds, the last answer, and how many pages were read."""
+    return [float(word) for word in output_of([LIBRARY, "database", OURS[engine], path, f"{setup}\n{sql}"]).split()]
+
+
 def run(engine: str, path: Path, work: str) -> float:
     """Each run has a new connection, so SQLite's cache is cold. The system's is warm."""
     setup, sql, expected = WORK[work]
@@ -75,7 +86,7 @@ def run(engine: str, path: Path, work: str) -> float:
         path.unlink(missing_ok=True)
         warm_memory(450 * MIB)
     if engine in OURS:
-        seconds, answer = map(float, output_of([LIBRARY, "database", OURS[engine], path, f"{setup}\n{sql}"]).split())
+        seconds, answer, _ = run_ours(engine, path, setup, sql)
     else:
         opener = partial(sqlcipher3.connect, isolation_level=None) if "SQLCipher" in engine else apsw.Connection
         with closing(opener(str(path))) as database:
@@ -103,6 +114,7 @@ class DatabaseBench:
                 work: interleave({engine: partial(run, engine, paths[engine], work) for engine in engines}, 9)
                 for work in WORK
             }
+            self.overhead(paths)
         rows = [
             [engine, *(f"{min(s[engine]) * 1000:.0f} ms, {ratio(s, engine, PLAIN):.2f}" for s in results.values())]
             for engine in engines
@@ -111,6 +123,31 @@ class DatabaseBench:
         for work, (most, least) in LIMITS.items():
             self.targets.at_most(f"{work}: time against plain", ratio(results[work], NATIVE, PLAIN), most)
             self.targets.at_least(f"{work}: speed against SQLCipher", ratio(results[work], SQLCIPHER, NATIVE), least)
+
+    def overhead(self, paths: dict[str, Path]) -> None:
+        """What point reads take on top of plain SQLite's work, and of the cipher for the pages that they miss."""
+        contenders = {engine: partial(run, engine, paths[engine], POINT_READS) for engine in (NATIVE, PLAIN)}
+        samples = interleave({**contenders, "cipher": partial(bare_cipher, 4096)}, 5)
+        misses = run_ours(NATIVE, paths[NATIVE], *WORK[POINT_READS][:2])[2]
+        times = [min(samples[NATIVE]), min(samples[PLAIN]), min(samples["cipher"]) * misses]
+        table("Point reads", [NATIVE, PLAIN, "The bare cipher"], [[f"{time * 1000:.0f} ms" for time in times]])
+        added = 100 * (times[0] / (times[1] + times[2]) - 1)
+        self.targets.at_most("Point reads: percent on top of plain and cipher", added, 10)
+
+    def speed_on_new_openssl(self) -> None:
+        preload = {"LD_PRELOAD": str(ROOT / ".tools/openssl/lib/libcrypto.so.3")}
+        rows = []
+        with tempfile.TemporaryDirectory(dir=RAM_DISK) as folder, mock.patch.dict(os.environ, preload):
+            for work, most in NEW_OPENSSL_LIMITS.items():
+                contenders = {
+                    engine: partial(run, engine, Path(folder, OURS[engine]), work) for engine in (NATIVE, PLAIN)
+                }
+                samples = interleave(contenders, 7)
+                rows.append([work, *(f"{min(times) * 1000:.0f} ms" for times in samples.values())])
+                self.targets.at_most(
+                    f"{work}, on a new OpenSSL: time against plain", ratio(samples, NATIVE, PLAIN), most
+                )
+            table("; ".join(output_of([ATREST, "--version"]).splitlines()), ["Work", NATIVE, PLAIN], rows)
 
     def conversion(self) -> None:
         peaks: dict[str, list[float]] = {}

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import tempfile
 import time
@@ -37,6 +38,17 @@ def peak_mib(command: Command, status: int = 0) -> float:
     if result.returncode != status:
         raise subprocess.CalledProcessError(result.returncode, command)
     return int(result.stderr.split()[-1]) / 1024
+
+
+def count_flushes(command: Command) -> int:
+    watching = ["strace", "--follow-forks", "--seccomp-bpf", "--quiet=all", "--trace=fsync,fdatasync,syncfs,sync"]
+    calls = subprocess.run([*watching, *command], check=True, capture_output=True, text=True).stderr
+    return len(re.findall(r"sync(fs)?\(", calls))
+
+
+def bare_cipher(size: int) -> float:
+    """The seconds that AES-GCM takes to open so many bytes."""
+    return float(output_of([LIBRARY, "cipher", str(size)]))
 
 
 def warm_memory(size: int) -> None:

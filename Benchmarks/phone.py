@@ -4,10 +4,11 @@ import os
 import subprocess
 import tempfile
 import threading
+from functools import partial
 from pathlib import Path
 
 from files import write_random
-from measure import DISK, GIB, LIBRARY, RAM_DISK, interleave, output_of, ratio, table, timed
+from measure import DISK, GIB, LIBRARY, RAM_DISK, bare_cipher, interleave, output_of, ratio, table, timed
 from vaults import VaultBench, folder
 
 
@@ -36,11 +37,15 @@ class PhoneBench:
             def median(kind: str) -> float:
                 return self.figures(f"{kind} 1 1", vault, plain)[0]
 
-            samples = interleave({"vault": lambda: median("vault"), "plain": lambda: median("plain")}, 7)
+            contenders = {kind: partial(median, kind) for kind in ("vault", "plain")}
+            samples = interleave({**contenders, "bare cipher": partial(bare_cipher, 30_000)}, 7)
             table(
                 "One of 100,000 files of 30 KB", list(samples), [[f"{min(s) * 1e6:.1f} µs" for s in samples.values()]]
             )
             self.vaults.targets.at_most("Reading a 30 KB file against plain", ratio(samples, "vault", "plain"), 3)
+            least = min(samples["plain"]) + min(samples["bare cipher"])
+            added = 100 * (min(samples["vault"]) / least - 1)
+            self.vaults.targets.at_most("Reading a 30 KB file: percent on top of plain and cipher", added, 25)
 
     def scrolling(self) -> None:
         # Here the disk matters, since its syncs are what a commit takes long over.

@@ -17,6 +17,7 @@ from measure import Targets, describe_machine
 from phone import PhoneBench
 from scaling import measure_scaling
 from vaults import VaultBench
+from writes import WriteBench
 
 
 def main(names: list[str]) -> int:
@@ -33,12 +34,16 @@ def main(names: list[str]) -> int:
             "pipes": files.pipes,
             "small": files.small,
             "database": databases.speed,
+            "database-new-openssl": databases.speed_on_new_openssl,
             "conversion": databases.conversion,
             "vault-size": vaults.size,
             "vault-stream": vaults.stream,
             "vault-import": vaults.importing,
             "vault-preference": vaults.preference,
             "vault-devices": vaults.devices,
+            "write-flushes": WriteBench(vaults).flushes,
+            "write-times": WriteBench(vaults).times,
+            "write-grown": WriteBench(vaults).grown,
             "scrypt": vaults.scrypt,
             "phone-reading": PhoneBench(vaults).reading,
             "phone-scrolling": PhoneBench(vaults).scrolling,

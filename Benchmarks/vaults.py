@@ -96,7 +96,7 @@ class VaultBench:
                 return timed(ours) if is_ours else timed(["cp", "-r", source, target], ["sync"])
 
             contenders = {"vault import": partial(run, True), "cp -r and sync": partial(run, False)}
-            self.compare("10,000 files of 4 KiB on a disk", 2, dict(contenders), 7)
+            self.compare("10,000 files of 4 KiB on a disk", 1.5, dict(contenders), 7)
 
     def devices(self) -> None:
         with tempfile.TemporaryDirectory(dir=DISK) as name:

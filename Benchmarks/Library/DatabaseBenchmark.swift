@@ -4,7 +4,8 @@ import Foundation
 
 /// Runs the same C calls on the system's SQLite, with our VFS or without it.
 enum DatabaseBenchmark {
-    /// The script's first line is set-up. Prints the seconds that its second line took, and the last value it gave.
+    /// The script's first line is set-up. Prints the seconds that its second line took, the last value it gave, and how
+    /// many pages were read.
     static func run(format: String, path: String, script: String) throws {
         var file: DatabaseFile?
         if format != "plain" {
@@ -31,6 +32,10 @@ enum DatabaseBenchmark {
         }
         let lines = script.split(separator: "\n")
         try execute(lines[0])
-        print(try seconds { try execute(lines[1]) }, answer)
+        let time = try seconds { try execute(lines[1]) }
+        var misses: Int32 = 0
+        var highest: Int32 = 0
+        sqlite3_db_status(connection, SQLITE_DBSTATUS_CACHE_MISS, &misses, &highest, 0)
+        print(time, answer, misses)
     }
 }

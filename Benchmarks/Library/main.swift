@@ -8,6 +8,9 @@ case ("ranges", 4): try RangeBenchmark.run(format: arguments[1], keyPath: argume
 case ("database", 4): try DatabaseBenchmark.run(format: arguments[1], path: arguments[2], script: arguments[3])
 case ("vault", 4): try VaultBenchmark(path: arguments[2], keyPath: arguments[3]).run(arguments[1])
 case ("light-write", 4): try VaultBenchmark(path: arguments[1], keyPath: arguments[2]).writeOnce(arguments[3])
+case ("write", 5):
+    try WriteBenchmark(path: arguments[1], keyPath: arguments[2]).run(arguments[3], count: Int(arguments[4]) ?? 0)
+case ("cipher", 2): try CipherBenchmark.run(size: Int(arguments[1]) ?? 0)
 case ("phone", 5):
     try PhoneBenchmark(url: URL(fileURLWithPath: arguments[2]), keyPath: arguments[3], other: arguments[4]).run(
         arguments[1])
