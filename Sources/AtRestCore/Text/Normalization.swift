@@ -16,7 +16,8 @@ package enum Normalization {
     /// As Foundation's, this drops U+FEFF at the start.
     package func apply(to text: String) -> String {
         guard text.utf8.count > 4 * Self.pieceLength else { return applyAtOnce(to: text) }
-        var result = Scalars()
+        // Not a view of scalars, whose `+=` copies all that it has.
+        var result: [Unicode.Scalar] = []
         var piece: [Unicode.Scalar] = []
         for scalar in text.unicodeScalars {
             if piece.count >= Self.pieceLength, Self.canSplit(after: piece, before: scalar) {
@@ -26,7 +27,7 @@ package enum Normalization {
             piece.append(scalar)
         }
         result += apply(toPiece: piece, isFirst: result.isEmpty)
-        return String(result)
+        return String(Scalars(result))
     }
 
     private func applyAtOnce(to text: String) -> String {

@@ -14,17 +14,18 @@ extension TextFolding {
 
     /// Later scalars never reach the system's tables, which differ between releases, and so pass unchanged.
     func apply(to text: String) -> String {
-        var result = String.UnicodeScalarView()
+        var result = ""
         var run = String.UnicodeScalarView()
         for scalar in text.unicodeScalars {
             guard !scalar.isInUnicode14 else {
                 run.append(scalar)
                 continue
             }
-            result += fold(String(run)).unicodeScalars + [scalar]
+            result += fold(String(run))
+            result += String(scalar)
             run = String.UnicodeScalarView()
         }
-        return String(result) + fold(String(run))
+        return result + fold(String(run))
     }
 
     /// Whether it can join or change places with what comes before it, so that it cannot be folded by itself.
@@ -40,8 +41,7 @@ extension TextFolding {
     }
 
     private func fold(_ text: String) -> String {
-        var cased = String.UnicodeScalarView()
-        for scalar in Self.decomposed(text) { cased += scalar.caseFolded }
+        let cased = String.UnicodeScalarView(Self.decomposed(text).flatMap(\.caseFolded))
         var kept = " ".unicodeScalars
         kept += Self.decomposed(String(cased)).compactMap(simplified)
         // Foundation's own compatibility composition is wrong for half-width kana.

@@ -76,6 +76,20 @@ import Testing
         try expectRecovered()
     }
 
+    /// The journal has one flush, so a power cut can tear a record where SQLite's checksum does not look.
+    @Test func aTornRecordWithTheRightChecksumIsNotPlayedBack() throws {
+        try scratch.database().openOrCreate().run(fill(300))
+        let hasCrashed = Locked(false)
+        let system = FaultyFileSystem { [scratch] call, _ in
+            guard call == "sqlite sync", hasCrashed.withValue({ !exchange(&$0, with: true) }) else { return }
+            try scratch.snapshot(as: "crashed")
+        }
+        try system.run { try scratch.database().open().run("UPDATE t SET body = 'changed'") }
+        try #require(try scratch.read("crashed-journal").starts(with: [0xD9, 0xD5]))
+        try scratch.flip("crashed-journal", at: 512 + 4104 + 4 + 1000)
+        try expectRecovered()
+    }
+
     @Test func aCommitAfterASpilledSavepointWasRolledBackSurvives() throws {
         let file = try scratch.database()
         try file.openOrCreate().run("PRAGMA journal_mode = WAL; \(fill(1))")
