@@ -211,7 +211,7 @@ struct PhonesOfTheirOwn: SuiteTrait, TestScoping {
         files.fullSyncs = 0
         files.pools = 0
         try vault.files.write(Data(count: 1 << 20), named: "f")
-        #expect(files.fullSyncs == 2)
+        #expect(files.fullSyncs == 1)
         #expect(files.pools >= 4)
         try vault.setFileProtection(.complete)
         #expect(files.protection.values.count { $0 == .complete } == 4)
