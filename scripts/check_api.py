@@ -36,6 +36,10 @@ class Interface:
             # To a caller, a computed property that can be set is a stored one.
             declaration = declaration.removesuffix(" { get set }")
             self.offered.add(((system, ".".join([*owner, member])), f"{symbol['accessLevel']} {declaration}"))
+            # One that can only be read serves a caller as a constant does.
+            if declaration.endswith(" { get }"):
+                constant = declaration.removesuffix(" { get }").replace("var ", "let ", 1)
+                self.offered.add(((system, ".".join([*owner, member])), f"{symbol['accessLevel']} {constant}"))
             if symbol["kind"]["identifier"] == "swift.enum.case":
                 self.demanded.add(((system, ".".join(owner)), member))
         links = [link for link in graph["relationships"] if link["source"] in names]

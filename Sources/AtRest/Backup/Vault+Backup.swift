@@ -17,7 +17,7 @@ extension Vault {
         try await Self.requireComplete(backupReportingDamage(to: url, progress: progress))
     }
 
-    /// Writes the same copy as ``backup(to:progress:)``, and returns what it had to leave out instead of throwing.
+    /// Writes the same copy as `backup(to:progress:)`, and returns what it had to leave out instead of throwing.
     ///
     /// When it throws, there is no copy.
     public func backupReportingDamage(to url: URL, progress: ProgressHandler? = nil) throws -> VaultReport {

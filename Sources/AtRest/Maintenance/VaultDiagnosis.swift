@@ -1,4 +1,4 @@
-/// What ``Vault/doctor(at:using:limits:progress:)`` found.
+/// What `Vault.doctor(at:using:limits:progress:)` found.
 public struct VaultDiagnosis: Sendable {
     /// Whether one of the vault's protectors can be used here.
     public struct ProtectorStatus: Sendable {

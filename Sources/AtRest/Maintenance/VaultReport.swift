@@ -20,14 +20,14 @@ public struct VaultReport: Sendable {
         /// The advice, in a sentence.
         public let description: String
 
-        /// Nothing is lost, and ``Vault/repair(at:using:limits:progress:)`` restores it from its second copy.
+        /// Nothing is lost, and `Vault.repair(at:using:limits:progress:)` restores it from its second copy.
         public static let repair = Remedy(description: "repair the vault, which restores it from its second copy")
-        /// Something may be lost. ``Vault/salvage(at:to:using:limits:progress:)`` makes a new vault of the rest.
+        /// Something may be lost. `Vault.salvage(at:to:using:limits:progress:)` makes a new vault of the rest.
         public static let salvageVault = Remedy(
             description: "salvage the vault into a new one, and keep the old folder")
-        /// ``VaultFiles/salvage(named:to:offset:length:progress:)`` gives the parts of the file that are left.
+        /// `VaultFiles.salvage(named:to:offset:length:progress:)` gives the parts of the file that are left.
         public static let salvageFile = Remedy(description: "salvage what is left of the file, and write it again")
-        /// ``Vault/salvageDatabase(named:as:options:progress:)`` gives the rows that are left.
+        /// `Vault.salvageDatabase(named:as:options:progress:)` gives the rows that are left.
         public static let salvageDatabase = Remedy(description: "set the database aside, and salvage it under its name")
         /// Nothing of it can be read here. Restore it from a backup, or delete it.
         public static let restore = Remedy(description: "restore it from a backup, or delete it")

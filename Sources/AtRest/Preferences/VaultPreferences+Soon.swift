@@ -9,7 +9,7 @@ extension VaultPreferences {
     /// Takes a value, or nil to delete it, and returns at once. It is for sliders and scroll positions.
     ///
     /// This vault's readers and observers see the value immediately. It is saved within about a fifth of a second, and by
-    /// ``flush()``, `suspend()` and `lock()`. Until then, a kill loses it.
+    /// `flush()`, `suspend()` and `lock()`. Until then, a kill loses it.
     ///
     /// If it cannot be saved, the old value comes back, `onFailure` is called in a task of its own, and the next `flush()`
     /// throws the same error.

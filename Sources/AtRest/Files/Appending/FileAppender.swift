@@ -35,7 +35,7 @@ public final class FileAppender: Sendable {
         flushedLength = Locked(existing?.record.size ?? 0)
     }
 
-    /// Encrypts a piece, which the next ``flush()`` adds to the file.
+    /// Encrypts a piece, which the next `flush()` adds to the file.
     ///
     /// - Throws: `io` when the disk is full, for instance. After any failure this appender takes nothing more, since that
     ///   would leave a hole. Make a new one, and go on from its ``length``.
@@ -69,7 +69,7 @@ public final class FileAppender: Sendable {
     /// the cache, and takes as long as writing a small file.
     ///
     /// - Throws: `suspended` or `busy`, after which it can be called again; `notFound` when the file no longer has
-    ///   ``length`` bytes, as after an eviction; or what ``write(_:)`` throws.
+    ///   ``length`` bytes, as after an eviction; or what `write(_:)` throws.
     public func flush() throws {
         try state.withValue { state in
             try requireUnbroken()
