@@ -6,6 +6,9 @@ import Foundation
 ///     let encryptor = try Encryptor(recipients: [identity.recipient])
 ///     try encryptor.encrypt(.file(video), to: .file(encryptedVideo))
 public struct Encryptor: Sendable {
+    /// Up to this size, a stream's buffers would cost more than the cipher.
+    private static let largestInOnePiece: Int64 = 64 << 10
+
     private let isArmored: Bool
     /// Makes a new header, and with it a new key, for each file.
     private let begin: @Sendable () throws -> (header: Data, scheme: SegmentScheme)
@@ -98,8 +101,15 @@ public struct Encryptor: Sendable {
         let source = try input.open(job: job)
         let (sink, scheme) = try start(output.open(job: job, input: source))
         let size = source.randomAccess?.length
-        try Pipeline(scheme.sealing(inputSize: size), input: source.stream, inputSize: size, output: sink, job: job)
-            .run()
+        let stream = source.stream as? LookaheadStream ?? LookaheadStream(source.stream)
+        // A file may have grown since it was opened.
+        if let size, size <= Self.largestInOnePiece, try stream.peek(Int(size) + 1).count <= size {
+            try job.begin(total: size)
+            try sink.write(scheme.seal(whole: stream.peek(Int(size))))
+            try job.end()
+            return try sink.finish()
+        }
+        try Pipeline(scheme.sealing(inputSize: size), input: stream, inputSize: size, output: sink, job: job).run()
     }
 
     private func encrypt(_ plaintext: Data, job: Job) throws -> Data {

@@ -67,6 +67,7 @@ final class CacheIndex: Sendable {
         return new
     }
 
+    /// Our statements violate a constraint only where pages of different commits have come together.
     private static func isBroken(_ error: AtRestError) -> Bool {
         (error.code == .damaged && error.item == .cacheIndex) || error.reason == .deleted
             || error.code == .constraintViolated

@@ -43,7 +43,9 @@ final class NewFileSink: ByteSink {
         }
         let file = try open()
         if size == 0 {
-            try (header + Data(buffer)).withBuffer { try file.write($0, job: job) }
+            let start = ByteBuffer(count: header.count + buffer.count)
+            start.dropFirst(header.withBuffer(start.fill(from:))).fill(from: buffer)
+            try file.write(start, job: job)
             size = Int64(header.count)
         } else {
             try file.write(buffer, job: job)

@@ -37,6 +37,8 @@ struct OpenedFile: Sendable {
             try job.forEach(upTo: parts.count, many: size < 2 << 20 ? .max : 2) { index in
                 let range = parts[index].part.range
                 let place = plaintext[Int(range.lowerBound)..<Int(range.upperBound)]
+                try job.checkCancellation()
+                if place.count < 2 << 20 { return try parts[index].read(file(at: index), into: place) }
                 try AtRestError.concerning(.file(parts[index].name)) {
                     try bytes(ofPart: index, job: job).read(into: place, at: 0, job: job)
                 }

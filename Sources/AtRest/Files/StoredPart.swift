@@ -26,6 +26,9 @@ struct StoredPart: Sendable {
     /// The whole plaintext, read in one piece.
     func readIfCurrent() throws -> Data? { try readInOnePiece().map(open) }
 
+    /// Fills `plaintext`, which is of this part's size, from the file read in one piece.
+    func read(_ file: OpenFile, into plaintext: ByteBuffer) throws { try open(bytes(of: file), into: plaintext) }
+
     /// The key is known to be right here, so a failure to open is damage.
     func decrypting<Result>(_ body: (Decryptor) throws -> Result) throws -> Result {
         do {
@@ -86,11 +89,16 @@ struct StoredPart: Sendable {
     }
 
     private func open(_ bytes: ByteBuffer) throws -> Data {
-        try naming { try part.tinkKey().open(bytes, associatedData: part.context) }
+        try Data(count: part.range.count) { try open(bytes, into: $0) }
     }
 
-    private func readInOnePiece() throws -> ByteBuffer? {
-        guard let file = try openWithRightSize() else { return nil }
+    private func open(_ bytes: ByteBuffer, into plaintext: ByteBuffer) throws {
+        try naming { try part.tinkKey().open(bytes, associatedData: part.context, into: plaintext) }
+    }
+
+    private func readInOnePiece() throws -> ByteBuffer? { try openWithRightSize().map(bytes(of:)) }
+
+    private func bytes(of file: OpenFile) throws -> ByteBuffer {
         let bytes = try naming { try file.bytes(at: 0, count: Int(part.storedSize)) }
         guard bytes.count == part.storedSize else { throw swapped(.truncated) }
         try check(header: bytes.prefix(part.header.count))

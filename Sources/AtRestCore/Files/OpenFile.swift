@@ -5,10 +5,12 @@ import Foundation
 /// Unchecked: only `write` and `close` change state, and a file has one writer.
 package final class OpenFile: @unchecked Sendable {
     /// As it appears in messages.
-    package let name: String
+    package var name: String { makeName() }
     package let status: FileStatus
     let descriptor: Int32
     let system: any FileSystem
+    /// Quoting a path takes as long as reading a small file, and is seldom needed.
+    private let makeName: () -> String
     /// Set when the descriptor is borrowed from it, to keep it open.
     private let lender: FileHandle?
     /// Set for a file that was there before, on which SQLite may hold locks. See `ParkedDescriptors`.
@@ -19,16 +21,16 @@ package final class OpenFile: @unchecked Sendable {
     private var writtenBack: Int64 = 0
 
     package convenience init(_ path: String, _ mode: OpenMode, named name: String? = nil) throws {
-        let name = name ?? quoted(path)
+        let makeName = { name ?? quoted(path) }
         let isNew = mode == .create || mode == .unnamed
         let parked = mode == .read ? ParkedDescriptors.reuse(at: path) : nil
         let descriptor =
             try parked
-            ?? Files.attempt("\(isNew ? "create" : "open") \(name)", mayBeProtected: Self.isPermitted(path, mode)) {
+            ?? Files.attempt("\(isNew ? "create" : "open") \(makeName())", mayBeProtected: Self.isPermitted(path, mode)) {
                 try Files.system.open(path, mode)
             }
         let wasThere = [.read, .append, .update, .truncate].contains(mode)
-        try self.init(descriptor: descriptor, named: name, existing: wasThere ? (path, mode == .read) : nil)
+        try self.init(descriptor: descriptor, named: makeName, existing: wasThere ? (path, mode == .read) : nil)
     }
 
     /// Nil when there is no such file.
@@ -41,23 +43,23 @@ package final class OpenFile: @unchecked Sendable {
     }
 
     package convenience init(_ handle: FileHandle, named name: String) throws {
-        try self.init(descriptor: handle.fileDescriptor, named: name, lender: handle)
+        try self.init(descriptor: handle.fileDescriptor, named: { name }, lender: handle)
     }
 
     private init(
-        descriptor: Int32, named name: String, lender: FileHandle? = nil,
+        descriptor: Int32, named makeName: @escaping () -> String, lender: FileHandle? = nil,
         existing: (path: String, isReadable: Bool)? = nil
     ) throws {
         let system = Files.system
         do {
-            status = try Files.attempt("look at \(name)") { try system.status(descriptor) }
+            status = try Files.attempt("look at \(makeName())") { try system.status(descriptor) }
         } catch {
             if lender == nil { try? system.close(descriptor) }
             throw error
         }
         self.system = system
         self.descriptor = descriptor
-        self.name = name
+        self.makeName = makeName
         self.lender = lender
         self.existing = existing
         mustClose = lender == nil

@@ -8,6 +8,7 @@ import Foundation
 package enum ParkedDescriptors {
     private struct Entry {
         let descriptor: Int32
+        let path: String
         let file: FileStatus
         /// For a `-shm` file, its database, whose connections open and lock it without warning.
         let database: FileStatus?
@@ -64,7 +65,7 @@ package enum ParkedDescriptors {
         guard file.kind == .file, isIndex || file.size.isMultiple(of: sizeUnit) else { return false }
         let databasePath = String(path.dropLast(indexSuffix.count))
         let database = isIndex ? try? system.status(databasePath, followingLinks: true) : nil
-        let entry = Entry(descriptor: descriptor, file: file, database: database, isReadable: isReadable)
+        let entry = Entry(descriptor: descriptor, path: path, file: file, database: database, isReadable: isReadable)
         entries.withValue { $0.append(entry) }
         let canWait = batchingCount.withValue { $0 > 0 } && entries.withValue { $0.count < batchSize }
         if !canWait { closeUnneeded() }
@@ -73,9 +74,8 @@ package enum ParkedDescriptors {
 
     /// A descriptor for reading that file from its start, if one is parked. Without this they would pile up.
     static func reuse(at path: String) -> Int32? {
-        guard entries.withValue({ !$0.isEmpty }), let wanted = try? system.status(path, followingLinks: true) else {
-            return nil
-        }
+        let isParked = entries.withValue { $0.contains { $0.path == path } }
+        guard isParked, let wanted = try? system.status(path, followingLinks: true) else { return nil }
         return entries.withValue { entries in
             guard let index = entries.firstIndex(where: { $0.isReadable && $0.file.isSameFile(as: wanted) }),
                 system.rewind(entries[index].descriptor)

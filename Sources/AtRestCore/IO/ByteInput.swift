@@ -3,8 +3,14 @@ import Foundation
 /// Where a call reads from.
 public struct ByteInput: Sendable {
     /// As it appears in messages: safe to show or log.
-    public let name: String
+    public var name: String { makeName() }
+    private let makeName: @Sendable () -> String
     private let opener: @Sendable (Job) throws -> OpenInput
+
+    private init(name: @autoclosure @escaping @Sendable () -> String, opener: @escaping @Sendable (Job) throws -> OpenInput) {
+        makeName = name
+        self.opener = opener
+    }
 
     /// The file, pipe or device at a file URL.
     public static func file(_ url: URL) -> ByteInput {
@@ -73,14 +79,7 @@ public struct ByteInput: Sendable {
 
     /// Copies the bytes as they are, and advances the job by them.
     package func copy(to file: OpenFile, job: Job) throws {
-        let input = try open(job: job)
-        let buffer = ByteBuffer(count: Int(min(max(input.randomAccess?.length ?? .max, 4096), 256 << 10)))
-        while true {
-            let count = try input.stream.read(into: buffer)
-            guard count > 0 else { return }
-            try file.write(buffer.prefix(count), job: job)
-            try job.advance(by: count)
-        }
+        try open(job: job).forEachPiece(job: job) { try file.write($0, job: job) }
     }
 
     /// All of a key, keyset or passphrase file.
@@ -120,5 +119,14 @@ package struct OpenInput {
         stream = FileStream(file, job: job)
         randomAccess = file.status.kind == .file ? FileBytes(file: file, start: try file.position()) : nil
         status = file.status
+    }
+
+    /// Hands the rest to `body`, and advances the job by it. A piece is valid only during that call.
+    package func forEachPiece(job: Job, _ body: (ByteBuffer) throws -> Void) throws {
+        let buffer = ByteBuffer(count: Int(min(max(randomAccess?.length ?? .max, 4096), 256 << 10)))
+        while case let count = try stream.read(into: buffer), count > 0 {
+            try body(buffer.prefix(count))
+            try job.advance(by: count)
+        }
     }
 }

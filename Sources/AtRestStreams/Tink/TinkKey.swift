@@ -8,8 +8,7 @@ package struct TinkKey: Sendable {
     private static let hashes: [UInt64: HashAlgorithm] = [1: .sha1, 3: .sha256, 4: .sha512]
 
     /// What every key from `init(material:)` starts with when it is serialized. Its 32 bytes of material follow.
-    private static let ownPrefix: Data = TinkKey(material: SecretBytes(Data(count: 32))).serialized.insecureExport()
-        .dropLast(32)
+    private static let ownPrefix = SecretBytes(TinkKey(material: SecretBytes(Data(count: 32))).message.dropLast(32))
 
     private let material: SecretBytes
     private let derivedKeySize: Int
@@ -37,9 +36,9 @@ package struct TinkKey: Sendable {
     /// Reads an `AesGcmHkdfStreamingKey` message. `name` says where it came from.
     package init(serialized: Data, named name: String, limits: Limits) throws {
         // A caller may keep a key for each file, and parsing would take as long as decrypting a small one.
-        if serialized.count == Self.ownPrefix.count + 32, serialized.prefix(Self.ownPrefix.count) == Self.ownPrefix,
-            limits.tinkSegmentBytes >= 64 << 10
-        {
+        let prefix = Self.ownPrefix.buffer
+        let isOwn = serialized.withBuffer { $0.count == prefix.count + 32 && $0.prefix(prefix.count).hasSameBytes(as: prefix) }
+        if isOwn, limits.tinkSegmentBytes >= 64 << 10 {
             self.init(material: SecretBytes(serialized.suffix(32)))
             return
         }
@@ -72,11 +71,15 @@ package struct TinkKey: Sendable {
     }
 
     package var serialized: SecretBytes {
+        let isOwn = material.count == 32 && derivedKeySize == 32 && hash == .sha256 && segmentSize == 64 << 10
+        return isOwn ? SecretBytes(joining: [Self.ownPrefix, material]) : SecretBytes(message)
+    }
+
+    private var message: Data {
         let parameters =
             ProtobufMessage.field(1, number: UInt64(segmentSize))
             + ProtobufMessage.field(2, number: UInt64(derivedKeySize)) + ProtobufMessage.field(3, number: hashNumber)
-        return SecretBytes(
-            ProtobufMessage.field(2, blob: parameters) + ProtobufMessage.field(3, blob: material.insecureExport()))
+        return ProtobufMessage.field(2, blob: parameters) + ProtobufMessage.field(3, blob: material.insecureExport())
     }
 
     package func plaintextLength(fileSize: Int64) -> Int64 {
@@ -84,16 +87,14 @@ package struct TinkKey: Sendable {
     }
 
     /// Opens a whole file in one step, which spares a small one all the buffers of a stream. Its size must be authentic.
-    package func open(_ file: ByteBuffer, associatedData: Data) throws -> Data {
-        guard file.count >= headerSize + SegmentLayout.tagSize else {
-            throw AtRestError.damage(.truncated, "the encrypted data is cut short")
-        }
+    package func open(_ file: ByteBuffer, associatedData: Data, into plaintext: ByteBuffer) throws {
+        guard file.count >= headerSize + SegmentLayout.tagSize,
+            plaintextLength(fileSize: Int64(file.count)) == plaintext.count
+        else { throw AtRestError.damage(.truncated, "the encrypted data is cut short") }
         let codec = try SegmentCodec(scheme(header: Data(file.prefix(headerSize)), associatedData: associatedData))
         let batch = SegmentBatch(firstIndex: 0, bytes: file.dropFirst(headerSize).borrowed, endsStream: true)
         defer { withExtendedLifetime(file) {} }
-        return try Data(count: Int(plaintextLength(fileSize: Int64(file.count)))) {
-            if let failure = try codec.open(batch, into: $0).failure { throw failure }
-        }
+        if let failure = try codec.open(batch, into: plaintext).failure { throw failure }
     }
 
     /// `header` is its own size, a salt and a nonce prefix.

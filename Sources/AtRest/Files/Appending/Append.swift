@@ -26,8 +26,7 @@ struct Append: Sendable {
     static func makeWriter(for name: String, in files: VaultFiles, after leastSize: Int64, merging: Bool = true) throws
         -> EncryptingWriter
     {
-        let existing = try files.stores.fileToAppendTo(named: name)
-        if files.isCache, existing?.record.isCache == false { throw FileTable.isNotInCache(name) }
+        let existing = try files.fileToAppendTo(named: name)
         var append = Append(name: name, files: files, kind: kind(of: existing, in: files), leastSize: leastSize)
         var start = Data()
         if merging, let existing, let end = try readEnd(of: existing) {
@@ -137,10 +136,16 @@ extension FileStores {
             try deleteFromIndex([name])
         }
     }
+}
 
+extension VaultFiles {
     /// With the last of its parts only. A cache file that is gone does not count, and the next write prunes it.
     func fileToAppendTo(named name: String) throws -> StoredFile? {
-        guard let file = try file(named: name, laterParts: Append.mostMerged) else { return nil }
-        return try file.record.isCache && file.store.present { try $0.sizes(.named(name)) }.isEmpty ? nil : file
+        guard let file = try stores.file(named: name, laterParts: Append.mostMerged) else { return nil }
+        guard file.record.isCache else {
+            if isCache { throw FileTable.isNotInCache(name) }
+            return file
+        }
+        return try file.store.present { try $0.sizes(.named(name)) }.isEmpty ? nil : file
     }
 }

@@ -16,8 +16,6 @@ public final class FileAppender: Sendable {
 
     private let name: String
     private let files: VaultFiles
-    /// Whether it takes the file to hold what it held before, so that the rest is of no use without that.
-    private let needsStart: Bool
     private let state = Locked(State())
     private let flushedLength: Locked<Int64>
     private let isBroken = Locked(false)
@@ -25,14 +23,11 @@ public final class FileAppender: Sendable {
     /// The file's length when this appender was made, and all that it has flushed since. Resume a download from here.
     public var length: Int64 { flushedLength.withValue { $0 } }
 
-    init(for name: String, in files: VaultFiles, needsStart: Bool) throws {
+    init(for name: String, in files: VaultFiles) throws {
         self.name = try name.asStoredName(limits: files.store.limits)
         self.files = files
-        self.needsStart = needsStart
-        if needsStart { try files.stores.deleteIfTorn(named: self.name) }
-        let existing = try files.stores.fileToAppendTo(named: self.name)
-        if files.isCache, existing?.record.isCache == false { throw FileTable.isNotInCache(self.name) }
-        flushedLength = Locked(existing?.record.size ?? 0)
+        try files.stores.deleteIfTorn(named: self.name)
+        flushedLength = Locked(try files.fileToAppendTo(named: self.name)?.record.size ?? 0)
     }
 
     /// Encrypts a piece, which the next `flush()` adds to the file.
@@ -73,7 +68,7 @@ public final class FileAppender: Sendable {
     public func flush() throws {
         try state.withValue { state in
             try requireUnbroken()
-            if state.writer == nil, try files.stores.fileToAppendTo(named: name) == nil {
+            if state.writer == nil, try files.fileToAppendTo(named: name) == nil {
                 state.writer = try makeWriter()
             }
             try state.writer?.finish()
@@ -86,7 +81,7 @@ public final class FileAppender: Sendable {
     public func flush() async throws { try await Job.run(in: files.store.writeLane) { _ in try self.flush() } }
 
     private func makeWriter() throws -> EncryptingWriter {
-        try Append.makeWriter(for: name, in: files, after: needsStart ? length : 0)
+        try Append.makeWriter(for: name, in: files, after: length)
     }
 
     private func requireUnbroken() throws {

@@ -25,20 +25,21 @@ extension VaultFiles {
     ///
     /// - Throws: `alreadyExists` in the cache, when the name is that of a file which is kept.
     public func makeAppender(named name: String) throws -> FileAppender {
-        try FileAppender(for: name, in: self, needsStart: true)
+        try FileAppender(for: name, in: self)
     }
 
     private func append(_ input: ByteInput, named name: String, job: Job) throws {
-        let appender = try FileAppender(for: name, in: self, needsStart: false)
         let source = try input.open(job: job.supervised(by: store.lifecycle))
-        let size = source.randomAccess?.length
-        let buffer = ByteBuffer(count: Int(min(max(size ?? .max, 1), 256 << 10)))
-        try job.begin(total: size)
-        while case let count = try source.stream.read(into: buffer), count > 0 {
-            try appender.write(Data(buffer.prefix(count)))
-            try job.advance(by: count)
+        let storedName = try name.asStoredName(limits: store.limits)
+        let writer = try Append.makeWriter(for: storedName, in: self, after: 0)
+        defer { writer.discard() }
+        var hasAdded = false
+        try job.begin(total: source.randomAccess?.length)
+        try source.forEachPiece(job: job) { piece in
+            try writer.write(Data(piece))
+            hasAdded = true
         }
         try job.end()
-        try appender.flush()
+        if try hasAdded || fileToAppendTo(named: storedName) == nil { try writer.finish() }
     }
 }
