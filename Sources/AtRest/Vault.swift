@@ -41,6 +41,7 @@ public final class Vault: Sendable {
     let keys: VaultKeys
     let catalog: Catalog
     let databases: DatabaseStore
+    let databaseFolders: DatabaseFolders
     /// All that maintenance and backups walk.
     let items: [any VaultItem]
     let reencryption: Reencryption
@@ -71,8 +72,9 @@ public final class Vault: Sendable {
         fileStores = FileStores(main: mainStore, index: CacheIndex(keys: keys, mode: mode, reserve: reserve))
         preferenceStore = VaultPreferences(catalog: catalog, lifecycle: lifecycle, limits: limits)
         databases = DatabaseStore(folder: folder, catalog: catalog, keys: keys, mayCreate: mode.mayTidy)
+        databaseFolders = DatabaseFolders(keys: keys, mayConvert: mode.mayTidy)
         inboxKeys = InboxKeys(keys)
-        items = VaultItems.all(keys: keys, inbox: inboxKeys, catalog: catalog, databases: databases, files: fileStores)
+        items = VaultItems.all(keys: keys, inbox: inboxKeys, catalog: catalog, databases: databases, folders: databaseFolders, files: fileStores)
         reencryption = Reencryption(of: items, keys: keys)
         if mode != .onlyLooking { lifecycle.events.note(.opened, mode == .light ? "lightly" : "for all uses") }
     }

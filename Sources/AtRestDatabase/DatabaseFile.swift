@@ -124,9 +124,15 @@ public struct DatabaseFile: Sendable {
     }
 
     /// For the fields in an ordinary database. Nothing that it deletes stays in the file.
+    ///
+    /// In a registered folder it is encrypted, as every database is that is opened by its path.
     package func openPlain(creating: Bool = false) throws -> EncryptedDatabase {
         try options.supervisor?.admit()
+        let route = try Routes.route(to: FilePaths.realPath(of: path))
         if creating, !options.isReadOnly, try Files.status(of: path) == nil { _ = try VFS.createEmptyFile(at: path) }
+        if let route, try Files.status(of: path) != nil {
+            return try route.open(path, by: DatabaseFile(path: path, keys: route.keys, options: options).openOrCreate)
+        }
         return EncryptedDatabase(try connectPlain(), to: self, reconnect: connectPlain)
     }
 

@@ -65,6 +65,25 @@ final class Backup {
         }
     }
 
+    /// Copies a database's pages to `newPath`. A salvage writes the sound rows of a damaged one as `destination`, which is there.
+    func copyDatabase(_ item: AtRestError.Item, from source: DatabaseFile, toPath newPath: String, as destination: DatabaseFile)
+        throws
+    {
+        let job = Job(parent: job)
+        guard isSalvage else { return try source.copyPages(to: newPath, job: job) }
+
+        let image = try DatabaseImage(of: source, job: job)
+        guard let damage = try image.check(job: job).damage else { return try image.copyPages(to: newPath, job: job) }
+        let result = try image.salvage(to: destination, job: job)
+        report.unchecked += result.notes.map { VaultReport.Problem(unchecked: item, $0) }
+        if result.isComplete {
+            report.mended.append(VaultReport.Problem(item, damage))
+        } else {
+            let loss = damage.reworded(result.allLosses.joined(separator: "; "))
+            report.note(VaultReport.Problem(item, loss, remedy: .restore))
+        }
+    }
+
     /// Copies those that it lacks. Returns false when one has gone since the file's record was read.
     func copyParts(of file: StoredFile) throws -> Bool {
         try file.requireAllParts()

@@ -4,7 +4,7 @@ extension Vault {
     /// Writes a copy that the same protectors open, while others may write. The folder must be absent or empty.
     ///
     /// Files and preferences are those of one moment, and each database is that of one moment of its own.
-    /// The inbox is copied too. The cache, rejected inbox items and databases that are set aside are left out.
+    /// The inbox and the databases of registered folders are copied too. The cache, rejected inbox items and databases that are set aside are left out.
     ///
     /// - Throws: `damaged` with the reason `incompleteBackup` when it has written the copy, but had to leave a damaged
     ///   item out. Keep that copy, and the older ones too. After any other error there is no copy.

@@ -8,13 +8,18 @@ extension VaultKeys {
     func databaseFile(label: String, owner: VaultAsOwner, at path: String, options: DatabaseOptions? = nil) throws
         -> DatabaseFile
     {
+        var settings = databaseOptions(from: options)
+        settings.owner = owner
+        return try DatabaseFile(atPath: path, key: .versioned(source(label: label)), options: settings)
+    }
+
+    func databaseOptions(from options: DatabaseOptions?) -> DatabaseOptions {
         var settings = options ?? DatabaseOptions()
         if settings.chosenBusyTimeout == nil { settings.busyTimeout = Self.busyTimeout }
         if !lifecycle.allowsThreads { settings.cacheKiB = Self.lightCacheKiB }
         settings.format = .native
         settings.supervisor = lifecycle
-        settings.owner = owner
-        return try DatabaseFile(atPath: path, key: .versioned(source(label: label)), options: settings)
+        return settings
     }
 }
 

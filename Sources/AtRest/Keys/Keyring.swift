@@ -40,6 +40,12 @@ struct Keyring: Sendable {
         }
     }
 
+    /// The registered folders, in the order of their ids. They are here so that they outlive a lost catalog.
+    var folders: [FolderRecord] {
+        guard case .object(let records) = json["folders"] else { return [] }
+        return records.compactMap { FolderRecord(id: $0.key, json: $0.value) }.sorted { $0.id < $1.id }
+    }
+
     init(vaultID: Data) throws {
         self.vaultID = vaultID
         json = .object(["id": .string(vaultID.hexDigits), "features": .array([])])
@@ -51,6 +57,25 @@ struct Keyring: Sendable {
     mutating func startGeneration() {
         json["generation"] = .integer(generation &+ 1)
         if !hasSpare { json["features"] = .array((features + [VaultFolder.secondCopies]).map(JSONValue.string)) }
+    }
+
+    mutating func save(_ folder: FolderRecord) {
+        var records = json["folders"] ?? .object([:])
+        records[folder.id] = folder.json(updating: records[folder.id])
+        setFolders(records)
+    }
+
+    mutating func removeFolder(id: String) {
+        var records = json["folders"] ?? .object([:])
+        records[id] = nil
+        setFolders(records)
+    }
+
+    private mutating func setFolders(_ records: JSONValue) {
+        let hasAny = records != .object([:])
+        json["folders"] = hasAny ? records : nil
+        let others = features.filter { $0 != VaultFolder.databaseFolders }
+        json["features"] = .array((others + (hasAny ? [VaultFolder.databaseFolders] : [])).map(JSONValue.string))
     }
 
     mutating func rotate() throws {

@@ -74,12 +74,14 @@ struct VaultFolder: Sendable {
         }
     }
 
-    /// The one feature that this release knows: `keyring.spare`, and the catalog's spare tables. A release that would
-    /// change only the first copies must refuse the vault.
+    /// The feature of `keyring.spare`, and of the catalog's spare tables. A release that would change only the first
+    /// copies must refuse the vault.
     static let secondCopies: String = "second-copies"
+    /// The feature of a vault that has registered folders, which an earlier release would leave out of rotations and backups.
+    static let databaseFolders: String = "database-folders"
 
     static func refuseUnknown(features: [String]) throws {
-        guard let feature = features.first(where: { $0 != secondCopies }) else { return }
+        guard let feature = features.first(where: { ![secondCopies, databaseFolders].contains($0) }) else { return }
         throw fromLaterRelease("the feature \(quoted(feature))")
     }
 

@@ -29,6 +29,12 @@ public struct VaultReport: Sendable {
         public static let salvageFile = Remedy(description: "salvage what is left of the file, and write it again")
         /// `Vault.salvageDatabase(named:as:options:progress:)` gives the rows that are left.
         public static let salvageDatabase = Remedy(description: "set the database aside, and salvage it under its name")
+        /// `EncryptedFolder.databaseFile(at:)` gives the database, and its `salvage(to:progress:)` the rows that are left.
+        public static let salvageRoutedDatabase = Remedy(
+            description: "salvage the database beside itself, and give the result its name")
+        /// `Vault.encryptDatabases(in:)` tells the vault where the folder is, and `decryptDatabases(in:)` makes it forget one.
+        public static let registerFolder = Remedy(
+            description: "register the folder where it is now, or have the vault forget it if it is gone for good")
         /// Nothing of it can be read here. Restore it from a backup, or delete it.
         public static let restore = Remedy(description: "restore it from a backup, or delete it")
         /// Keys are lost that have no second copy left. Restore the whole folder from a backup.
@@ -48,6 +54,8 @@ public struct VaultReport: Sendable {
     public internal(set) var leftovers: [String] = []
 
     /// Paths in the vault's folder that are in the clear: claimed downloads until they are drained, and lent copies.
+    ///
+    /// It also has the absolute path of each plain database in a registered folder, until that is opened or registered again.
     public internal(set) var plaintext: [String] = []
 
     /// What is not yet under the current key, as `Vault.unfinishedReencryption()` lists it. That is not damage.
@@ -87,6 +95,8 @@ extension VaultReport.Problem {
         case .inboxItem: .sendAgain
         case .file where reason != .missing: .salvageFile
         case .database where reason != .missing && reason != .replaced: .salvageDatabase
+        case .routedDatabase where reason != .replaced: .salvageRoutedDatabase
+        case .folder: .registerFolder
         default: .restore
         }
     }

@@ -22,6 +22,7 @@ enum Advice {
         .salvageVault: "`atrest vault salvage` makes a new vault of what is left; keep the old folder",
         .salvageFile: "`atrest vault get --salvage` writes what is left of the file",
         .salvageDatabase: "`atrest vault set-aside-database` frees its name, and `atrest db salvage` saves its rows",
+        .salvageRoutedDatabase: "`atrest vault salvage` makes a new vault that holds its sound rows",
         .sendAgain: "`atrest vault drain` sets the item aside; have it sent again",
     ]
 

@@ -41,6 +41,10 @@ extension AtRestError {
             public static let file = Kind(description: "file")
             /// One of the vault's databases.
             public static let database = Kind(description: "database")
+            /// A folder that was given to `Vault.encryptDatabases(in:)`. Its name is the last part of its path.
+            public static let folder = Kind(description: "folder")
+            /// A database in such a folder. Its name is the folder's, a slash, and its path from there.
+            public static let routedDatabase = Kind(description: "routedDatabase")
             /// One of the vault's preferences.
             public static let preference = Kind(description: "preference")
             /// Something that waits in the inbox.
@@ -61,7 +65,8 @@ extension AtRestError {
         /// As messages show it, such as `file "talk.mp4"` or `store.db`.
         public var description: String {
             switch kind {
-            case .file, .database, .preference: "\(kind) \(quoted(name))"
+            case .file, .database, .folder, .preference: "\(kind) \(quoted(name))"
+            case .routedDatabase: "database \(quoted(name))"
             case .inboxItem: "inbox item \(quoted(name))"
             default: name.escapingControls
             }

@@ -116,7 +116,7 @@ package enum Files {
     }
 
     /// For looking around a path: also nil for what lies below a file, or outside the process's rights or sandbox.
-    static func statusIfVisible(of path: String, followingLinks: Bool = true) throws -> FileStatus? {
+    package static func statusIfVisible(of path: String, followingLinks: Bool = true) throws -> FileStatus? {
         do {
             return try status(of: path, followingLinks: followingLinks)
         } catch let error as AtRestError {

@@ -27,13 +27,16 @@ package enum VaultPart: String, CaseIterable {
         throw AtRestError(.alreadyExists, "\(quoted(path)) is part of a vault, so it is never overwritten")
     }
 
+    /// Any one of these names could be someone else's, and a vault that has lost one is still a vault.
+    package static func areFound(in folder: String) throws -> Bool {
+        try [keyring, spare, store, manifest].compactMap { try $0.status(in: folder) }.count >= 2
+    }
+
     private static func isPart(_ file: FileStatus, ofVaultAt folder: String) throws -> Bool {
-        func status(of part: VaultPart) throws -> FileStatus? {
-            try Files.statusIfVisible(of: FilePaths.joining(folder, part.rawValue))
-        }
-        // Any one of these names could be someone else's, and a vault that has lost one is still a vault.
-        let signs = try [keyring, spare, store, manifest].compactMap(status)
-        guard signs.count >= 2 else { return false }
-        return try allCases.contains { try status(of: $0)?.isSameFile(as: file) == true }
+        try areFound(in: folder) && allCases.contains { try $0.status(in: folder)?.isSameFile(as: file) == true }
+    }
+
+    private func status(in folder: String) throws -> FileStatus? {
+        try Files.statusIfVisible(of: FilePaths.joining(folder, rawValue))
     }
 }

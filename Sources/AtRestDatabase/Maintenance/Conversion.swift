@@ -88,7 +88,7 @@ private struct Conversion {
             try original.execute("PRAGMA page_size = \(layout.pageSize ?? (current < 1024 ? 4096 : current))")
             original.requestReserve(layout.reserve)
         }
-        let uri = destination.keys?.uri(for: draft) ?? KeyContext.uri(for: draft, vfs: UnixVFS.name)
+        let uri = destination.keys?.uri(for: draft) ?? KeyContext.plainURI(for: draft)
         let report = {
             try job.advance(toFraction: 0.5 * Double(Files.status(of: draft)?.size ?? 0) / Double(expectedSize))
         }

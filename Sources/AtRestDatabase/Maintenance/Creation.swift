@@ -9,15 +9,14 @@ extension DatabaseFile {
         guard try Files.status(of: path) == nil else { return false }
         for suffix in ["-journal", "-wal"] where try Files.status(of: path + suffix)?.size ?? 0 > 0 { return false }
         try DatabasePath.requireShortEnough(path)
-        let draftName = try DraftName(for: path)
-        let files = ["", "-journal", "-wal", "-shm"].map { TemporaryName(path: draftName.path + $0) }
-        defer { withExtendedLifetime((draftName, files)) {} }
-        try AtRestError.preparingChange { try write(draftAt: draftName.path, fill) }
-        do {
-            try files[0].rename(to: path, replacing: false, named: name)
-            return true
-        } catch let error as AtRestError where error.code == .alreadyExists {
-            return false
+        return try DatabaseDraft.with(beside: path) { draft in
+            try AtRestError.preparingChange { try write(draftAt: draft.path, fill) }
+            do {
+                try draft.rename(to: path, replacing: false, named: name)
+                return true
+            } catch let error as AtRestError where error.code == .alreadyExists {
+                return false
+            }
         }
     }
 

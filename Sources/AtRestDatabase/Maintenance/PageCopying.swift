@@ -38,6 +38,23 @@ extension DatabaseFile {
         }
     }
 
+    /// Copies the bytes of a database that no one has open, sound or not, to a name that must be free. The copy appears
+    /// whole or not at all, and is durable on return.
+    package func copyAsItIs(to newPath: String, job: Job) throws {
+        // The database last, since without it the others count for nothing.
+        for suffix in Replacement.sideFiles { try Files.remove(newPath + suffix) }
+        for suffix in ["-journal", "-wal", ""] {
+            guard let source = try OpenFile.readingIfPresent(path + suffix) else { continue }
+            try DatabaseDraft.with(beside: newPath) { draft in
+                let copy = try OpenFile(draft.path, .create)
+                try ByteInput.opened(source).copy(to: copy, job: job)
+                try copy.sync(as: .barrier)
+                try copy.close()
+                try draft.move(to: newPath + suffix, replacing: false, named: quoted(newPath))
+            }
+        }
+    }
+
     /// Writes one consistent state to a new file in the same format, while others may write.
     package func copyPages(to newPath: String, job: Job) throws {
         let source = try connect(creating: false)

@@ -3,7 +3,8 @@ import Foundation
 
 /// Puts a new database file under a name, such that nothing of the old one can be mixed into it.
 final class Replacement {
-    private static let sideFiles: [String] = ["-journal", "-wal", "-shm"]
+    static let draftSuffix: String = "-atrest-draft"
+    static let sideFiles: [String] = ["-journal", "-wal", "-shm"]
     private static let longestFileName: Int = 255
 
     private let path: String
@@ -127,7 +128,7 @@ final class Replacement {
     }
 
     private func fixedDraftPath() throws -> String {
-        let suffix = "-atrest-draft"
+        let suffix = Self.draftSuffix
         let fileName = FilePaths.components(of: path).last ?? ""
         guard (fileName + suffix + "-journal").utf8.count > Self.longestFileName else { return path + suffix }
         let digest = try Crypto.sha256(Data(fileName.utf8)).prefix(8).hexDigits

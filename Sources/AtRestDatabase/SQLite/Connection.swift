@@ -83,7 +83,7 @@ package final class Connection {
     static func uri(for path: String, keys: KeyContext?, options: DatabaseOptions, takesLocks: Bool = true) throws
         -> String
     {
-        var uri = keys?.uri(for: path) ?? KeyContext.uri(for: path, vfs: UnixVFS.name)
+        var uri = keys?.uri(for: path) ?? KeyContext.plainURI(for: path)
         if options.isReadOnly { uri += "&mode=ro" }
         guard takesLocks else { return uri + "&immutable=1&\(KeyContext.lockFreeParameter)=1" }
         let isImmutable = try DatabasePath.mustBeReadAsImmutable(path) {
@@ -100,13 +100,20 @@ package final class Connection {
             uri: uri, named: "a temporary copy", keys: nil, options: DatabaseOptions(), mayAttachNew: true)
     }
 
+    /// Opens or creates the file at an absolute path as any other library would, with no choice of VFS.
+    static func throughDefaultVFS(to path: String) throws -> Connection {
+        let uri = KeyContext.uri(for: path)
+        return try Connection(uri: uri, named: quoted(path), keys: nil, options: DatabaseOptions(), mayAttachNew: true)
+    }
+
     private init(uri: String, named name: String, keys: KeyContext?, options: DatabaseOptions, mayAttachNew: Bool)
         throws
     {
         try VFS.register()
         self.name = name
         var opened: OpaquePointer?
-        var flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX
+        // A shared cache would be another connection's file, and SQLite opens one under a lock for the whole process.
+        var flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE
         // Attached databases get the same flags.
         flags |=
             options.isReadOnly ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | (mayAttachNew ? SQLITE_OPEN_CREATE : 0)
@@ -129,7 +136,7 @@ package final class Connection {
     }
 
     /// Someone else's connection.
-    init(borrowing handle: OpaquePointer, named name: String, keys: KeyContext) {
+    init(borrowing handle: OpaquePointer, named name: String, keys: KeyContext?) {
         self.handle = handle
         self.name = name
         self.keys = keys
@@ -239,6 +246,14 @@ package final class Connection {
         sqlite3_backup_finish(backup)
         guard code == SQLITE_DONE else { throw VFS.takeFailure(code: code) ?? SQLiteError.failure(code) }
         try source.execute("COMMIT")
+    }
+
+    /// The same in one step, which runs no SQL on either connection.
+    func overwriteAtOnce(with source: Connection) throws {
+        guard let backup = sqlite3_backup_init(handle, "main", source.handle, "main") else { throw failure() }
+        let code = sqlite3_backup_step(backup, -1)
+        sqlite3_backup_finish(backup)
+        guard code == SQLITE_DONE else { throw VFS.takeFailure(code: code) ?? SQLiteError.failure(code) }
     }
 
     /// Moves all of the WAL into the database and empties it, or throws `busy`. Writers wait meanwhile.

@@ -25,7 +25,7 @@ final class HostConnection {
             sqlite3_file_control(connection, "main", SQLITE_FCNTL_VFS_POINTER, &vfs)
             isPlain = vfs != sqlite3_vfs_find(VFS.name)
             guard isPlain == true else { return }
-            UnixVFS.encryptTemporaryFiles()
+            UnixVFS.watchOpening()
         }
         guard Self.isVacuumingInto(connection) else { return }
         throw AtRestError(

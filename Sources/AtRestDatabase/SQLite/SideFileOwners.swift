@@ -1,8 +1,8 @@
 internal import AtRestCSQLite
 import AtRestCore
 
-/// Finds a database's file by the address of its journal's or WAL's name, which is all that SQLite's `xDelete` tells of
-/// who is asking.
+/// Finds a database's file by the address of its journal's or WAL's name, which is all that SQLite tells of who is
+/// asking.
 enum SideFileOwners {
     struct Owner {
         let file: MainFile
@@ -28,6 +28,10 @@ enum SideFileOwners {
 
     static func remove(_ file: MainFile) {
         entries.withValue { for name in file.sideFileNames { $0[name] = nil } }
+    }
+
+    static func hasOpenFile(under keys: KeyContext) -> Bool {
+        entries.withValue { $0.values.contains { $0.owner.file.keys === keys } }
     }
 
     static func owner(of name: UnsafePointer<CChar>?) -> Owner? {

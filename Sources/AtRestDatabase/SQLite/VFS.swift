@@ -2,7 +2,7 @@ internal import AtRestCSQLite
 import AtRestCore
 import Foundation
 
-/// Registers the encrypting VFS, and opens its files. It is never the default, so other databases are not affected.
+/// Registers the encrypting VFS, and opens its files. It gets only those that name it, or that `DefaultVFS` sends here.
 enum VFS {
     static let name: String = "atrest"
 
@@ -34,6 +34,12 @@ enum VFS {
         resultingFlags: UnsafeMutablePointer<Int32>?
     ) -> Int32 {
         guard let handle else { return SQLITE_MISUSE }
+        // A bare path that one of our connections attaches.
+        if let name, flags & SQLITE_OPEN_MAIN_DB != 0, sqlite3_uri_parameter(name, KeyContext.uriParameter) == nil,
+            let code = openIfRouted(name, into: handle, flags: flags, resultingFlags: resultingFlags)
+        {
+            return code
+        }
         handle.pointee.pMethods = nil
         do {
             VFSMethods.attach(try open(name, flags: flags, resultingFlags: resultingFlags), to: handle)
@@ -43,8 +49,32 @@ enum VFS {
         }
     }
 
+    /// The same for a database in a registered folder. Nil for any other file.
+    static func openIfRouted(
+        _ name: UnsafePointer<CChar>, into handle: VFSMethods.Handle?, flags: Int32,
+        resultingFlags: UnsafeMutablePointer<Int32>?
+    ) -> Int32? {
+        guard let handle, flags & SQLITE_OPEN_MAIN_DB != 0 else { return nil }
+        handle.pointee.pMethods = nil
+        let path = String(sqlitePath: name)
+        var keys: KeyContext?
+        do {
+            guard let route = try Routes.route(to: path) else { return nil }
+            keys = route.keys
+            let main = try route.open(path) {
+                try openDatabase(name, keys: route.keys, flags: flags, resultingFlags: resultingFlags)
+            }
+            main.foreign = ForeignConnection(fileName: name, sharesCache: flags & SQLITE_OPEN_SHAREDCACHE != 0)
+            VFSMethods.attach(main, to: handle)
+            return SQLITE_OK
+        } catch {
+            let lacksKey = [.keyUnavailable, .suspended].contains((error as? AtRestError)?.code)
+            return code(for: error, keys: keys, as: lacksKey ? SQLITE_AUTH : nil)
+        }
+    }
+
     /// The VFS's `xDelete`.
-    private static func delete(_ name: UnsafePointer<CChar>?, durably: Bool) -> Int32 {
+    static func delete(_ name: UnsafePointer<CChar>?, durably: Bool) -> Int32 {
         guard let base = sqlite3_vfs_find(UnixVFS.name) else { return SQLITE_NOTFOUND }
         let owner = SideFileOwners.owner(of: name)
         func delete() throws -> Int32 {
@@ -65,15 +95,18 @@ enum VFS {
         if error is VFSFile.ShortRead { return SQLiteError.shortRead }
         var ours = error as? AtRestError
         if ours?.isDamage == true { ours = ours?.about(keys?.owner?.item) }
-        if let sqlite = ours?.underlyingError as? SQLiteError {
+        // Apps delete a store for which SQLite says CORRUPT or NOTADB, so a routed one never gets those from us.
+        let isRouted = keys?.isRouted == true
+        if let sqlite = ours?.underlyingError as? SQLiteError, !(isRouted && ours?.code == .damaged) {
             Thread.current.threadDictionary[failureKey] = nil
             return sqlite.code
         }
         let usual =
             switch ours?.code {
-            case .wrongKey, .notEncrypted, .keyMissing: SQLITE_NOTADB
+            case .wrongKey, .notEncrypted, .keyMissing: isRouted ? SQLITE_AUTH : SQLITE_NOTADB
             case .notFound where ours?.reason != .deleted: SQLITE_CANTOPEN
             case .damaged: SQLiteError.badData
+            case .busy where isRouted: SQLITE_BUSY
             default: SQLITE_IOERR
             }
         let code = chosen ?? usual
@@ -105,18 +138,13 @@ enum VFS {
         throws -> VFSFile
     {
         func raw(_ flags: Int32 = flags) throws -> RawFile {
-            let file = try RawFile(name: name, flags: flags, resultingFlags: resultingFlags)
-            // After any failure to open a file for writing, even one that passes, SQLite settles for reading it.
-            guard (resultingFlags?.pointee ?? 0) & ~flags & SQLITE_OPEN_READONLY != 0 else { return file }
-            return try RawFile(name: name, flags: flags, resultingFlags: resultingFlags)
+            try openRaw(name, flags: flags, resultingFlags: resultingFlags)
         }
         guard let name, flags & SQLITE_OPEN_DELETEONCLOSE == 0 else { return try ScratchFile(encrypting: raw()) }
         // It holds only the names of other journals.
         if flags & SQLITE_OPEN_SUPER_JOURNAL != 0 { return VFSFile(try raw()) }
         if flags & (SQLITE_OPEN_MAIN_JOURNAL | SQLITE_OPEN_WAL) != 0 {
-            guard let main = VFSMethods.file(at: sqlite3_database_file_object(name)) as? MainFile else {
-                throw SQLiteError.failure(SQLITE_CANTOPEN)
-            }
+            guard let main = SideFileOwners.owner(of: name)?.file else { throw SQLiteError.failure(SQLITE_CANTOPEN) }
             func journal() throws -> VFSFile {
                 let isForWriting = flags & SQLITE_OPEN_CREATE != 0
                 let mustCreate = try main.journal.prepareToOpen(creating: isForWriting)
@@ -132,7 +160,7 @@ enum VFS {
             return try main.ifPermitted(sideFile)
         }
 
-        let path = String(systemPath: Array(Data(bytes: name, count: strlen(name))))
+        let path = String(sqlitePath: name)
         guard let keys = keys(for: name, flags: flags) else {
             throw AtRestError(
                 .keyMissing, "there is no key for \(quoted(path))",
@@ -144,15 +172,30 @@ enum VFS {
         if mayCreate, flags & SQLITE_OPEN_CREATE != 0 { _ = try createEmptyFile(at: path) }
         let status = try Files.attempt("open \(quoted(path))") { try Files.system.status(path, followingLinks: true) }
         try keys.refuseIfEmptied(status)
-        let file = try ParkedDescriptors.openingDatabase { try raw(flags & ~SQLITE_OPEN_CREATE) }
+        return try openDatabase(name, keys: keys, flags: flags & ~SQLITE_OPEN_CREATE, resultingFlags: resultingFlags)
+    }
+
+    private static func openDatabase(
+        _ name: UnsafePointer<CChar>, keys: KeyContext, flags: Int32, resultingFlags: UnsafeMutablePointer<Int32>?
+    ) throws -> MainFile {
+        let file = try ParkedDescriptors.openingDatabase { try openRaw(name, flags: flags, resultingFlags: resultingFlags) }
         guard file.methods.xDeviceCharacteristics(file.pointer) & SQLITE_IOCAP_POWERSAFE_OVERWRITE != 0 else {
             throw AtRestError(.unsupported, "psow=0 is not supported, because SQLite would split WAL frames")
         }
         let takesLocks = sqlite3_uri_boolean(name, KeyContext.lockFreeParameter, 0) == 0
-        let main = try MainFile(file, path: path, context: keys, takesLocks: takesLocks)
+        let main = try MainFile(file, path: String(sqlitePath: name), context: keys, takesLocks: takesLocks)
         main.lease = keys.supervisor.map { LockLease(for: main, supervisor: $0) }
         SideFileOwners.add(main, named: name)
         return main
+    }
+
+    private static func openRaw(_ name: UnsafePointer<CChar>?, flags: Int32, resultingFlags: UnsafeMutablePointer<Int32>?)
+        throws -> RawFile
+    {
+        let file = try RawFile(name: name, flags: flags, resultingFlags: resultingFlags)
+        // After any failure to open a file for writing, even one that passes, SQLite settles for reading it.
+        guard (resultingFlags?.pointee ?? 0) & ~flags & SQLITE_OPEN_READONLY != 0 else { return file }
+        return try RawFile(name: name, flags: flags, resultingFlags: resultingFlags)
     }
 
     /// With mode 0600, which SQLite passes on to the journal and the WAL. Returns false when the file exists.
@@ -167,5 +210,11 @@ enum VFS {
                 return false
             }
         }
+    }
+}
+
+extension String {
+    init(sqlitePath name: UnsafePointer<CChar>) {
+        self.init(systemPath: Array(UnsafeRawBufferPointer(start: name, count: strlen(name))))
     }
 }

@@ -123,7 +123,11 @@ enum VFSMethods {
             }
         }
         methods.xFileControl = { handle, operation, argument in
-            VFSMethods.guarded(handle) { _ in VFSMethods.control(handle, operation: operation, argument: argument) }
+            // These run whole transactions, which a supervisor must be able to interrupt.
+            if let control = AppleFileControl(rawValue: operation) {
+                return VFSMethods.with(handle) { try control.perform(on: $0 as? MainFile, argument: argument) }
+            }
+            return VFSMethods.guarded(handle) { _ in VFSMethods.control(handle, operation: operation, argument: argument) }
         }
         methods.xSectorSize = { handle in VFSMethods.forward(handle) { $0.xSectorSize($1) } }
         methods.xDeviceCharacteristics = { handle in
@@ -197,14 +201,19 @@ enum VFSMethods {
         case SQLITE_FCNTL_COMMIT_PHASETWO:
             file(at: handle)?.handle(.committed)
         case SQLITE_FCNTL_PDB:
-            // One that is still empty is the target of a conversion, and has no rows to give away.
-            if let main = file(at: handle) as? MainFile, main.codec != nil {
-                main.host = argument.map(HostConnection.init)
+            guard let main = file(at: handle) as? MainFile, let argument else { break }
+            if let foreign = main.foreign {
+                foreign.found(at: argument, lease: main.lease)
+            } else if main.codec != nil {
+                // One that is still empty is the target of a conversion, and has no rows to give away.
+                main.host = HostConnection(argument)
             }
         case SQLITE_FCNTL_CHUNK_SIZE, SQLITE_FCNTL_SIZE_HINT, SQLITE_FCNTL_MMAP_SIZE:
             // Growing a file in advance would add pages that are not sealed.
             return SQLITE_OK
         case SQLITE_FCNTL_PRAGMA:
+            // SQLite must know of the room before it accepts a page size that is too small for it.
+            (file(at: handle) as? MainFile)?.foreign?.requestReserve()
             if let words = argument?.assumingMemoryBound(to: UnsafeMutablePointer<CChar>?.self), refuseKeyPragma(words)
             {
                 return SQLITE_ERROR

@@ -17,12 +17,15 @@ final class KeyContext: Sendable {
     let chooser: CodecChooser
     let supervisor: (any Supervisor)?
     let owner: (any DatabaseOwner)?
+    /// Whether they are the keys of a registered folder, whose files others create, empty and replace as they like.
+    let isRouted: Bool
     let lastError = Locked<AtRestError?>(nil)
     private let token: String
     /// Of a database that is known to have pages. The same keys also open drafts and copies, which start empty.
     private let existingPath: String?
 
-    init(key: DatabaseKey, options: DatabaseOptions, path: String) throws {
+    init(key: DatabaseKey, options: DatabaseOptions, path: String, isRouted: Bool = false) throws {
+        self.isRouted = isRouted
         existingPath = options.isKnownToExist ? path : nil
         chooser = try CodecChooser(key: key, options: options)
         supervisor = options.supervisor
@@ -46,14 +49,19 @@ final class KeyContext: Sendable {
         throw AtRestError.damage(.truncated, "\(quoted(existingPath)) is empty: it was cut to nothing")
     }
 
-    func uri(for path: String) -> String { "\(Self.uri(for: path, vfs: VFS.name))&\(Self.uriParameter)=\(token)" }
+    func uri(for path: String) -> String { "\(Self.uri(for: path))?vfs=\(VFS.name)&\(Self.uriParameter)=\(token)" }
 
-    static func uri(for path: String, vfs: String) -> String {
+    static func plainURI(for path: String) -> String {
+        "\(uri(for: path))?vfs=\(UnixVFS.name)&\(UnixVFS.onPurposeParameter)=1"
+    }
+
+    /// With no parameters.
+    static func uri(for path: String) -> String {
         // The prefixes keep `//x` from being read as a host, and `:memory:` from being anything but a file.
         let prefix = path.utf8.first == UInt8(ascii: "/") ? "//" : "./"
         let safe = Set("/-._abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789".utf8)
         let bytes = path.asSystemPath.dropLast().map(UInt8.init(truncatingIfNeeded:))
         let escaped = bytes.map { safe.contains($0) ? String(Unicode.Scalar($0)) : "%" + Data([$0]).hexDigits }
-        return "file:\(prefix)\(escaped.joined())?vfs=\(vfs)"
+        return "file:\(prefix)\(escaped.joined())"
     }
 }

@@ -9,6 +9,7 @@ protocol PageOverlay {
 
 /// The database file. Its journal and its WAL use its codec.
 final class MainFile: VFSFile {
+    let path: String
     let name: String
     let journal: JournalKeeper
     weak var wal: WALFile?
@@ -19,12 +20,13 @@ final class MainFile: VFSFile {
     /// For the next write only. Page 1 must be in the journal by then. See `SnapshotReader`.
     var writesFirstPageFirst: Bool = false
     var host: HostConnection?
+    /// Only for a file that was opened by its path in a registered folder.
+    var foreign: ForeignConnection?
     /// See `SideFileOwners`.
     var sideFileNames: [UInt] = []
     /// The start of the shared memory that indexes the WAL, while it is mapped.
     var walIndex: ByteBuffer?
 
-    private let path: String
     private let context: KeyContext
     private let reader: ReadAhead
     private let takesLocks: Bool
@@ -55,6 +57,17 @@ final class MainFile: VFSFile {
     }
 
     override func read(into buffer: ByteBuffer, at offset: Int64) throws {
+        do {
+            try decrypt(into: buffer, at: offset)
+        } catch let error as AtRestError where error.code == .damaged && offset == 0 && context.isRouted {
+            // Its owner may have written another database over it, which has another salt.
+            guard let other = try context.chooser.existingCodec(reading: raw.bytes) else { throw error }
+            codec = other
+            try decrypt(into: buffer, at: offset)
+        }
+    }
+
+    private func decrypt(into buffer: ByteBuffer, at offset: Int64) throws {
         if codec == nil { codec = try findCodec() }
         guard let codec else {
             buffer.wipe()
@@ -65,6 +78,11 @@ final class MainFile: VFSFile {
         if offset == 0, buffer.count == SQLiteHeader.size {
             // This read comes before any lock or rollback, so a torn page 1 must not fail it.
             return SQLiteHeader.imitate(pageSize: codec.pageSize, reserve: codec.reserve, in: buffer)
+        }
+        if offset == 0, buffer.count > codec.pageSize {
+            // The file was empty when this connection opened it. SQLite learns the page size here, and reads again.
+            buffer.wipe()
+            return try readPage(1, into: buffer.prefix(codec.pageSize))
         }
         guard Int(start) + buffer.count <= codec.pageSize else { throw pageSizeIsFixed(codec) }
         let page = ByteBuffer(count: codec.pageSize)
@@ -114,9 +132,10 @@ final class MainFile: VFSFile {
     }
 
     override func size() throws -> Int64 {
+        foreign?.requestReserve()
         let size = try raw.size()
         // SQLite would take it for a new database, and write a fresh one over the evidence.
-        if size == 0, hasHadPages { throw AtRestError.damage(.truncated, "\(name) has been emptied while it was open") }
+        if size == 0, hasHadPages, !context.isRouted { throw AtRestError.damage(.truncated, "\(name) has been emptied while it was open") }
         // A first transaction was rolled back. Whoever writes next picks a new salt.
         if size == 0 {
             codec = nil

@@ -119,7 +119,7 @@ enum WriteSpy {
 
     /// A copy of SQLite's VFS whose temporary files stay plain, whatever another test has attached.
     private static let untouchedVFS: String = {
-        UnixVFS.encryptTemporaryFiles()
+        UnixVFS.watchOpening()
         let vfs = UnsafeMutablePointer<sqlite3_vfs>.allocate(capacity: 1)
         vfs.initialize(to: sqlite3_vfs_find("unix").pointee)
         vfs.pointee.zName = UnsafePointer(strdup("untouched"))

@@ -60,27 +60,15 @@ struct DatabasesItem: VaultItem {
     }
 
     private func copy(_ record: DatabaseRecord, to backup: Backup) throws {
-        let source = try store.copySource(for: record)
-        let newPath = backup.draft[.databases, record.fileName]
-        let job = Job(parent: backup.job)
-        guard backup.isSalvage else { return try source.copyPages(to: newPath, job: job) }
-
-        let image = try DatabaseImage(of: source, job: job)
-        guard let damage = try image.check(job: job).damage else { return try image.copyPages(to: newPath, job: job) }
-        let item = AtRestError.Item.database(record.name)
-        let result = try image.salvage(to: store.copyDestination(for: record, in: backup.draft), job: job)
-        backup.report.unchecked += result.notes.map { VaultReport.Problem(unchecked: item, $0) }
-        if result.isComplete {
-            backup.report.mended.append(VaultReport.Problem(item, damage))
-        } else {
-            let loss = damage.reworded(result.allLosses.joined(separator: "; "))
-            backup.report.note(VaultReport.Problem(item, loss, remedy: .restore))
-        }
+        try backup.copyDatabase(
+            .database(record.name), from: store.copySource(for: record), toPath: backup.draft[.databases, record.fileName],
+            as: store.copyDestination(for: record, in: backup.draft))
     }
 
     private func unlistedPaths() throws -> UnlistedPaths {
         // Listed before the catalog is read, so that one that is added in between is not taken for a leftover.
         var names = Set(try Folders.names(in: store.folder[.databases]))
+        names.remove(DatabaseFolders.holdingName)
         var unlisted = UnlistedPaths()
         for record in try store.catalog.readWhatIsLeft({ try $0.databases.all() }) {
             let fileNames = [record.fileName, record.formerRecord?.fileName].compactMap { $0 }

@@ -28,7 +28,7 @@ extension VaultItem {
 enum VaultItems {
     /// In the order of a backup: the inbox before the catalog, which then has whatever was drained meanwhile, and the
     /// catalog before what it lists.
-    static func all(keys: VaultKeys, inbox: InboxKeys, catalog: Catalog, databases: DatabaseStore, files: FileStores)
+    static func all(keys: VaultKeys, inbox: InboxKeys, catalog: Catalog, databases: DatabaseStore, folders: DatabaseFolders, files: FileStores)
         -> [any VaultItem]
     {
         [
@@ -36,6 +36,7 @@ enum VaultItems {
             InboxFolderItem(store: files.main, keys: inbox),
             CatalogItem(catalog: catalog, keys: keys),
             DatabasesItem(store: databases, events: keys.lifecycle.events),
+            DatabaseFoldersItem(folders: folders),
             CacheItem(stores: files),
             FilesItem(store: files.main),
             PlaintextCopiesItem(folder: files.main.folder),

@@ -68,13 +68,13 @@ struct ReportPrinter {
         }
         lines += report.leftovers.map { "leftover: \($0)" }
         lines += report.unfinishedReencryption.map { "not yet under the new key: \($0)" }
-        for path in report.plaintext {
-            let reason =
-                path.hasPrefix("inbox/")
-                ? "a claimed download, until a drain encrypts it" : "a lent copy, until it is given back"
-            lines.append("in the clear: \(path): \(reason)")
-        }
+        lines += report.plaintext.map { "in the clear: \($0): \(Self.whyInTheClear($0))" }
         try Console.print(lines: lines.lazy.map(\.escapingControls))
+    }
+
+    private static func whyInTheClear(_ path: String) -> String {
+        if path.hasPrefix("/") { return "a plain database, until the app opens it" }
+        return path.hasPrefix("inbox/") ? "a claimed download, until a drain encrypts it" : "a lent copy, until it is given back"
     }
 
     func requireIntact(summary: String) throws {

@@ -1,0 +1,99 @@
+import AtRestCore
+import Foundation
+
+/// A folder in which every SQLite database that this process opens by its path is encrypted.
+///
+/// You get one from `encryptDatabases(in:)`, and need not keep it.
+public struct EncryptedFolder: Sendable {
+    let route: FolderRoute
+
+    /// The folder, with no link in its path.
+    public var url: URL { URL(fileURLWithPath: route.path, isDirectory: true) }
+
+    /// What lay behind the latest "authorization denied" or "disk I/O error" that SQLite gave for a database here.
+    public var lastError: AtRestError? { route.keys.lastError.withValue { $0 } }
+
+    /// The databases in and below the folder, in the order of their paths. Empty files are left out.
+    public func databases() throws -> [URL] { try route.folder.databases().map { URL(fileURLWithPath: $0.path) } }
+
+    /// One of the folder's databases: to query, verify or salvage it, or to convert it to or from a file elsewhere.
+    ///
+    /// - Throws: `invalidArgument` when the place is not in this folder.
+    public func databaseFile(at url: URL) throws -> DatabaseFile {
+        let path = try url.filePath()
+        guard try FilePaths.isPath(path, inside: route.path) else {
+            throw AtRestError(.invalidArgument, "\(quoted(path)) is not in the encrypted folder \(quoted(route.path))")
+        }
+        return route.folder.file(at: path)
+    }
+
+    /// Proves again that a database which is opened here now gets encrypted, and that none here is plain.
+    ///
+    /// Call it after a library has opened its store, or has been set up.
+    ///
+    /// - Throws: `unsupported` when another library has made its own VFS the default, and `notEncrypted` for a plain database.
+    public func check() throws {
+        try route.folder.proveRoute()
+        guard let plain = try route.folder.plainDatabases().first else { return }
+        throw AtRestError(
+            .notEncrypted, "\(quoted(plain.path)) is a plain database", hint: "close it, and call encryptDatabases(in:) again")
+    }
+
+    /// Makes every later opening of a database here fail, until the folder is registered again. Use it for a logout.
+    ///
+    /// Connections that are open carry on. To stop those too, lock the vault.
+    public func close() { Routes.close(route.path) }
+}
+
+extension DatabaseKey {
+    /// From now on, every SQLite database that this process opens by its path in or below `folder` is encrypted under this key.
+    ///
+    /// Call it at each launch, before anything opens a database there. It makes the folder if there is none, and encrypts
+    /// the plain databases in it. It lasts until the process ends or you close the result. `options` is for AtRest's own
+    /// connections, and for the work factor of a passphrase, which is stretched once for each database.
+    ///
+    /// - Throws: `wrongKey` when the folder's databases are under another key, `unsupported` when another library's VFS is
+    ///   in the way, and `busy` or `damaged` for a plain database that cannot be converted. No database there opens in the
+    ///   clear afterwards, and nothing is lost.
+    @discardableResult
+    public func encryptDatabases(in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil)
+        throws -> EncryptedFolder
+    {
+        try encryptDatabases(in: folder, options: options, job: Job(progress: progress))
+    }
+
+    /// Encrypts a folder's databases, as the synchronous form does. After a cancellation, each is plain or encrypted, and whole.
+    @discardableResult
+    public func encryptDatabases(in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil)
+        async throws -> EncryptedFolder
+    {
+        try await Job.run(in: .maintenance, progress: progress) { try encryptDatabases(in: folder, options: options, job: $0) }
+    }
+
+    /// Makes every database in and below `folder` a plain one again, and stops encrypting there.
+    ///
+    /// - Throws: `busy` while one of them is open, `wrongKey` or `damaged`. Each is then plain or encrypted, and whole, and
+    ///   the next call does the rest.
+    public func decryptDatabases(in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil)
+        throws
+    {
+        try decryptDatabases(in: folder, options: options, job: Job(progress: progress))
+    }
+
+    /// Decrypts a folder's databases, as the synchronous form does. After a cancellation, the next call does the rest.
+    public func decryptDatabases(in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil)
+        async throws
+    {
+        try await Job.run(in: .maintenance, progress: progress) { try decryptDatabases(in: folder, options: options, job: $0) }
+    }
+
+    private func encryptDatabases(in url: URL, options: DatabaseOptions, job: Job) throws -> EncryptedFolder {
+        let folder = try DatabaseFolder(atRealPath: FilePaths.realPath(of: url.filePath()), key: self, options: options)
+        return try folder.register(vaultID: nil, prepare: folder.requireRightKey).takeOver(job: job)
+    }
+
+    private func decryptDatabases(in url: URL, options: DatabaseOptions, job: Job) throws {
+        let folder = try DatabaseFolder(atRealPath: FilePaths.realPath(of: url.filePath()), key: self, options: options)
+        try folder.unregister(vaultID: nil, job: job) {}
+    }
+}

@@ -1,0 +1,47 @@
+import AtRestCore
+import Foundation
+
+/// Sends the databases that are opened in one folder to their keys.
+package final class FolderRoute: Sendable {
+    package let folder: DatabaseFolder
+    /// The id of the vault whose keys they are. Nil for a bare key.
+    let vaultID: Data?
+    /// Kept open, so that the route follows the folder when it is moved, and no other folder can get its inode.
+    private let handle: OpenFile?
+    private let isClosed = Locked(false)
+    private let openingCount = Locked(0)
+    private let isPaused = Locked(false)
+
+    var path: String { folder.path }
+    var keys: KeyContext { folder.keys }
+    var registeredFolder: FileStatus? { handle?.status }
+    var hasBeenUsed: Bool { openingCount.withValue { $0 > 0 } }
+    /// Whether it was closed, or its vault destroyed.
+    var hasEnded: Bool { isClosed.withValue { $0 } || keys.supervisor?.interruption?.error.code == .notFound }
+
+    init(to folder: DatabaseFolder, vaultID: Data?) throws {
+        self.folder = folder
+        self.vaultID = vaultID
+        handle = try OpenFile(folder.path, .folder)
+    }
+
+    func end() { isClosed.withValue { $0 = true } }
+
+    /// Opening throws `busy` meanwhile.
+    func pause(_ isOn: Bool) { isPaused.withValue { $0 = isOn } }
+
+    /// Returns what `open` does. A plain database that has been put there since the folder was registered is encrypted first.
+    func open<Opened>(_ path: String, by open: () throws -> Opened) throws -> Opened {
+        openingCount.withValue { $0 += 1 }
+        try keys.supervisor?.admit()
+        guard !isPaused.withValue({ $0 }) else {
+            throw AtRestError(.busy, "the databases in \(quoted(folder.path)) are being decrypted")
+        }
+        do {
+            return try open()
+        } catch let error as AtRestError where error.code == .notEncrypted {
+            try folder.encrypt(at: path, job: Job())
+            return try open()
+        }
+    }
+}

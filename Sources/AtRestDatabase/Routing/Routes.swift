@@ -1,0 +1,128 @@
+import AtRestCore
+
+/// The folders that this process has registered.
+///
+/// A folder stays here when its keys have gone, so that nothing is ever written there in the clear.
+enum Routes {
+    private struct WeakRoute {
+        weak var route: FolderRoute?
+    }
+
+    private struct Entry {
+        /// With no link in it.
+        let path: String
+        /// One for each open `Vault` that has registered it, the newest last.
+        var routes: [WeakRoute] = []
+        /// That of a bare key, which has no other owner.
+        var kept: FolderRoute?
+
+        var live: [FolderRoute] { routes.compactMap(\.route).filter { !$0.hasEnded } }
+    }
+
+    /// What a folder is on disk now. An entry has a second one when the folder that was registered has been moved.
+    private struct Candidate {
+        let folder: FileStatus
+        let path: String
+        let route: FolderRoute?
+    }
+
+    private static let entries = Locked<[Entry]>([])
+    /// By the name of a proof's scratch database.
+    private static let proofs = Locked<[String: FolderRoute]>([:])
+
+    static var paths: [String] { entries.withValue { $0.map(\.path) } }
+
+    /// From now on, no database in the folder opens until it has a route.
+    static func reserve(_ path: String) throws {
+        try DefaultVFS.register()
+        entries.withValue { entries in
+            if !entries.contains(where: { $0.path == path }) { entries.append(Entry(path: path)) }
+        }
+    }
+
+    /// With `keeping`, it lasts until another one that is kept takes its place.
+    static func add(_ route: FolderRoute, keeping: Bool) {
+        let replaced = entries.withValue { entries in
+            let old = entries.first { $0.path == route.path }
+            var entry = Entry(path: route.path, kept: keeping ? route : nil)
+            entry.routes = ((old?.live ?? []) + [route]).map(WeakRoute.init)
+            entries.removeAll { $0.path == route.path }
+            entries.append(entry)
+            return old
+        }
+        // Its keys are released outside the lock.
+        withExtendedLifetime(replaced) {}
+    }
+
+    /// Ends every route to the folder. With `forgetting`, databases there are ordinary ones again.
+    static func close(_ path: String, forgetting: Bool = false) {
+        for route in routes(of: path) { route.end() }
+        let removed = entries.withValue { entries in
+            let old = entries.first { $0.path == path }
+            entries.removeAll { $0.path == path }
+            if old != nil, !forgetting { entries.append(Entry(path: path)) }
+            return old
+        }
+        withExtendedLifetime(removed) {}
+    }
+
+    static func routes(of path: String) -> [FolderRoute] { entries.withValue { $0.first { $0.path == path } }?.live ?? [] }
+
+    /// While `body` runs, the file of that name in any registered folder takes `route`.
+    static func proving(_ route: FolderRoute, for name: String, _ body: () throws -> Void) rethrows {
+        proofs.withValue { $0[name] = route }
+        defer { proofs.withValue { $0[name] = nil } }
+        try body()
+    }
+
+    /// Nil for a file outside every registered folder. It throws for one in a folder whose keys have gone.
+    static func route(to path: String) throws -> FolderRoute? {
+        guard let found = try innermostFolder(above: path) else { return nil }
+        let name = FilePaths.components(of: path).last ?? ""
+        guard let route = proofs.withValue({ $0[name] }) ?? found.route else {
+            throw AtRestError(
+                .keyUnavailable, "the databases in \(quoted(found.path)) are encrypted, and their keys are not at hand",
+                hint: "keep the vault for as long as you use them, and see that encryptDatabases(in:) has not thrown")
+        }
+        return route
+    }
+
+    /// For a file that is being opened by another VFS than ours.
+    static func refuseToGoRound(to path: String) throws {
+        guard let found = try innermostFolder(above: path) else { return }
+        let error = AtRestError(
+            .invalidArgument, "\(quoted(path)) is in an encrypted folder, but was opened through a VFS that does not encrypt",
+            hint: "name no VFS, register no other default, and attach it only to connections that were opened afterwards")
+        found.route?.keys.lastError.withValue { $0 = error }
+        throw error
+    }
+
+    static func isInRegisteredFolder(_ path: String) throws -> Bool { try innermostFolder(above: path) != nil }
+
+    /// It climbs by `..` and compares the folders themselves, so no spelling of the path changes the answer.
+    private static func innermostFolder(above path: String) throws -> Candidate? {
+        let candidates = try candidates()
+        guard !candidates.isEmpty else { return nil }
+        var place = FilePaths.folder(of: path)
+        var below: FileStatus?
+        while let folder = try Files.statusIfVisible(of: place), below?.isSameFile(as: folder) != true {
+            let matches = candidates.filter { $0.folder.isSameFile(as: folder) }
+            if let match = matches.last(where: { $0.route != nil }) ?? matches.last { return match }
+            below = folder
+            place += "/.."
+        }
+        return nil
+    }
+
+    private static func candidates() throws -> [Candidate] {
+        var candidates: [Candidate] = []
+        for entry in entries.withValue({ $0 }) {
+            let route = entry.live.last
+            let now = try Files.statusIfVisible(of: entry.path)
+            for folder in [route?.registeredFolder, now].compactMap({ $0 }) {
+                candidates.append(Candidate(folder: folder, path: entry.path, route: route))
+            }
+        }
+        return candidates
+    }
+}
