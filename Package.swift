@@ -56,7 +56,8 @@ let package = Package(
             name: "AtRestBenchmarks", dependencies: ["AtRest", "AtRestLegacy", "AtRestCSQLite"],
             path: "Benchmarks/Library",
             swiftSettings: apple),
-        .executableTarget(name: "AtRestTestApp", dependencies: ["AtRest", "AtRestLegacy"], path: "Tests/App"),
+        .executableTarget(
+            name: "AtRestTestApp", dependencies: ["AtRest", "AtRestLegacy", "AtRestCSQLite"], path: "Tests/App"),
         .target(name: "AtRestFuzzing", dependencies: ["AtRestAudit", "AtRestLegacy", "AtRestCLI"], path: "Tests/Fuzz"),
         .testTarget(
             name: "AtRestTests",

@@ -28,7 +28,7 @@ let package = Package(
         standIn("LocalAuthentication", "DarwinStandIn"),
         standIn("Security", "LocalAuthentication"), standIn("CryptoKit", "AtRestCOpenSSL", "Security"),
         standIn("AVFoundation"), standIn("CoreGraphics"), standIn("Combine"), standIn("SwiftUI", "Combine"),
-        standIn("CoreData"), standIn("SwiftData"),
+        standIn("CoreData", "AtRestCSQLite"), standIn("SwiftData", "CoreData"),
         // The compiler asks for it in a file that imports both Testing and CoreGraphics.
         standIn("_Testing_CoreGraphics"),
 
@@ -41,7 +41,7 @@ let package = Package(
         real("AtRestDatabase", "AtRestCore", "AtRestCSQLite"),
         real("AtRestFields", "AtRestCore", "AtRestDatabase"),
         real("AtRest", "AtRestCore", "AtRestKeys", "AtRestStreams", "AtRestDatabase", "AtRestFields"),
-        real("AtRestApple", "AtRest", "AVFoundation", "CoreData", "CoreGraphics", "SwiftUI"),
+        real("AtRestApple", "AtRest", "AVFoundation", "CoreData", "CoreGraphics", "SwiftData", "SwiftUI"),
         real("AtRestLegacy", "AtRest"),
         real("AtRestAudit", "AtRest"),
         real("AtRestCLI", "AtRest", "AtRestAudit", "AtRestLegacy"),

@@ -149,6 +149,19 @@ class DatabaseBench:
                 )
             table("; ".join(output_of([ATREST, "--version"]).splitlines()), ["Work", NATIVE, PLAIN], rows)
 
+    def routing(self) -> None:
+        with tempfile.TemporaryDirectory(dir=RAM_DISK) as folder:
+            lines = [line.split(":") for line in output_of([LIBRARY, "routing", folder]).splitlines()]
+        results = {work: [float(word) for word in words] for work, *words in lines}
+        rows = [[work, *(f"{seconds * 1e6:.1f} µs" for seconds in times)] for work, times in results.items()]
+        table("A registered folder", ["Work", "Routed", "By URI", "Outside", "SQLite alone"], rows)
+        for work, (routed, by_uri, outside, alone) in results.items():
+            if work == "Opening":
+                self.targets.at_most("Opening a database outside: µs added", (outside - alone) * 1e6, 20)
+                continue
+            self.targets.at_most(f"{work}, routed: percent on top of by URI", 100 * (routed / by_uri - 1), 3)
+            self.targets.at_most(f"{work}, outside: percent on top of SQLite alone", 100 * (outside / alone - 1), 2)
+
     def conversion(self) -> None:
         peaks: dict[str, list[float]] = {}
         cells: dict[str, list[str]] = {}

@@ -35,6 +35,7 @@ def main(names: list[str]) -> int:
             "small": files.small,
             "database": databases.speed,
             "database-new-openssl": databases.speed_on_new_openssl,
+            "database-folders": databases.routing,
             "conversion": databases.conversion,
             "vault-size": vaults.size,
             "vault-stream": vaults.stream,

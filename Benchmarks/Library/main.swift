@@ -19,6 +19,7 @@ case ("busy", 5):
 case ("fields", 6):
     try FieldBenchmark(path: arguments[1], keyPath: arguments[2]).run(arguments[3], arguments[4], arguments[5])
 case ("migrate", 4): try MigrationBenchmark.run(folder: arguments[1], vaultPath: arguments[2], keyPath: arguments[3])
+case ("routing", 2): try RoutingBenchmark.run(in: URL(fileURLWithPath: arguments[1]))
 case ("devices", 2): try DeviceBenchmark.run(in: URL(fileURLWithPath: arguments[1]))
 case ("scrypt", 2): try ScryptBenchmark.run(ours: arguments[1] == "ours")
 default: throw AtRestError(.invalidArgument, "run the benchmarks with `make bench`")

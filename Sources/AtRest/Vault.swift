@@ -74,7 +74,9 @@ public final class Vault: Sendable {
         databases = DatabaseStore(folder: folder, catalog: catalog, keys: keys, mayCreate: mode.mayTidy)
         databaseFolders = DatabaseFolders(keys: keys, mayConvert: mode.mayTidy)
         inboxKeys = InboxKeys(keys)
-        items = VaultItems.all(keys: keys, inbox: inboxKeys, catalog: catalog, databases: databases, folders: databaseFolders, files: fileStores)
+        items = VaultItems.all(
+            keys: keys, inbox: inboxKeys, catalog: catalog, databases: databases, folders: databaseFolders,
+            files: fileStores)
         reencryption = Reencryption(of: items, keys: keys)
         if mode != .onlyLooking { lifecycle.events.note(.opened, mode == .light ? "lightly" : "for all uses") }
     }

@@ -36,7 +36,8 @@ public struct EncryptedFolder: Sendable {
         try route.folder.proveRoute()
         guard let plain = try route.folder.plainDatabases().first else { return }
         throw AtRestError(
-            .notEncrypted, "\(quoted(plain.path)) is a plain database", hint: "close it, and call encryptDatabases(in:) again")
+            .notEncrypted, "\(quoted(plain.path)) is a plain database",
+            hint: "close it, and call encryptDatabases(in:) again")
     }
 
     /// Makes every later opening of a database here fail, until the folder is registered again. Use it for a logout.
@@ -56,7 +57,9 @@ extension DatabaseKey {
     ///   in the way, and `busy` or `damaged` for a plain database that cannot be converted. No database there opens in the
     ///   clear afterwards, and nothing is lost.
     @discardableResult
-    public func encryptDatabases(in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil)
+    public func encryptDatabases(
+        in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil
+    )
         throws -> EncryptedFolder
     {
         try encryptDatabases(in: folder, options: options, job: Job(progress: progress))
@@ -64,27 +67,37 @@ extension DatabaseKey {
 
     /// Encrypts a folder's databases, as the synchronous form does. After a cancellation, each is plain or encrypted, and whole.
     @discardableResult
-    public func encryptDatabases(in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil)
+    public func encryptDatabases(
+        in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil
+    )
         async throws -> EncryptedFolder
     {
-        try await Job.run(in: .maintenance, progress: progress) { try encryptDatabases(in: folder, options: options, job: $0) }
+        try await Job.run(in: .maintenance, progress: progress) {
+            try encryptDatabases(in: folder, options: options, job: $0)
+        }
     }
 
     /// Makes every database in and below `folder` a plain one again, and stops encrypting there.
     ///
     /// - Throws: `busy` while one of them is open, `wrongKey` or `damaged`. Each is then plain or encrypted, and whole, and
     ///   the next call does the rest.
-    public func decryptDatabases(in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil)
+    public func decryptDatabases(
+        in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil
+    )
         throws
     {
         try decryptDatabases(in: folder, options: options, job: Job(progress: progress))
     }
 
     /// Decrypts a folder's databases, as the synchronous form does. After a cancellation, the next call does the rest.
-    public func decryptDatabases(in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil)
+    public func decryptDatabases(
+        in folder: URL, options: DatabaseOptions = DatabaseOptions(), progress: ProgressHandler? = nil
+    )
         async throws
     {
-        try await Job.run(in: .maintenance, progress: progress) { try decryptDatabases(in: folder, options: options, job: $0) }
+        try await Job.run(in: .maintenance, progress: progress) {
+            try decryptDatabases(in: folder, options: options, job: $0)
+        }
     }
 
     private func encryptDatabases(in url: URL, options: DatabaseOptions, job: Job) throws -> EncryptedFolder {

@@ -15,6 +15,7 @@ from unittest import mock
 from harness import APP, ATREST, ROOT, DatabaseCase, build_shim, fill, noise, read, write
 from power import Disk, lay_out
 from sample_app import IV, KEY, PNG, aes
+from test_stores import leaks, tell
 
 UNLOCK = ("-i", "../key.txt")
 DB_KEY, NEW_KEY = ("--key-file", "../db.key"), ("--key-file", "../new.key")
@@ -32,6 +33,7 @@ class PowerTest(DatabaseCase):
         self.shim = build_shim("power_shim")
         self.ok("keygen", "--type", "raw", "-o", "new.key")
         os.mkdir("disk")
+        self.app = "mixed"
         # What it does is not yet durable when the command starts.
         self.before_command = lambda: None
 
@@ -43,11 +45,11 @@ class PowerTest(DatabaseCase):
         return result.stdout if result.returncode == 0 else result.returncode
 
     def watch(self, arguments, ignored_sync):
-        """A line of text is for the app that test_mixed_work.py drives."""
+        """Text is for the app, in the mode that `self.app` names."""
         if not isinstance(arguments, str):
             return self.disk.run(self.shim, [ATREST, *arguments], ignored_sync)
         with open(write("lines", arguments + "\n")) as lines:
-            return self.disk.run(self.shim, [APP, "mixed", ".", "../key.txt"], ignored_sync, lines)
+            return self.disk.run(self.shim, [APP, self.app, ".", "../key.txt"], ignored_sync, lines)
 
     def faults(self, arguments, observe, ignored_sync=None):
         def observed(make):
@@ -125,6 +127,29 @@ class PowerTest(DatabaseCase):
         subprocess.run([APP, "mixed", "disk", "key.txt"], input=b"write a 1x90\n", capture_output=True, check=True)
         for line in ("both a 2x3000", "soon a 3x90"):
             self.check(line, state)
+
+    def test_a_store_in_a_registered_folder(self):
+        def state():
+            return (
+                tell("outcome", "register", "look"),
+                leaks("outcome/Stores"),
+                self.ask("vault", "verify", "vault", *UNLOCK),
+            )
+
+        self.app = "stores"
+        self.do("vault", "init", "vault", *UNLOCK)
+        os.mkdir("disk/Stores")
+        tell("disk", "seed seed")
+        for line in ("save 40", "save 1", "migrate", "replace seed", "destroy", "save 40"):
+            self.check("register\n" + line, state)
+        for line in ("rotate", "decrypt", "register"):
+            self.check(line, state, changes=False)
+        self.assertEqual(state(), (["ok", "0 40"], [], b"ok\n"))
+
+        self.do("vault", "backup", "vault", "../backup", *UNLOCK)
+        shutil.rmtree("disk")
+        shutil.copytree("backup", "disk/vault")
+        self.check("register", state, changes=False)
 
     def test_a_journal_that_a_kill_has_just_created(self):
         self.vault()

@@ -10,11 +10,13 @@ public enum NSAttributeType: UInt, Sendable {
 open class NSPropertyDescription: NSObject {
     open var name = ""
     open var isOptional = true
+    open var isIndexedBySpotlight = false
 }
 
 open class NSAttributeDescription: NSPropertyDescription {
     open var attributeType = NSAttributeType.stringAttributeType
     open var defaultValue: Any?
+    open var allowsExternalBinaryDataStorage = false
 }
 
 open class NSEntityDescription: NSObject {

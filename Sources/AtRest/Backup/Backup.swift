@@ -66,7 +66,9 @@ final class Backup {
     }
 
     /// Copies a database's pages to `newPath`. A salvage writes the sound rows of a damaged one as `destination`, which is there.
-    func copyDatabase(_ item: AtRestError.Item, from source: DatabaseFile, toPath newPath: String, as destination: DatabaseFile)
+    func copyDatabase(
+        _ item: AtRestError.Item, from source: DatabaseFile, toPath newPath: String, as destination: DatabaseFile
+    )
         throws
     {
         let job = Job(parent: job)

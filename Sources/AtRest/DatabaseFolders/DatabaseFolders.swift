@@ -35,7 +35,8 @@ final class DatabaseFolders: Sendable {
 
     func folder(at path: String, options: DatabaseOptions? = nil) throws -> DatabaseFolder {
         var folder = try DatabaseFolder(
-            atRealPath: path, key: .versioned(keys.source(label: Self.label)), options: keys.databaseOptions(from: options))
+            atRealPath: path, key: .versioned(keys.source(label: Self.label)),
+            options: keys.databaseOptions(from: options))
         folder.mayConvert = mayConvert
         // A locked vault cannot tell, and gets no further than refusing to open anything there.
         folder.innerFolders = keys.isWiped ? [] : try all().compactMap { $0.place?.path }
@@ -69,10 +70,12 @@ final class DatabaseFolders: Sendable {
         let path = try FilePaths.realPath(of: url.filePath())
         guard try !keys.folder.contains(path) else {
             throw AtRestError(
-                .invalidArgument, "\(quoted(path)) is in the vault's own folder", hint: "choose a folder beside the vault")
+                .invalidArgument, "\(quoted(path)) is in the vault's own folder",
+                hint: "choose a folder beside the vault")
         }
         guard try Files.status(of: path)?.kind ?? .folder == .folder else {
-            throw AtRestError(.invalidArgument, "\(quoted(path)) is not a folder", hint: "name the folder that the store is in")
+            throw AtRestError(
+                .invalidArgument, "\(quoted(path)) is not a folder", hint: "name the folder that the store is in")
         }
         return try folder(at: path, options: options)
     }
@@ -114,7 +117,8 @@ final class DatabaseFolders: Sendable {
         let home = try FilePaths.realPath(of: NSHomeDirectory())
         let new = FolderRecord(
             id: try old?.id ?? Crypto.randomData(count: 8).hexDigits, path: folder.path, vaultPath: vaultPath,
-            homePath: folder.path.utf8.starts(with: (home + "/").utf8) ? home : nil, appID: Bundle.main.bundleIdentifier)
+            homePath: folder.path.utf8.starts(with: (home + "/").utf8) ? home : nil, appID: Bundle.main.bundleIdentifier
+        )
         do {
             try keys.rewriteKeyring { unlocked in
                 // Another process may have been quicker.

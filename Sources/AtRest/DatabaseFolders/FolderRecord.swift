@@ -24,7 +24,9 @@ struct FolderRecord: Equatable, Sendable {
 
     /// Nil when it is in none of the places where it could have gone. `vault` and `home` have no link in them.
     func place(forVaultAt vault: String, home: String) throws -> Place? {
-        if let moved = pathIfMovedWithVault(to: vault), try Self.isFolder(moved) { return Place(path: moved, isSurelyOurs: true) }
+        if let moved = pathIfMovedWithVault(to: vault), try Self.isFolder(moved) {
+            return Place(path: moved, isSurelyOurs: true)
+        }
         let hasVaultStayed = vault == vaultPath
         // This is a copy, and the original is still there.
         if try !hasVaultStayed && VaultPart.areFound(in: vaultPath) { return nil }
@@ -58,7 +60,9 @@ struct FolderRecord: Equatable, Sendable {
 
 extension FolderRecord {
     init?(id: String, json: JSONValue) {
-        guard Data(hexDigits: id) != nil, let path = json["path"]?.string, let vaultPath = json["vault"]?.string else { return nil }
+        guard Data(hexDigits: id) != nil, let path = json["path"]?.string, let vaultPath = json["vault"]?.string else {
+            return nil
+        }
         self.init(id: id, path: path, vaultPath: vaultPath, homePath: json["home"]?.string, appID: json["app"]?.string)
     }
 

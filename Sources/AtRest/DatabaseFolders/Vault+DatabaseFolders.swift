@@ -14,7 +14,8 @@ extension Vault {
     ///   the way, and `busy` or `damaged` for a plain database that cannot be converted. No database there opens in the
     ///   clear afterwards, and nothing is lost.
     @discardableResult
-    public func encryptDatabases(in folder: URL, options: DatabaseOptions? = nil, progress: ProgressHandler? = nil) throws
+    public func encryptDatabases(in folder: URL, options: DatabaseOptions? = nil, progress: ProgressHandler? = nil)
+        throws
         -> EncryptedFolder
     {
         try encryptDatabases(in: folder, options: options, job: Job(progress: progress))
@@ -36,7 +37,9 @@ extension Vault {
     ///
     /// - Throws: `busy` while one of them is open, or `damaged`. Each is then plain or encrypted, and whole, and the next
     ///   call does the rest.
-    public func decryptDatabases(in folder: URL, options: DatabaseOptions? = nil, progress: ProgressHandler? = nil) throws {
+    public func decryptDatabases(in folder: URL, options: DatabaseOptions? = nil, progress: ProgressHandler? = nil)
+        throws
+    {
         try databaseFolders.decrypt(at: folder, options: options, job: Job(progress: progress))
     }
 

@@ -26,9 +26,10 @@ package final class OpenFile: @unchecked Sendable {
         let parked = mode == .read ? ParkedDescriptors.reuse(at: path) : nil
         let descriptor =
             try parked
-            ?? Files.attempt("\(isNew ? "create" : "open") \(makeName())", mayBeProtected: Self.isPermitted(path, mode)) {
-                try Files.system.open(path, mode)
-            }
+            ?? Files.attempt("\(isNew ? "create" : "open") \(makeName())", mayBeProtected: Self.isPermitted(path, mode))
+        {
+            try Files.system.open(path, mode)
+        }
         let wasThere = [.read, .append, .update, .truncate].contains(mode)
         try self.init(descriptor: descriptor, named: makeName, existing: wasThere ? (path, mode == .read) : nil)
     }

@@ -7,7 +7,9 @@ public struct ByteInput: Sendable {
     private let makeName: @Sendable () -> String
     private let opener: @Sendable (Job) throws -> OpenInput
 
-    private init(name: @autoclosure @escaping @Sendable () -> String, opener: @escaping @Sendable (Job) throws -> OpenInput) {
+    private init(
+        name: @autoclosure @escaping @Sendable () -> String, opener: @escaping @Sendable (Job) throws -> OpenInput
+    ) {
         makeName = name
         self.opener = opener
     }

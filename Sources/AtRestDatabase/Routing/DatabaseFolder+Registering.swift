@@ -21,7 +21,8 @@ extension DatabaseFolder {
     package func unregister(vaultID: Data?, job: Job, finish: () throws -> Void) throws {
         try requireNoOtherOwner(vaultID: vaultID)
         guard try !Routes.isInRegisteredFolder(path) else {
-            throw AtRestError(.invalidArgument, "\(quoted(path)) is inside an encrypted folder", hint: "decrypt that one")
+            throw AtRestError(
+                .invalidArgument, "\(quoted(path)) is inside an encrypted folder", hint: "decrypt that one")
         }
         let routes = Routes.routes(of: path)
         for route in routes { route.pause(true) }
@@ -42,7 +43,8 @@ extension DatabaseFolder {
         try DatabaseDraft.with(beside: FilePaths.joining(path, "proof")) { draft in
             try Routes.proving(route, for: FilePaths.components(of: draft.path).last ?? "") {
                 do {
-                    try Connection.throughDefaultVFS(to: draft.path).execute("PRAGMA synchronous = OFF; CREATE TABLE proof(x)")
+                    try Connection.throughDefaultVFS(to: draft.path).execute(
+                        "PRAGMA synchronous = OFF; CREATE TABLE proof(x)")
                 } catch let error as AtRestError {
                     guard route.hasBeenUsed else { throw routeIsTaken }
                     // What is there must still be readable on a disk that is full or read-only.

@@ -15,7 +15,8 @@ package struct DatabaseFolder: Sendable {
     package init(atRealPath path: String, key: DatabaseKey, options: DatabaseOptions) throws {
         guard options.format?.sqlCipherSettings == nil else {
             throw AtRestError(
-                .invalidArgument, "a folder's databases are in the native format, since their owners look for SQLite's header")
+                .invalidArgument,
+                "a folder's databases are in the native format, since their owners look for SQLite's header")
         }
         var options = options
         options.format = .native
@@ -54,7 +55,9 @@ package struct DatabaseFolder: Sendable {
             hint: "if they are left from a vault that has been destroyed, delete them")
     }
 
-    func plainDatabases() throws -> [FoundDatabase] { try list(wholePagesOnly: true).filter { $0.isPlain && !$0.isDraft } }
+    func plainDatabases() throws -> [FoundDatabase] {
+        try list(wholePagesOnly: true).filter { $0.isPlain && !$0.isDraft }
+    }
 
     /// Encrypts every plain database that it can, and throws the first failure.
     func encryptAll(job: Job) throws {
@@ -82,7 +85,8 @@ package struct DatabaseFolder: Sendable {
     func encrypt(at path: String, job: Job) throws {
         guard mayConvert else {
             throw AtRestError(
-                .notEncrypted, "\(quoted(path)) is still a plain database, and a vault that is opened lightly converts nothing",
+                .notEncrypted,
+                "\(quoted(path)) is still a plain database, and a vault that is opened lightly converts nothing",
                 hint: "open the app first")
         }
         try excludingOtherConversions(beside: path, job: job) {

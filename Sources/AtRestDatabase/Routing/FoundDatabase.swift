@@ -47,7 +47,8 @@ package struct FoundDatabase: Sendable {
         var prefixes = [""]
         try ParkedDescriptors.closingInBatches {
             while let prefix = prefixes.popLast() {
-                for entry in try entries(in: FilePaths.joining(folder, prefix)) where !entry.name.hasPrefix(".atrest-") {
+                for entry in try entries(in: FilePaths.joining(folder, prefix)) where !entry.name.hasPrefix(".atrest-")
+                {
                     let name = prefix + entry.name
                     let path = FilePaths.joining(folder, name)
                     if entry.kind == .folder, !skipped.contains(path), try !VaultPart.areFound(in: path) {

@@ -40,14 +40,23 @@ struct Overwrite {
         // Its pages are of another size, or have no room for the codec. The settings for that must not go to the source.
         let copy = try Connection.scratch()
         try copy.overwriteAtOnce(with: source)
-        copy.tolerateMissingCollations()
-        try copy.execute("PRAGMA page_size = \(pageSize ?? max(1024, Int(copy.integer("PRAGMA page_size"))))")
-        copy.requestReserve(NativeCodec.reserve)
+        try repack(copy) { roomy in
+            // SQLite never changes the page size in a copy of a temporary database, so that takes a second one.
+            guard let pageSize, roomy.mainFile?.codec?.pageSize != pageSize else { return try copyPages(of: roomy) }
+            try roomy.execute("PRAGMA page_size = \(pageSize)")
+            try repack(roomy, then: copyPages)
+        }
+    }
+
+    /// Lends a copy that has room for the codec, and every rowid as it was.
+    private func repack(_ source: Connection, then body: (Connection) throws -> Void) throws {
         let keys = try KeyContext(key: .raw(.random()), options: DatabaseOptions(), path: file.path)
+        source.tolerateMissingCollations()
+        source.requestReserve(NativeCodec.reserve)
         try DatabaseDraft.with(beside: file.path) { draft in
             _ = try VFS.createEmptyFile(at: draft.path)
-            try copy.column("VACUUM INTO ?", keys.uri(for: draft.path))
-            try copyPages(of: Connection(path: draft.path, keys: keys, options: DatabaseOptions()))
+            try source.column("VACUUM INTO ?", keys.uri(for: draft.path))
+            try body(Connection(path: draft.path, keys: keys, options: DatabaseOptions()))
         }
     }
 

@@ -66,7 +66,9 @@ enum Routes {
         withExtendedLifetime(removed) {}
     }
 
-    static func routes(of path: String) -> [FolderRoute] { entries.withValue { $0.first { $0.path == path } }?.live ?? [] }
+    static func routes(of path: String) -> [FolderRoute] {
+        entries.withValue { $0.first { $0.path == path } }?.live ?? []
+    }
 
     /// While `body` runs, the file of that name in any registered folder takes `route`.
     static func proving(_ route: FolderRoute, for name: String, _ body: () throws -> Void) rethrows {
@@ -91,8 +93,10 @@ enum Routes {
     static func refuseToGoRound(to path: String) throws {
         guard let found = try innermostFolder(above: path) else { return }
         let error = AtRestError(
-            .invalidArgument, "\(quoted(path)) is in an encrypted folder, but was opened through a VFS that does not encrypt",
-            hint: "name no VFS, register no other default, and attach it only to connections that were opened afterwards")
+            .invalidArgument,
+            "\(quoted(path)) is in an encrypted folder, but was opened through a VFS that does not encrypt",
+            hint:
+                "name no VFS, register no other default, and attach it only to connections that were opened afterwards")
         found.route?.keys.lastError.withValue { $0 = error }
         throw error
     }

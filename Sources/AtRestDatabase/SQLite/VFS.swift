@@ -178,7 +178,9 @@ enum VFS {
     private static func openDatabase(
         _ name: UnsafePointer<CChar>, keys: KeyContext, flags: Int32, resultingFlags: UnsafeMutablePointer<Int32>?
     ) throws -> MainFile {
-        let file = try ParkedDescriptors.openingDatabase { try openRaw(name, flags: flags, resultingFlags: resultingFlags) }
+        let file = try ParkedDescriptors.openingDatabase {
+            try openRaw(name, flags: flags, resultingFlags: resultingFlags)
+        }
         guard file.methods.xDeviceCharacteristics(file.pointer) & SQLITE_IOCAP_POWERSAFE_OVERWRITE != 0 else {
             throw AtRestError(.unsupported, "psow=0 is not supported, because SQLite would split WAL frames")
         }
@@ -189,7 +191,9 @@ enum VFS {
         return main
     }
 
-    private static func openRaw(_ name: UnsafePointer<CChar>?, flags: Int32, resultingFlags: UnsafeMutablePointer<Int32>?)
+    private static func openRaw(
+        _ name: UnsafePointer<CChar>?, flags: Int32, resultingFlags: UnsafeMutablePointer<Int32>?
+    )
         throws -> RawFile
     {
         let file = try RawFile(name: name, flags: flags, resultingFlags: resultingFlags)

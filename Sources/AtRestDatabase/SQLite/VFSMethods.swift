@@ -127,7 +127,9 @@ enum VFSMethods {
             if let control = AppleFileControl(rawValue: operation) {
                 return VFSMethods.with(handle) { try control.perform(on: $0 as? MainFile, argument: argument) }
             }
-            return VFSMethods.guarded(handle) { _ in VFSMethods.control(handle, operation: operation, argument: argument) }
+            return VFSMethods.guarded(handle) { _ in
+                VFSMethods.control(handle, operation: operation, argument: argument)
+            }
         }
         methods.xSectorSize = { handle in VFSMethods.forward(handle) { $0.xSectorSize($1) } }
         methods.xDeviceCharacteristics = { handle in

@@ -135,7 +135,9 @@ final class MainFile: VFSFile {
         foreign?.requestReserve()
         let size = try raw.size()
         // SQLite would take it for a new database, and write a fresh one over the evidence.
-        if size == 0, hasHadPages, !context.isRouted { throw AtRestError.damage(.truncated, "\(name) has been emptied while it was open") }
+        if size == 0, hasHadPages, !context.isRouted {
+            throw AtRestError.damage(.truncated, "\(name) has been emptied while it was open")
+        }
         // A first transaction was rolled back. Whoever writes next picks a new salt.
         if size == 0 {
             codec = nil

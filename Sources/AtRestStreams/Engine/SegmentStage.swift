@@ -4,7 +4,8 @@ extension SegmentScheme {
     func seal(whole plaintext: ByteBuffer) throws -> ByteBuffer {
         let mostSegments = Int(layout.index(holding: Int64(plaintext.count))) + 1
         let sealed = ByteBuffer(count: plaintext.count + mostSegments * SegmentLayout.tagSize)
-        return try SegmentCodec(self).seal(SegmentBatch(firstIndex: 0, bytes: plaintext, endsStream: true), into: sealed)
+        return try SegmentCodec(self).seal(
+            SegmentBatch(firstIndex: 0, bytes: plaintext, endsStream: true), into: sealed)
     }
 
     func sealing(inputSize: Int64?) -> Pipeline.Stage {

@@ -37,7 +37,9 @@ package struct TinkKey: Sendable {
     package init(serialized: Data, named name: String, limits: Limits) throws {
         // A caller may keep a key for each file, and parsing would take as long as decrypting a small one.
         let prefix = Self.ownPrefix.buffer
-        let isOwn = serialized.withBuffer { $0.count == prefix.count + 32 && $0.prefix(prefix.count).hasSameBytes(as: prefix) }
+        let isOwn = serialized.withBuffer {
+            $0.count == prefix.count + 32 && $0.prefix(prefix.count).hasSameBytes(as: prefix)
+        }
         if isOwn, limits.tinkSegmentBytes >= 64 << 10 {
             self.init(material: SecretBytes(serialized.suffix(32)))
             return

@@ -72,10 +72,12 @@ struct DatabaseFoldersItem: VaultItem {
     }
 
     private func copy(
-        _ database: FoundDatabase, in folder: DatabaseFolder, as item: AtRestError.Item, to newPath: String, for backup: Backup
+        _ database: FoundDatabase, in folder: DatabaseFolder, as item: AtRestError.Item, to newPath: String,
+        for backup: Backup
     ) throws {
         guard database.isPlain else {
-            return try backup.copyDatabase(item, from: folder.file(at: database.path), toPath: newPath, as: folder.file(at: newPath))
+            return try backup.copyDatabase(
+                item, from: folder.file(at: database.path), toPath: newPath, as: folder.file(at: newPath))
         }
         try folder.plainFile(at: database.path).convert(to: folder.file(at: newPath), job: Job(parent: backup.job))
     }
@@ -124,6 +126,7 @@ struct DatabaseFoldersItem: VaultItem {
 
     private static func cannotFind(_ record: FolderRecord) -> AtRestError {
         let message = "it was at \(quoted(record.path)), and it or the vault has been moved, copied or deleted since"
-        return .damage(.missing, message, hint: VaultReport.Remedy.registerFolder.description).about(.folder(record.name))
+        return .damage(.missing, message, hint: VaultReport.Remedy.registerFolder.description).about(
+            .folder(record.name))
     }
 }

@@ -61,7 +61,8 @@ struct DatabasesItem: VaultItem {
 
     private func copy(_ record: DatabaseRecord, to backup: Backup) throws {
         try backup.copyDatabase(
-            .database(record.name), from: store.copySource(for: record), toPath: backup.draft[.databases, record.fileName],
+            .database(record.name), from: store.copySource(for: record),
+            toPath: backup.draft[.databases, record.fileName],
             as: store.copyDestination(for: record, in: backup.draft))
     }
 

@@ -28,7 +28,10 @@ extension VaultItem {
 enum VaultItems {
     /// In the order of a backup: the inbox before the catalog, which then has whatever was drained meanwhile, and the
     /// catalog before what it lists.
-    static func all(keys: VaultKeys, inbox: InboxKeys, catalog: Catalog, databases: DatabaseStore, folders: DatabaseFolders, files: FileStores)
+    static func all(
+        keys: VaultKeys, inbox: InboxKeys, catalog: Catalog, databases: DatabaseStore, folders: DatabaseFolders,
+        files: FileStores
+    )
         -> [any VaultItem]
     {
         [

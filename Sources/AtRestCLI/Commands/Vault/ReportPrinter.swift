@@ -74,7 +74,8 @@ struct ReportPrinter {
 
     private static func whyInTheClear(_ path: String) -> String {
         if path.hasPrefix("/") { return "a plain database, until the app opens it" }
-        return path.hasPrefix("inbox/") ? "a claimed download, until a drain encrypts it" : "a lent copy, until it is given back"
+        return path.hasPrefix("inbox/")
+            ? "a claimed download, until a drain encrypts it" : "a lent copy, until it is given back"
     }
 
     func requireIntact(summary: String) throws {
