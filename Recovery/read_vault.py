@@ -1,8 +1,9 @@
 """Recovers a vault with stock age, Google's Tink and read_database.py, following docs/vault-format.md.
 
-    age -d -i KEY vault/keyring.age | read_vault.py vault OUT
+    age -d -i KEY vault/keyring.age | read_vault.py vault OUT [FOLDER...]
 
 OUT gets store.db (the catalog and the preferences), databases/, and files/, where each file has its id for a name.
+It gets folders/ for the databases in each registered FOLDER, and in those that a backup holds.
 The cache and the inbox are left out. What is damaged is named and passed over, and the status is then 4.
 """
 
@@ -64,25 +65,41 @@ def decrypt_file(folder: Path, parts: list[Part], target: Path) -> None:
                 shutil.copyfileobj(stream, plain)
 
 
-def main(vault: Path, out: Path) -> int:
+def databases_in(folder: Path) -> list[Path]:
+    def is_database(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.read(16) == b"SQLite format 3\0"
+
+    return [path for path in sorted(folder.rglob("*")) if path.is_file() and is_database(path)]
+
+
+def main(vault: Path, out: Path, *registered: Path) -> int:
     keyring = json.loads(sys.stdin.readline())
     losses: list[str] = []
 
-    def decrypt_database(name: str, label: str) -> list[int]:
+    def decrypt_database(source: Path, target: Path, label: str) -> list[int]:
         def secret(version: int) -> bytes:
             root = bytes.fromhex(keyring["keys"][str(version)])
             return HKDF(SHA256(), 32, bytes.fromhex(keyring["id"]), label.encode()).derive(root)
 
         lost: list[int] = []
-        refuse_unrecovered(vault / name)
-        with (out / name).open("xb") as plain:
-            plain.writelines(plain_pages(vault / name, secret, lost))
+        refuse_unrecovered(source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("xb") as plain:
+            plain.writelines(plain_pages(source, secret, lost))
         return lost
 
+    def decrypt_what_is_left(name: str, source: Path, target: Path, label: str) -> None:
+        try:
+            if lost_pages := decrypt_database(source, target, label):
+                losses.append(f"the pages {lost_pages} of the database {json.dumps(name)}")
+        except (OSError, ValueError) as error:
+            losses.append(f"the database {json.dumps(name)}: {error}")
+
     os.umask(0o077)
-    for folder in ("files", "databases"):
-        (out / folder).mkdir(parents=True)
-    if lost_pages := decrypt_database("store.db", "AtRest vault store"):
+    for part in ("files", "databases"):
+        (out / part).mkdir(parents=True)
+    if lost_pages := decrypt_database(vault / "store.db", out / "store.db", "AtRest vault store"):
         print(f"store.db has lost the pages {lost_pages}, so read its spare tables too", file=sys.stderr)
     with closing(sqlite3.connect(out / "store.db")) as store:
         databases = rows(store, "SELECT name, id FROM {} WHERE isReady", "database")
@@ -90,11 +107,12 @@ def main(vault: Path, out: Path) -> int:
         later = later_parts(store)
 
     for name, identifier in databases:
-        try:
-            if lost_pages := decrypt_database(f"databases/{name}.db", f"AtRest vault database {identifier}"):
-                losses.append(f"the pages {lost_pages} of the database {json.dumps(name)}")
-        except (OSError, ValueError) as error:
-            losses.append(f"the database {json.dumps(name)}: {error}")
+        place = f"databases/{name}.db"
+        decrypt_what_is_left(name, vault / place, out / place, f"AtRest vault database {identifier}")
+    for folder in (*sorted(vault.glob("databases/.folders/*")), *registered):
+        for source in databases_in(folder):
+            place = f"{folder.resolve().name}/{source.relative_to(folder)}"
+            decrypt_what_is_left(place, source, out / "folders" / place, "AtRest vault folders")
     streaming_aead.register()
     for name, identifier, key, context in files:
         try:

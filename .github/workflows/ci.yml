@@ -25,6 +25,8 @@ jobs:
       # First, because it leans hardest on the system's own SQLite.
       - name: The VFS in WAL mode
         run: swift test --skip-build --filter WorkloadTests
+      - name: Whole Core Data and SwiftData stores
+        run: swift test --skip-build --filter 'WholeStoreTests|RoutedFileTests'
       - run: swift test --skip-build
 
   ios:

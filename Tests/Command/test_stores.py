@@ -4,11 +4,14 @@ import json
 import os
 import random
 import shutil
+import sqlite3
 import subprocess
+import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
-from harness import APP, Case
+from harness import AGE, APP, ROOT, Case
 
 UNLOCK = ("-i", "key.txt")
 
@@ -110,3 +113,14 @@ class StoreTest(Case):
             self.assertEqual([problem["name"] for problem in report["problems"]], ["Stores/Model.sqlite"])
         shutil.rmtree("moved")
         self.assertEqual(tell("new", "register", "look"), ["ok", "0 300"])
+
+    def test_recovery_without_atrest(self):
+        tell("app", "register", "save 300")
+        self.ok("vault", "backup", "app/vault", "backup", *UNLOCK)
+        for number, (vault, *folders) in enumerate((["app/vault", "app/Stores"], ["backup"])):
+            keyring = subprocess.check_output([AGE, "-d", *UNLOCK, f"{vault}/keyring.age"])
+            reader = [sys.executable, ROOT / "Recovery/read_vault.py", vault, f"out{number}", *folders]
+            subprocess.run(reader, input=keyring, check=True)
+            (store,) = Path(f"out{number}").glob("folders/*/Model.sqlite")
+            with closing(sqlite3.connect(store)) as database:
+                self.assertEqual(database.execute("SELECT count(*) FROM ZNOTE").fetchall(), [(300,)])

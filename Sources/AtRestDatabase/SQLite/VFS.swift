@@ -95,7 +95,7 @@ enum VFS {
         if error is VFSFile.ShortRead { return SQLiteError.shortRead }
         var ours = error as? AtRestError
         if ours?.isDamage == true { ours = ours?.about(keys?.owner?.item) }
-        // Apps delete a store for which SQLite says CORRUPT or NOTADB, so a routed one never gets those from us.
+        // Apps delete a store for which SQLite says CORRUPT or NOTADB, so we never give those for a routed one.
         let isRouted = keys?.isRouted == true
         if let sqlite = ours?.underlyingError as? SQLiteError, !(isRouted && ours?.code == .damaged) {
             Thread.current.threadDictionary[failureKey] = nil

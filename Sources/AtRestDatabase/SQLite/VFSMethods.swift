@@ -214,11 +214,14 @@ enum VFSMethods {
             // Growing a file in advance would add pages that are not sealed.
             return SQLITE_OK
         case SQLITE_FCNTL_PRAGMA:
-            // SQLite must know of the room before it accepts a page size that is too small for it.
-            (file(at: handle) as? MainFile)?.foreign?.requestReserve()
-            if let words = argument?.assumingMemoryBound(to: UnsafeMutablePointer<CChar>?.self), refuseKeyPragma(words)
-            {
-                return SQLITE_ERROR
+            guard let words = argument?.assumingMemoryBound(to: UnsafeMutablePointer<CChar>?.self) else { break }
+            if refuseKeyPragma(words) { return SQLITE_ERROR }
+            if let main = file(at: handle) as? MainFile, let foreign = main.foreign {
+                // SQLite must know of the room before it accepts a page size that is too small for it.
+                foreign.requestReserve()
+                // Ignored, as in WAL mode. The next VACUUM would otherwise try to change it, and fail.
+                let setsPageSize = sqlite3_stricmp(words[1], "page_size") == 0 && words[2] != nil
+                if setsPageSize, (try? main.raw.size()) != 0 { return SQLITE_OK }
             }
         default:
             break

@@ -127,8 +127,7 @@ import Testing
         try plain.run(it.table)
         #expect(sqliteCode { try plain.backUp(to: owner) } == SQLITE_IOERR)
         #expect(folder.lastError?.code == .unsupported)
-        #expect(
-            sqliteCode { try owner.run("PRAGMA page_size = 8192; VACUUM") } == (journal == "wal" ? nil : SQLITE_IOERR))
+        #expect(try owner.run("PRAGMA page_size = 8192; VACUUM; PRAGMA page_size") == ["4096"])
         #expect(try it.rowCount() == 7)
         #expect(try it.leaks() == [])
     }
