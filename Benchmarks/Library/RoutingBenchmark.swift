@@ -18,11 +18,12 @@ enum RoutingBenchmark {
     ]
 
     static func run(in folder: URL) throws {
-        copyUnixVFS()
+        let original = sqlite3_vfs_find("unix").pointee
         let vault = try Vault.create(at: folder.appendingPathComponent("vault"), using: [.identity(.generate())])
         // As deep as in an app's container.
         let deep = folder.appendingPathComponent("Containers/Data/Application/Library")
         try vault.encryptDatabases(in: deep.appendingPathComponent("Stores"))
+        registerUntouched(original)
         let names = [
             deep.path + "/Stores/routed", try vault.databaseFile(named: "named").uri(), deep.path + "/outside",
             "file:\(deep.path)/untouched?vfs=untouched",
@@ -56,10 +57,10 @@ enum RoutingBenchmark {
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < \(count))"
     }
 
-    /// SQLite's own VFS as it is before any folder is registered, under the name "untouched".
-    private static func copyUnixVFS() {
+    /// Registering a folder changes SQLite's own VFS, and every copy of it that is registered by then.
+    private static func registerUntouched(_ original: sqlite3_vfs) {
         let copy = UnsafeMutablePointer<sqlite3_vfs>.allocate(capacity: 1)
-        copy.initialize(to: sqlite3_vfs_find("unix").pointee)
+        copy.initialize(to: original)
         copy.pointee.zName = UnsafePointer(strdup("untouched"))
         sqlite3_vfs_register(copy, 0)
     }
