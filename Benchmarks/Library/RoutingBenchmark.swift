@@ -5,7 +5,7 @@ import Foundation
 /// What a registered folder costs the databases in it, and those outside.
 ///
 /// The differences are smaller than a shared machine's noise. So the contenders take turns in one process, in rounds of a few
-/// milliseconds, and each line gives the work's name and the seconds of each one's best round.
+/// milliseconds, and each line gives the work's name and the seconds of each one's median round.
 enum RoutingBenchmark {
     private static let rounds: Int = 400
     private static let work: KeyValuePairs<String, String> = [
@@ -44,13 +44,12 @@ enum RoutingBenchmark {
     }
 
     private static func report(_ name: String, _ work: (_ contender: Int) throws -> Void) throws {
-        var best = [Double](repeating: .infinity, count: 4)
+        var times = [[Double]](repeating: [], count: 4)
         for _ in 0..<rounds {
-            for contender in best.indices.shuffled() {
-                best[contender] = min(best[contender], try seconds { try work(contender) })
-            }
+            for contender in times.indices.shuffled() { times[contender].append(try seconds { try work(contender) }) }
         }
-        print(([name] + best.map(\.description)).joined(separator: ":"))
+        let medians = times.map { $0.sorted()[rounds / 2] }
+        print(([name] + medians.map(\.description)).joined(separator: ":"))
     }
 
     private static func rows(_ count: Int) -> String {

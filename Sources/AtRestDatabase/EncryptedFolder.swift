@@ -3,7 +3,7 @@ import Foundation
 
 /// A folder in which every SQLite database that this process opens by its path is encrypted.
 ///
-/// You get one from `encryptDatabases(in:)`, and need not keep it.
+/// You get one from `encryptDatabases(in:)`, and need not keep it. While you do, the folder stays open even without the vault.
 public struct EncryptedFolder: Sendable {
     let route: FolderRoute
 
@@ -34,7 +34,7 @@ public struct EncryptedFolder: Sendable {
     /// - Throws: `unsupported` when another library has made its own VFS the default, and `notEncrypted` for a plain database.
     public func check() throws {
         try route.folder.proveRoute()
-        guard let plain = try route.folder.plainDatabases().first else { return }
+        guard let plain = try route.folder.databases(search: .quick).first(where: \.isPlain) else { return }
         throw AtRestError(
             .notEncrypted, "\(quoted(plain.path)) is a plain database",
             hint: "close it, and call encryptDatabases(in:) again")
@@ -62,7 +62,7 @@ extension DatabaseKey {
     )
         throws -> EncryptedFolder
     {
-        try encryptDatabases(in: folder, options: options, job: Job(progress: progress))
+        try encryptDatabases(at: Self.reserve(folder), options: options, job: Job(progress: progress))
     }
 
     /// Encrypts a folder's databases, as the synchronous form does. After a cancellation, each is plain or encrypted, and whole.
@@ -72,8 +72,9 @@ extension DatabaseKey {
     )
         async throws -> EncryptedFolder
     {
-        try await Job.run(in: .maintenance, progress: progress) {
-            try encryptDatabases(in: folder, options: options, job: $0)
+        let path = try Self.reserve(folder)
+        return try await Job.run(in: .maintenance, progress: progress) {
+            try encryptDatabases(at: path, options: options, job: $0)
         }
     }
 
@@ -100,13 +101,23 @@ extension DatabaseKey {
         }
     }
 
-    private func encryptDatabases(in url: URL, options: DatabaseOptions, job: Job) throws -> EncryptedFolder {
-        let folder = try DatabaseFolder(atRealPath: FilePaths.realPath(of: url.filePath()), key: self, options: options)
-        return try folder.register(vaultID: nil, prepare: folder.requireRightKey).takeOver(job: job)
+    /// Returns the folder's real path.
+    private static func reserve(_ url: URL) throws -> String {
+        let path = try FilePaths.realPath(of: url.filePath())
+        try DatabaseFolder.reserve(path)
+        return path
+    }
+
+    private func encryptDatabases(at path: String, options: DatabaseOptions, job: Job) throws -> EncryptedFolder {
+        let folder = try DatabaseFolder(atRealPath: path, key: self, options: options)
+        try folder.prepareRoute(vaultID: nil)
+        try folder.requireRightKey()
+        return try folder.addRoute(vaultID: nil).takeOver(job: job)
     }
 
     private func decryptDatabases(in url: URL, options: DatabaseOptions, job: Job) throws {
         let folder = try DatabaseFolder(atRealPath: FilePaths.realPath(of: url.filePath()), key: self, options: options)
-        try folder.unregister(vaultID: nil, job: job) {}
+        try folder.requireRightKey()
+        try folder.unregister(vaultID: nil, job: job)
     }
 }

@@ -89,6 +89,15 @@ class StoreTest(Case):
         self.assertEqual([app.communicate()[0] for app in apps], ["ok\nok\n"] * 2)
         self.assertEqual(tell("app", "register", "look"), ["ok", "0 20002"])
 
+    def test_a_running_extension_does_not_undo_a_decryption(self):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+        with subprocess.Popen([APP, "stores", "app", "key.txt"], **options) as extension:
+            extension.stdin.write("register\nsave 5\n")
+            self.assertEqual([extension.stdout.readline() for _ in range(2)], ["ok\n"] * 2)
+            self.assertEqual(tell("app", "decrypt"), ["ok"])
+            self.assertEqual(extension.communicate("look\ndecrypt\nlook\n")[0], "sqlite 23\nok\n0 5\n")
+        self.assertEqual(tell("app", "look"), ["0 5"])
+
     def test_the_default_vfs(self):
         self.assertEqual(tell("app", "default", "register", "default"), ["unix", "ok", "atrest-folders"])
         answers = tell("app", "register", "make-default unix", "save 1", "register")

@@ -18,41 +18,61 @@ struct FolderRecord: Equatable, Sendable {
     /// The bundle id of the app or extension that registered it. Each has a home of its own.
     let appID: String?
 
-    var isOfThisApp: Bool { appID == Bundle.main.bundleIdentifier }
-
     var name: String { FilePaths.components(of: path).last ?? "" }
 
     /// Nil when it is in none of the places where it could have gone. `vault` and `home` have no link in them.
     func place(forVaultAt vault: String, home: String) throws -> Place? {
-        if let moved = pathIfMovedWithVault(to: vault), try Self.isFolder(moved) {
-            return Place(path: moved, isSurelyOurs: true)
+        if hasSameEnd(vault), try Self.isFolder(path(fromVaultAt: vault)) {
+            return Place(path: try FilePaths.realPath(of: path(fromVaultAt: vault)), isSurelyOurs: true)
         }
         let hasVaultStayed = vault == vaultPath
         // This is a copy, and the original is still there.
-        if try !hasVaultStayed && VaultPart.areFound(in: vaultPath) { return nil }
-        var candidates = [path]
-        if let homePath, isOfThisApp {
-            candidates.append(home + String(decoding: path.utf8.dropFirst(homePath.utf8.count), as: UTF8.self))
+        if try !hasVaultStayed && VaultPart.areSurelyFound(in: vaultPath) { return nil }
+        guard let found = try [path, path(inHome: home)].first(where: Self.isFolder) else { return nil }
+        return Place(path: try FilePaths.realPath(of: found), isSurelyOurs: hasVaultStayed)
+    }
+
+    /// Where the app would now have the folder, whether or not it is there, judging by another that the app has named.
+    ///
+    /// A name alone is never enough: each account may have a folder called "Stores".
+    func expectedPaths(forVaultAt vault: String, home: String, near other: String) -> [String] {
+        [path(fromVaultAt: vault), path, path(inHome: home), path(inAppGroupOf: other)]
+    }
+
+    private var sharedNameCount: Int {
+        zip(FilePaths.components(of: path), FilePaths.components(of: vaultPath)).prefix { $0 == $1 }.count
+    }
+
+    /// Whether the vault still has the same path from the folder that held both.
+    private func hasSameEnd(_ vault: String) -> Bool {
+        let end = FilePaths.components(of: vaultPath).dropFirst(sharedNameCount)
+        return FilePaths.components(of: vault).suffix(end.count) == end
+    }
+
+    /// By the same way that led from the vault to the folder.
+    private func path(fromVaultAt vault: String) -> String {
+        let stepsUp = FilePaths.components(of: vaultPath).count - sharedNameCount
+        let start = FilePaths.components(of: vault).dropLast(stepsUp)
+        guard !start.isEmpty else { return path }
+        return (start + FilePaths.components(of: path).dropFirst(sharedNameCount)).joined(separator: "/")
+    }
+
+    private func path(inHome home: String) -> String {
+        guard let homePath, appID == Bundle.main.bundleIdentifier else { return path }
+        return home + String(decoding: path.utf8.dropFirst(homePath.utf8.count), as: UTF8.self)
+    }
+
+    /// On each device, iOS has another name for the folder below `Shared/AppGroup`.
+    private func path(inAppGroupOf other: String) -> String {
+        func split(_ path: String) -> (group: ArraySlice<String>, rest: ArraySlice<String>)? {
+            let names = FilePaths.components(of: path)
+            guard let marker = names.firstRange(of: ["Shared", "AppGroup"]), marker.upperBound < names.count else {
+                return nil
+            }
+            return (names[...marker.upperBound], names.dropFirst(marker.upperBound + 1))
         }
-        let found = try candidates.first(where: Self.isFolder)
-        return found.map { Place(path: $0, isSurelyOurs: hasVaultStayed) }
-    }
-
-    /// How many names the two paths have in common at their ends.
-    func likeness(to other: String) -> Int {
-        let pairs = zip(FilePaths.components(of: path).reversed(), FilePaths.components(of: other).reversed())
-        return pairs.prefix { $0 == $1 }.count
-    }
-
-    /// Nil unless the vault still has the same path from the folder that held both.
-    private func pathIfMovedWithVault(to vault: String) -> String? {
-        let folderNames = FilePaths.components(of: path)
-        let vaultNames = FilePaths.components(of: vaultPath)
-        let sharedCount = zip(folderNames, vaultNames).prefix { $0 == $1 }.count
-        let vaultEnd = vaultNames.dropFirst(sharedCount)
-        let newNames = FilePaths.components(of: vault)
-        guard newNames.suffix(vaultEnd.count) == vaultEnd else { return nil }
-        return (newNames.dropLast(vaultEnd.count) + folderNames.dropFirst(sharedCount)).joined(separator: "/")
+        guard let old = split(path), let new = split(other) else { return path }
+        return (new.group + old.rest).joined(separator: "/")
     }
 
     private static func isFolder(_ path: String) throws -> Bool { try Files.statusIfVisible(of: path)?.kind == .folder }

@@ -18,7 +18,7 @@ extension Vault {
         throws
         -> EncryptedFolder
     {
-        try encryptDatabases(in: folder, options: options, job: Job(progress: progress))
+        try encryptDatabases(at: databaseFolders.reserve(folder), options: options, job: Job(progress: progress))
     }
 
     /// Encrypts a folder's databases, as the synchronous form does. After a cancellation, each is plain or encrypted, and whole.
@@ -26,8 +26,9 @@ extension Vault {
     public func encryptDatabases(in folder: URL, options: DatabaseOptions? = nil, progress: ProgressHandler? = nil)
         async throws -> EncryptedFolder
     {
-        try await Job.run(in: .maintenance, progress: progress) {
-            try self.encryptDatabases(in: folder, options: options, job: $0)
+        let path = try databaseFolders.reserve(folder)
+        return try await Job.run(in: .maintenance, progress: progress) {
+            try self.encryptDatabases(at: path, options: options, job: $0)
         }
     }
 
@@ -52,8 +53,8 @@ extension Vault {
         }
     }
 
-    private func encryptDatabases(in url: URL, options: DatabaseOptions?, job: Job) throws -> EncryptedFolder {
-        let folder = try databaseFolders.encrypt(at: url, options: options, job: job)
+    private func encryptDatabases(at path: String, options: DatabaseOptions?, job: Job) throws -> EncryptedFolder {
+        let folder = try databaseFolders.encrypt(at: path, options: options, job: job)
         // A rotation may have been waiting to learn where the folder is.
         resumeReencryption()
         return folder

@@ -61,6 +61,11 @@ public struct VaultReport: Sendable {
     /// What is not yet under the current key, as `Vault.unfinishedReencryption()` lists it. That is not damage.
     public internal(set) var unfinishedReencryption: [String] = []
 
+    /// Where each registered folder was whose databases the vault still holds, as a backup does. That is not damage.
+    ///
+    /// In a restored vault, they are those that the app has not yet registered again.
+    public internal(set) var foldersToRestore: [String] = []
+
     /// What could not be checked, such as a database that is set aside, or what ``DatabaseReport/unchecked`` has. That is
     /// not damage.
     public internal(set) var unchecked: [Problem] = []

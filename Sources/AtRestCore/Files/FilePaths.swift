@@ -69,6 +69,27 @@ package enum FilePaths {
         }
     }
 
+    /// The same for two results of ``realPath(of:)``, by their text alone.
+    package static func isRealPath(_ path: String, inside folder: String) -> Bool {
+        path == folder || path.utf8.starts(with: joining(folder, "").utf8)
+    }
+
+    /// The folders that a file is really in, from its own up to the root, less those that cannot be seen.
+    ///
+    /// For an absolute path with no link or `..` in it, that takes one system call for each.
+    package static func folders(above path: String) throws -> [FileStatus] {
+        var folders: [FileStatus] = []
+        var place = path
+        while place != "/" {
+            let isDirect = place.utf8.first == UInt8(ascii: "/") && !place.hasSuffix("/..")
+            place = folder(of: place)
+            let status = try Files.statusIfVisible(of: place, followingLinks: false)
+            guard isDirect, status?.kind != .link else { return try self.folders(above: realPath(of: path)) }
+            if let status { folders.append(status) }
+        }
+        return folders
+    }
+
     /// Percent-encoded. Capitals are too, so that two texts never share a name on a volume that ignores case.
     package static func fileName(escaping text: String) -> String {
         let kept = CharacterSet(charactersIn: "abcdefghijklmnopqrstuvwxyz0123456789-_@+.")

@@ -59,6 +59,12 @@ package enum ParkedDescriptors {
         }
     }
 
+    /// Whether anything else in the process has the file open.
+    package static func isInUse(_ file: FileStatus) -> Bool {
+        let parked = entries.withValue { $0.map(\.descriptor) }
+        return openFiles(except: parked).contains(where: file.isSameFile)
+    }
+
     /// Takes over a descriptor on a file that may carry SQLite's locks. Returns false for any other, which is safe to close.
     static func takeOver(_ descriptor: Int32, on file: FileStatus, at path: String, isReadable: Bool) -> Bool {
         let isIndex = path.hasSuffix(indexSuffix)

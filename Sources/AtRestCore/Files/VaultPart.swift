@@ -28,8 +28,13 @@ package enum VaultPart: String, CaseIterable {
     }
 
     /// Any one of these names could be someone else's, and a vault that has lost one is still a vault.
-    package static func areFound(in folder: String) throws -> Bool {
+    private static func areFound(in folder: String) throws -> Bool {
         try [keyring, spare, store, manifest].compactMap { try $0.status(in: folder) }.count >= 2
+    }
+
+    /// The same, and one of them is a keyring, whose names no one else would choose.
+    package static func areSurelyFound(in folder: String) throws -> Bool {
+        try areFound(in: folder) && [keyring, spare].contains { try $0.status(in: folder) != nil }
     }
 
     private static func isPart(_ file: FileStatus, ofVaultAt folder: String) throws -> Bool {

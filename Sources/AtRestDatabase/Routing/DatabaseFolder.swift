@@ -5,8 +5,6 @@ import Foundation
 package struct DatabaseFolder: Sendable {
     /// With no link in it.
     package let path: String
-    /// Folders below it that have keys or a record of their own.
-    package var innerFolders: [String] = []
     /// False in a process that cannot afford it.
     package var mayConvert: Bool = true
     let keys: KeyContext
@@ -29,12 +27,14 @@ package struct DatabaseFolder: Sendable {
     /// The database at any path, under the folder's keys.
     package func file(at path: String) -> DatabaseFile { DatabaseFile(path: path, keys: keys, options: options) }
 
-    package func databases() throws -> [FoundDatabase] { try list(wholePagesOnly: false).filter { !$0.isDraft } }
+    package func databases(search: FoundDatabase.Search = .thorough) throws -> [FoundDatabase] {
+        try FoundDatabase.all(in: path, search: search).filter { !$0.isDraft }
+    }
 
     /// Whether it has encrypted databases that open with its keys. Nil when it has none at all.
     package func hasOwnDatabases() throws -> Bool? {
         var answer: Bool?
-        for database in try list(wholePagesOnly: true) where database.isEncrypted && !database.isDraft {
+        for database in try databases(search: .quick) where database.isEncrypted {
             do {
                 _ = try file(at: database.path).format()
                 return true
@@ -52,16 +52,12 @@ package struct DatabaseFolder: Sendable {
         guard try hasOwnDatabases() == false else { return }
         throw AtRestError(
             .wrongKey, "the databases in \(quoted(path)) are under another key",
-            hint: "if they are left from a vault that has been destroyed, delete them")
-    }
-
-    func plainDatabases() throws -> [FoundDatabase] {
-        try list(wholePagesOnly: true).filter { $0.isPlain && !$0.isDraft }
+            hint: "check the key; otherwise move them elsewhere, or delete them if their vault has been destroyed")
     }
 
     /// Encrypts every plain database that it can, and throws the first failure.
     func encryptAll(job: Job) throws {
-        let plain = try list(wholePagesOnly: true).filter(\.isPlain)
+        let plain = try FoundDatabase.all(in: path, search: .quick).filter(\.isPlain)
         // A decryption that was killed has left these.
         for draft in plain where draft.isDraft && mayConvert {
             try excludingOtherConversions(beside: draft.path, job: job) {
@@ -75,8 +71,12 @@ package struct DatabaseFolder: Sendable {
     func decryptAll(job: Job) throws {
         try convert(try databases().filter { !$0.isPlain }, job: job) { path, job in
             try excludingOtherConversions(beside: path, job: job) {
-                guard try FoundDatabase(at: path, named: "")?.isPlain == false else { return }
-                try file(at: path).convert(to: plainFile(at: path), job: job)
+                guard try FoundDatabase(at: path)?.isPlain == false else { return }
+                do {
+                    try rewrite(file(at: path), as: plainFile(at: path), job: job)
+                } catch let error as AtRestError where error.code == .wrongKey {
+                    // It is someone else's, and has never opened through this folder's route.
+                }
             }
         }
     }
@@ -90,8 +90,9 @@ package struct DatabaseFolder: Sendable {
                 hint: "open the app first")
         }
         try excludingOtherConversions(beside: path, job: job) {
-            guard try FoundDatabase(at: path, named: "")?.isPlain == true else { return }
-            try plainFile(at: path).convert(to: file(at: path), job: job)
+            guard try FoundDatabase(at: path)?.isPlain == true else { return }
+            try requireClosed(path, job: job)
+            try rewrite(plainFile(at: path), as: file(at: path), job: job)
         }
     }
 
@@ -118,8 +119,31 @@ package struct DatabaseFolder: Sendable {
         try body()
     }
 
-    private func list(wholePagesOnly: Bool) throws -> [FoundDatabase] {
-        try FoundDatabase.all(in: path, skipping: innerFolders + Routes.paths, wholePagesOnly: wholePagesOnly)
+    /// Names the file in an error that comes from its schema.
+    private func rewrite(_ source: DatabaseFile, as destination: DatabaseFile, job: Job) throws {
+        do {
+            try source.convert(to: destination, job: job)
+        } catch let error as AtRestError where error.code == .invalidArgument && error.underlyingError is SQLiteError {
+            throw AtRestError(
+                .invalidArgument, "cannot convert \(source.name): \(error.message)",
+                hint: "register the functions and modules that its schema uses in DatabaseOptions.configure")
+        }
+    }
+
+    /// A conversion cannot see an idle connection, which would then take the file for no database, and perhaps delete it.
+    private func requireClosed(_ path: String, job: Job) throws {
+        guard let file = try Files.status(of: path) else { return }
+        // Another thread may be just finding out that it is plain.
+        let deadline = ContinuousClock.now + min(options.busyTimeout, .seconds(1))
+        while ParkedDescriptors.isInUse(file) {
+            guard .now < deadline else {
+                throw AtRestError(
+                    .busy, "\(quoted(path)) is open, so it cannot be converted",
+                    hint: "call encryptDatabases(in:) before anything opens a database there")
+            }
+            try job.checkCancellation()
+            Thread.sleep(forTimeInterval: 0.002)
+        }
     }
 
     private func convert(_ databases: [FoundDatabase], job: Job, by step: (String, Job) throws -> Void) throws {

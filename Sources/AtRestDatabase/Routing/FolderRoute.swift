@@ -8,6 +8,7 @@ package final class FolderRoute: Sendable {
     let vaultID: Data?
     /// Kept open, so that the route follows the folder when it is moved, and no other folder can get its inode.
     private let handle: OpenFile?
+    private let isStillWanted: @Sendable () throws -> Bool
     private let isClosed = Locked(false)
     private let openingCount = Locked(0)
     private let isPaused = Locked(false)
@@ -19,13 +20,24 @@ package final class FolderRoute: Sendable {
     /// Whether it was closed, or its vault destroyed.
     var hasEnded: Bool { isClosed.withValue { $0 } || keys.supervisor?.interruption?.error.code == .notFound }
 
-    init(to folder: DatabaseFolder, vaultID: Data?) throws {
+    init(to folder: DatabaseFolder, vaultID: Data?, isStillWanted: @escaping @Sendable () throws -> Bool) throws {
+        self.isStillWanted = isStillWanted
         self.folder = folder
         self.vaultID = vaultID
         handle = try OpenFile(folder.path, .folder)
     }
 
     func end() { isClosed.withValue { $0 = true } }
+
+    /// Returns whether it has, which is when any process has destroyed the vault.
+    func endIfVaultIsGone() -> Bool {
+        do {
+            try keys.supervisor?.admit()
+        } catch {
+            if (error as? AtRestError)?.code == .notFound { end() }
+        }
+        return hasEnded
+    }
 
     /// Opening throws `busy` meanwhile.
     func pause(_ isOn: Bool) { isPaused.withValue { $0 = isOn } }
@@ -37,11 +49,20 @@ package final class FolderRoute: Sendable {
         guard !isPaused.withValue({ $0 }) else {
             throw AtRestError(.busy, "the databases in \(quoted(folder.path)) are being decrypted")
         }
+        if try Files.status(of: path)?.size ?? 0 == 0 { try requireStillWanted() }
         do {
             return try open()
         } catch let error as AtRestError where error.code == .notEncrypted {
+            try requireStillWanted()
             try folder.encrypt(at: path, job: Job())
             return try open()
         }
+    }
+
+    private func requireStillWanted() throws {
+        guard try !isStillWanted() else { return }
+        throw AtRestError(
+            .notEncrypted, "another process has decrypted the databases in \(quoted(folder.path))",
+            hint: "call decryptDatabases(in:) in this one too")
     }
 }

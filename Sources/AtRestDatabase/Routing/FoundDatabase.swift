@@ -1,7 +1,7 @@
 import AtRestCore
 import Foundation
 
-/// A file in a folder that is a database, as far as its first bytes tell.
+/// A file in a folder that is a database, as far as its start and its end tell.
 package struct FoundDatabase: Sendable {
     package enum Kind: Sendable {
         case plain
@@ -9,6 +9,14 @@ package struct FoundDatabase: Sendable {
         case encrypted(salt: Data?)
         /// It may be one.
         case unreadable(AtRestError)
+    }
+
+    package enum Search {
+        /// It opens few other files, and so misses a database that is cut short or has lost its start.
+        case quick
+        case thorough
+        /// For a folder that is known to hold nothing else, however damaged they are.
+        case everyFile
     }
 
     package let path: String
@@ -23,26 +31,26 @@ package struct FoundDatabase: Sendable {
     var isDraft: Bool { name.hasSuffix(Replacement.draftSuffix) }
 
     /// Nil for any other file, and for none.
-    init?(at path: String, named name: String, wholePagesOnly: Bool = false) throws {
+    init?(at path: String, named name: String = "", search: Search = .thorough) throws {
         guard let status = try Files.status(of: path), status.kind == .file, status.size > 0 else { return nil }
         let hasWholePages = status.size.isMultiple(of: 512)
-        guard hasWholePages || !wholePagesOnly else { return nil }
+        guard hasWholePages || search != .quick else { return nil }
         self.path = path
         self.name = name
         size = status.size
         do {
-            guard let kind = try OpenFile.readingIfPresent(path).flatMap(Self.kind) else { return nil }
+            guard let file = try OpenFile.readingIfPresent(path),
+                let kind = try Self.kind(of: file, at: path, search: search)
+            else { return nil }
             self.kind = kind
         } catch let error as AtRestError {
-            guard hasWholePages else { return nil }
+            guard hasWholePages || search == .everyFile else { return nil }
             kind = .unreadable(error)
         }
     }
 
-    /// Those in and below `folder`, in the order of their names. It follows no link, and enters no vault and none of `skipped`.
-    ///
-    /// `wholePagesOnly` spares it from opening most other files, and so misses a database that has been cut short.
-    static func all(in folder: String, skipping skipped: [String], wholePagesOnly: Bool) throws -> [FoundDatabase] {
+    /// Those in and below `folder`, in the order of their names. It follows no link, and enters no vault.
+    static func all(in folder: String, search: Search) throws -> [FoundDatabase] {
         var found: [FoundDatabase] = []
         var prefixes = [""]
         try ParkedDescriptors.closingInBatches {
@@ -51,11 +59,8 @@ package struct FoundDatabase: Sendable {
                 {
                     let name = prefix + entry.name
                     let path = FilePaths.joining(folder, name)
-                    if entry.kind == .folder, !skipped.contains(path), try !VaultPart.areFound(in: path) {
-                        prefixes.append(name + "/")
-                    }
-                    guard entry.kind == .file, !isSideFile(name, in: folder) else { continue }
-                    if let database = try FoundDatabase(at: path, named: name, wholePagesOnly: wholePagesOnly) {
+                    if entry.kind == .folder, try !VaultPart.areSurelyFound(in: path) { prefixes.append(name + "/") }
+                    if entry.kind == .file, let database = try FoundDatabase(at: path, named: name, search: search) {
                         found.append(database)
                     }
                 }
@@ -73,18 +78,17 @@ package struct FoundDatabase: Sendable {
         }
     }
 
-    /// A database may have such a name too, but then has no other beside it without the ending.
-    private static func isSideFile(_ name: String, in folder: String) -> Bool {
-        guard let suffix = Replacement.sideFiles.first(where: name.hasSuffix) else { return false }
-        return (try? Files.status(of: FilePaths.joining(folder, String(name.dropLast(suffix.count))))) != nil
-    }
-
-    private static func kind(of file: OpenFile) throws -> Kind? {
+    private static func kind(of file: OpenFile, at path: String, search: Search) throws -> Kind? {
         let start = try file.bytes(at: 0, count: SQLiteHeader.size)
         if SQLiteHeader(start) != nil { return .plain }
         let hasMagic = Data(start.prefix(SQLiteHeader.magic.count)) == SQLiteHeader.magic
-        guard hasMagic || file.status.size.isMultiple(of: 1024) else { return nil }
-        let descriptor = try CodecChooser.descriptors(reading: file.bytes).first
-        return hasMagic || descriptor != nil ? .encrypted(salt: descriptor?.salt) : nil
+        // A journal or a WAL has encrypted pages too, but never starts with the magic.
+        guard hasMagic || (search != .quick && !Replacement.sideFiles.contains(where: path.hasSuffix)) else {
+            return nil
+        }
+        let end = try file.bytes(
+            at: max(0, file.status.size - Int64(NativeDescriptor.size)), count: NativeDescriptor.size)
+        let descriptor = try CodecChooser.descriptors(reading: file.bytes).first ?? NativeDescriptor(end)
+        return hasMagic || descriptor != nil || search == .everyFile ? .encrypted(salt: descriptor?.salt) : nil
     }
 }

@@ -30,8 +30,6 @@ enum Routes {
     /// By the name of a proof's scratch database.
     private static let proofs = Locked<[String: FolderRoute]>([:])
 
-    static var paths: [String] { entries.withValue { $0.map(\.path) } }
-
     /// From now on, no database in the folder opens until it has a route.
     static func reserve(_ path: String) throws {
         try DefaultVFS.register()
@@ -54,20 +52,23 @@ enum Routes {
         withExtendedLifetime(replaced) {}
     }
 
-    /// Ends every route to the folder. With `forgetting`, databases there are ordinary ones again.
+    /// Ends every route to the folder and to those below it. With `forgetting`, databases there are ordinary ones again.
     static func close(_ path: String, forgetting: Bool = false) {
-        for route in routes(of: path) { route.end() }
-        let removed = entries.withValue { entries in
-            let old = entries.first { $0.path == path }
-            entries.removeAll { $0.path == path }
-            if old != nil, !forgetting { entries.append(Entry(path: path)) }
-            return old
+        let closed = entries.withValue { entries in
+            let closed = entries.filter { FilePaths.isRealPath($0.path, inside: path) }
+            entries.removeAll { FilePaths.isRealPath($0.path, inside: path) }
+            if !forgetting { entries += closed.map { Entry(path: $0.path) } }
+            return closed
         }
-        withExtendedLifetime(removed) {}
+        for route in closed.flatMap(\.live) { route.end() }
     }
 
-    static func routes(of path: String) -> [FolderRoute] {
-        entries.withValue { $0.first { $0.path == path } }?.live ?? []
+    /// The routes to the folder, and to those above and below it.
+    static func routes(around path: String) -> [FolderRoute] {
+        let related = entries.withValue { $0 }.filter { entry in
+            FilePaths.isRealPath(entry.path, inside: path) || FilePaths.isRealPath(path, inside: entry.path)
+        }
+        return related.flatMap(\.live)
     }
 
     /// While `body` runs, the file of that name in any registered folder takes `route`.
@@ -79,7 +80,7 @@ enum Routes {
 
     /// Nil for a file outside every registered folder. It throws for one in a folder whose keys have gone.
     static func route(to path: String) throws -> FolderRoute? {
-        guard let found = try innermostFolder(above: path) else { return nil }
+        guard let found = try registeredFolder(above: path) else { return nil }
         let name = FilePaths.components(of: path).last ?? ""
         guard let route = proofs.withValue({ $0[name] }) ?? found.route else {
             throw AtRestError(
@@ -91,7 +92,7 @@ enum Routes {
 
     /// For a file that is being opened by another VFS than ours.
     static func refuseToGoRound(to path: String) throws {
-        guard let found = try innermostFolder(above: path) else { return }
+        guard let found = try registeredFolder(above: path) else { return }
         let error = AtRestError(
             .invalidArgument,
             "\(quoted(path)) is in an encrypted folder, but was opened through a VFS that does not encrypt",
@@ -101,21 +102,20 @@ enum Routes {
         throw error
     }
 
-    static func isInRegisteredFolder(_ path: String) throws -> Bool { try innermostFolder(above: path) != nil }
+    static func isInRegisteredFolder(_ path: String) throws -> Bool { try registeredFolder(above: path) != nil }
 
-    /// It climbs by `..` and compares the folders themselves, so no spelling of the path changes the answer.
-    private static func innermostFolder(above path: String) throws -> Candidate? {
+    /// The innermost that has a route, or else any. It compares the folders themselves, so no spelling changes the answer.
+    private static func registeredFolder(above path: String) throws -> Candidate? {
         let candidates = try candidates()
         guard !candidates.isEmpty else { return nil }
-        var place = FilePaths.folder(of: path)
-        var below: FileStatus?
-        while let folder = try Files.statusIfVisible(of: place), below?.isSameFile(as: folder) != true {
-            let matches = candidates.filter { $0.folder.isSameFile(as: folder) }
-            if let match = matches.last(where: { $0.route != nil }) ?? matches.last { return match }
-            below = folder
-            place += "/.."
+        var found: Candidate?
+        for folder in try FilePaths.folders(above: path) {
+            for candidate in candidates.reversed() where candidate.folder.isSameFile(as: folder) {
+                if candidate.route != nil { return candidate }
+                found = found ?? candidate
+            }
         }
-        return nil
+        return found
     }
 
     private static func candidates() throws -> [Candidate] {

@@ -178,23 +178,88 @@ import Testing
         expectRefusal(.invalidArgument, naming: "not a folder") {
             try it.vault.encryptDatabases(in: it.scratch["file"])
         }
-        expectRefusal(.invalidArgument, naming: "native") {
-            try testKey.encryptDatabases(in: it.url, options: DatabaseOptions(format: .sqlCipher()))
-        }
 
-        // A folder may hold the vault, and a folder with keys of its own.
+        // A folder may hold the vault.
         try it.vault.database(named: "own").run(fill(1))
-        try testKey.encryptDatabases(in: it.url)
-        try it.open().run(it.table)
         let outer = try it.vault.encryptDatabases(in: it.scratch.url)
         try it.open("b").run(it.table)
         #expect(try outer.databases().map(\.lastPathComponent) == ["b"])
-        #expect(try it.scratch.database("Stores/a").verify().isIntact)
         #expect(try it.vault.verify().isIntact)
-        expectRefusal(.invalidArgument, naming: "inside an encrypted folder") {
-            try testKey.decryptDatabases(in: it.url)
-        }
         expectRefusal(.invalidArgument, naming: "not in") { try outer.databaseFile(at: URL(fileURLWithPath: "/a")) }
+    }
+
+    @Test(arguments: [["Stores", "Stores/in"], ["Stores/in", "Stores"]])
+    func oneFolderInsideAnother(order: [String]) throws {
+        for name in order { try it.vault.encryptDatabases(in: it.scratch[name]) }
+        for name in ["Stores/a", "Stores/in/b"] { try it.open(name).run(it.table) }
+        try Folders.make(it.scratch["Stores/other"].path)
+        expectRefusal(.alreadyExists, naming: "other keys") {
+            try testKey.encryptDatabases(in: it.scratch["Stores/other"])
+        }
+        try it.open("Stores/other/c").run(it.table)
+        expectRefusal(.invalidArgument, naming: "inside") { try it.vault.decryptDatabases(in: it.scratch["Stores/in"]) }
+
+        try it.vault.backup(to: it.scratch["new/vault"])
+        let restored = try it.fixture.open("new/vault")
+        #expect(try restored.verify().foldersToRestore.count == 1)
+        #expect(try restored.encryptDatabases(in: it.scratch["new/Stores/in"]).databases().count == 1)
+        #expect(try restored.encryptDatabases(in: it.scratch["new/Stores"]).databases().count == 3)
+
+        try it.vault.decryptDatabases(in: it.url)
+        #expect(try it.leaks().sorted() == ["a", "in/b", "other/c"])
+        #expect(try it.rowCount("Stores/in/b") == 201)
+    }
+
+    @Test(arguments: ["cancelled", "keyring lost", "bad options"])
+    func aCallThatFailsEarlyStillClosesTheFolder(cause: String) async throws {
+        if cause == "keyring lost" { try Folders.removeTree(it.fixture.url.path) }
+        let task = Task { [it] in
+            if cause == "cancelled" { withUnsafeCurrentTask { $0?.cancel() } }
+            guard cause == "bad options" else { return try await it.vault.encryptDatabases(in: it.url) }
+            return try await testKey.encryptDatabases(in: it.url, options: DatabaseOptions(format: .sqlCipher()))
+        }
+        #expect(await asyncFailure { try await task.value } != nil)
+        #expect(sqliteCode { try it.open() } == SQLITE_AUTH)
+    }
+
+    @Test func anIdleConnectionKeepsItsPlainDatabase() throws {
+        let idle = try it.open()
+        try idle.run(it.table)
+        expectRefusal(.busy, naming: "is open") { try it.vault.encryptDatabases(in: it.url) }
+        #expect(try idle.run("SELECT count(*) FROM t") == ["201"])
+    }
+
+    @Test func namesThatLookLikeOthers() throws {
+        for name in ["Stores/travel", "Stores/shop"] { try Folders.make(it.scratch[name].path) }
+        try it.scratch.write("Stores/shop/vault.json", Data())
+        for name in ["Stores/travel-journal", "Stores/shop/store.db"] { try it.open(name).run(it.table) }
+        expectRefusal(.alreadyExists, naming: "part of a vault") { try it.vault.encryptDatabases(in: it.url) }
+        #expect(try it.leaks() == ["shop/store.db"])
+        try FileManager.default.removeItem(at: it.scratch["Stores/shop/vault.json"])
+        #expect(try it.vault.encryptDatabases(in: it.url).databases().count == 2)
+        #expect(try it.leaks() == [])
+        try it.scratch.database("Stores/foreign").openOrCreate().close()
+        try it.vault.decryptDatabases(in: it.url)
+        #expect(try it.leaks().count == 2)
+        #expect(try it.scratch.database("Stores/foreign").verify().isIntact)
+    }
+
+    @Test func aSchemaThatNeedsTheAppsFunction() throws {
+        let register: @Sendable (OpaquePointer?) -> Void = { handle in
+            let flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS
+            sqlite3_create_function(
+                handle, "one", 1, flags, nil, { result, _, _ in sqlite3_result_int(result, 1) }, nil, nil)
+        }
+        do {
+            let owner = try it.open()
+            register(owner.handle)
+            try owner.run("\(it.table) CREATE INDEX i ON t(one(body))")
+        }
+        expectRefusal(.invalidArgument, naming: "Stores/a") { try it.vault.encryptDatabases(in: it.url) }
+        var options = DatabaseOptions()
+        options.configure = { register($0) }
+        try it.vault.encryptDatabases(in: it.url, options: options)
+        #expect(try it.leaks() == [])
     }
 
     @Test func anExtensionSharesTheFolderButConvertsNothing() throws {

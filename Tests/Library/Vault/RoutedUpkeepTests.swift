@@ -109,6 +109,64 @@ import Testing
         #expect(try vault.encryptDatabases(in: scratch["newer/Stores"]).databases().map(\.lastPathComponent) == ["a"])
     }
 
+    @Test func noFolderGetsTheDatabasesOfItsNamesake() throws {
+        let vault = try open()
+        try vault.encryptDatabases(in: scratch["app/alice/Stores"])
+        try it.open("app/alice/Stores/a").run(fill(3))
+        try vault.backup(to: scratch["new/restored"])
+        try move("app/vault", to: "app/renamed")
+        let renamed = try open("app/renamed")
+        try renamed.encryptDatabases(in: scratch["app/carol/Stores"])
+        try renamed.decryptDatabases(in: scratch["app/bob/Stores"])
+        #expect(try renamed.keys.current().keyring.folders.count == 3)
+
+        let restored = try open("new/restored")
+        #expect(try restored.encryptDatabases(in: scratch["new/carol/Stores"]).databases() == [])
+        try restored.encryptDatabases(in: scratch["new/alice/Stores"])
+        #expect(try it.rowCount("new/alice/Stores/a") == 3)
+        #expect(try restored.verify().foldersToRestore.map { $0.hasSuffix("/app/Stores") } == [true])
+    }
+
+    @Test func aRestoredVaultAlsoLooksAfterTheFolderThatIsStillThere() throws {
+        try open().backup(to: scratch["backup"])
+        try it.fixture.copy("backup", to: "app/vault")
+        try open().rotate()
+        #expect(try scratch.keyVersions(of: "app/Stores/a") == [2])
+        try open().backup(to: scratch["new/vault"])
+        let names = try open("new/vault").encryptDatabases(in: scratch["new/Stores"]).databases().map(
+            \.lastPathComponent)
+        #expect(names == ["a", "a.restored", "b", "b.restored"])
+    }
+
+    @Test func aDatabaseThatIsHardToRecogniseIsNotPassedOver() throws {
+        try open().backup(to: scratch["new/vault"])
+        let id = try #require(try Folders.names(in: scratch["new/vault/databases/.folders"].path).first)
+        let wreck = Data.random(5000, seed: 1)
+        try scratch.write("new/vault/databases/.folders/\(id)/a", wreck)
+        #expect(try open("new/vault").verify().problems.map(\.subject.name) == ["Stores/a"])
+        try open("new/vault").encryptDatabases(in: scratch["new/Stores"])
+        #expect(try scratch.read("new/Stores/a") == wreck)
+
+        try scratch.write("app/Stores/a", Data(count: 1 << 17) + scratch.read("app/Stores/a").suffix(4096))
+        #expect(try open().verify().problems.map(\.subject.name) == ["Stores/a"])
+    }
+
+    @Test func aLinkInTheFoldersOldPlace() throws {
+        try move("app/Stores", to: "moved")
+        try FileManager.default.createSymbolicLink(at: scratch["app/Stores"], withDestinationURL: scratch["moved"])
+        let vault = try open()
+        try vault.encryptDatabases(in: scratch["app/Stores"])
+        #expect(try vault.keys.current().keyring.folders.count == 1)
+    }
+
+    @Test func aFolderInAnAppGroupIsExpectedInTheNewOne() {
+        let record = FolderRecord(
+            id: "00", path: "/c/Shared/AppGroup/OLD/Stores", vaultPath: "/c/Data/OLD/vault", homePath: nil, appID: nil)
+        let near = "/c/Shared/AppGroup/NEW/Other"
+        let paths = record.expectedPaths(forVaultAt: "/c/Data/NEW/vault", home: "/c/Data/NEW", near: near)
+        #expect(Set(paths) == ["/c/Shared/AppGroup/OLD/Stores", "/c/Shared/AppGroup/NEW/Stores"])
+    }
+
     @Test func aSalvageKeepsTheSoundRowsAndReplacesNothing() throws {
         try scratch.flip("app/Stores/a", at: 30_000)
         let damaged = try scratch.read("app/Stores/a")

@@ -1,15 +1,40 @@
 import Foundation
 
-/// The databases in the folders that the app has registered.
+/// The databases in the folders that the app has registered, and those that a backup holds for such a folder.
 ///
 /// Their owners create, rename and delete them unannounced, so those that are there now are all that is known.
 struct DatabaseFoldersItem: VaultItem {
+    private struct Entry {
+        let database: FoundDatabase
+        let folder: DatabaseFolder
+        let item: AtRestError.Item
+
+        var file: DatabaseFile { folder.file(at: database.path) }
+
+        /// Words failures as those of a vault's own database are worded.
+        func using(_ body: () throws -> Void) throws {
+            let name = quoted(database.path)
+            do {
+                if case .unreadable(let error) = database.kind { throw error.because(.unreadable) }
+                try body()
+            } catch let error as AtRestError where error.code == .wrongKey || error.code == .keyMissing {
+                throw AtRestError.damage(.replaced, "\(name) is not under any key that this vault has")
+            } catch let error as AtRestError where !error.isRetryable && error.code != .cancelled {
+                guard try Files.status(of: database.path)?.size ?? 0 == 0 else { throw error }
+                throw AtRestError(.notFound, "\(name) has been deleted").because(.deleted)
+            }
+        }
+    }
+
     let folders: DatabaseFolders
 
     func verify(_ verification: Verification) throws {
         try verification.examine(.keyFile(.keyring)) {
-            for known in try folders.all() {
-                try verification.examine(.folder(known.record.name)) { try verify(known, verification) }
+            for known in try folders.registry.all() {
+                if known.heldPath != nil { verification.report.foldersToRestore.append(known.record.path) }
+                try verification.examine(.folder(known.record.name)) {
+                    for entry in try entries(of: known) { try verify(entry, verification) }
+                }
             }
         }
     }
@@ -18,15 +43,16 @@ struct DatabaseFoldersItem: VaultItem {
     func backUp(to backup: Backup) {}
 
     func finishBackup(_ backup: Backup) throws {
-        for known in try folders.all() {
+        for known in try folders.registry.all() {
             try backup.copy(.folder(known.record.name), by: { try copy(known, to: backup) }, undo: {})
         }
     }
 
     func reencryptionSteps() throws -> [ReencryptionStep] {
-        try folders.all().flatMap { known in
+        try folders.registry.all().flatMap { known in
             do {
-                return try reencryptionSteps(for: known)
+                guard known.place?.isSurelyOurs != false else { throw Self.cannotFind(known.record) }
+                return try entries(of: known).filter { !$0.database.isPlain }.map(Self.reencryptionStep)
             } catch let error as AtRestError where !error.isRetryable {
                 let name = AtRestError.Item.folder(known.record.name).description
                 return [ReencryptionStep(id: known.record.id, name: name, path: nil) { _, _ in throw error }]
@@ -37,91 +63,65 @@ struct DatabaseFoldersItem: VaultItem {
     /// The next conversion or proof in a folder removes what a kill has left of one.
     func sweep(now: Date) {}
 
-    private func verify(_ known: DatabaseFolders.Known, _ verification: Verification) throws {
-        let folder = try folder(of: known)
-        for database in try folder.databases() {
-            guard !database.isPlain else {
-                verification.report.plaintext.append(database.path)
-                continue
+    /// The folder's own first.
+    private func entries(of known: FolderRegistry.Known) throws -> [Entry] {
+        func entries(at path: String?, search: FoundDatabase.Search) throws -> [Entry] {
+            guard let path else { return [] }
+            let folder = try folders.folder(at: path)
+            return try folder.databases(search: search).map {
+                Entry(database: $0, folder: folder, item: .routedDatabase(known.record.name + "/" + $0.name))
             }
-            let item = Self.item(for: database, in: known)
-            try verification.examine(item) {
-                try using(database) { try verification.check(item, database: folder.file(at: database.path)) }
-            }
+        }
+        guard known.place != nil || known.heldPath != nil else { throw Self.cannotFind(known.record) }
+        return try entries(at: known.place?.path, search: .thorough) + entries(at: known.heldPath, search: .everyFile)
+    }
+
+    private func verify(_ entry: Entry, _ verification: Verification) throws {
+        guard !entry.database.isPlain else { return verification.report.plaintext.append(entry.database.path) }
+        try verification.examine(entry.item) {
+            try entry.using { try verification.check(entry.item, database: entry.file) }
         }
     }
 
-    private func copy(_ known: DatabaseFolders.Known, to backup: Backup) throws {
-        let folder = try folder(of: known)
-        let holdingPath = DatabaseFolders.holdingPath(for: known.record, in: backup.draft)
-        try Folders.make(holdingPath)
+    private func copy(_ known: FolderRegistry.Known, to backup: Backup) throws {
+        let holdingPath = FolderRegistry.holdingPath(for: known.record, in: backup.draft)
         var seen: Set<String> = []
         // Listed again, for one that has been renamed while others were being copied.
         for _ in 1...2 {
-            for database in try folder.databases() where seen.insert(database.name).inserted {
-                let item = Self.item(for: database, in: known)
-                let newPath = FilePaths.joining(holdingPath, database.name)
+            for entry in try entries(of: known) where seen.insert(entry.database.path).inserted {
+                let newPath = try DatabaseFolders.freePath(for: FilePaths.joining(holdingPath, entry.database.name))
                 try Folders.make(FilePaths.folder(of: newPath))
-                try backup.copy(item) {
-                    try using(database) { try copy(database, in: folder, as: item, to: newPath, for: backup) }
+                try backup.copy(entry.item) {
+                    try entry.using { try copy(entry, to: newPath, for: backup) }
                 } undo: {
                     for suffix in DatabaseRetirement.fileSuffixes { try Files.remove(newPath + suffix) }
                 }
             }
         }
+        try Folders.make(holdingPath)
     }
 
-    private func copy(
-        _ database: FoundDatabase, in folder: DatabaseFolder, as item: AtRestError.Item, to newPath: String,
-        for backup: Backup
-    ) throws {
-        guard database.isPlain else {
-            return try backup.copyDatabase(
-                item, from: folder.file(at: database.path), toPath: newPath, as: folder.file(at: newPath))
+    private func copy(_ entry: Entry, to newPath: String, for backup: Backup) throws {
+        let destination = entry.folder.file(at: newPath)
+        if entry.database.isPlain {
+            try entry.folder.plainFile(at: entry.database.path).convert(to: destination, job: Job(parent: backup.job))
+        } else {
+            try backup.copyDatabase(entry.item, from: entry.file, toPath: newPath, as: destination)
         }
-        try folder.plainFile(at: database.path).convert(to: folder.file(at: newPath), job: Job(parent: backup.job))
     }
 
-    private func reencryptionSteps(for known: DatabaseFolders.Known) throws -> [ReencryptionStep] {
-        guard known.place?.isSurelyOurs == true else { throw Self.cannotFind(known.record) }
-        let folder = try folder(of: known)
-        return try folder.databases().filter { !$0.isPlain }.map { database in
-            // With the salt, so that a database that takes another's name is not taken for done.
-            var identity = Data((known.record.id + database.name).utf8)
-            if case .encrypted(let salt?) = database.kind { identity += salt }
-            let id = try Crypto.sha256(identity).prefix(16).hexDigits
-            let name = Self.item(for: database, in: known).description
-            return ReencryptionStep(id: id, name: name, path: database.path) { timeout, job in
-                do {
-                    try folder.file(at: database.path).waiting(upTo: timeout).reseal(job: job)
-                } catch let error as AtRestError where error.code == .wrongKey {
-                    // No key of this vault opens it, so neither does an old one.
-                }
+    private static func reencryptionStep(for entry: Entry) throws -> ReencryptionStep {
+        // With the salt, so that a database that takes another's name is not taken for done.
+        var identity = Data(entry.database.path.utf8)
+        if case .encrypted(let salt?) = entry.database.kind { identity += salt }
+        let id = try Crypto.sha256(identity).prefix(16).hexDigits
+        return ReencryptionStep(id: id, name: entry.item.description, path: entry.database.path) { timeout, job in
+            do {
+                try entry.file.waiting(upTo: timeout).reseal(job: job)
+            } catch let error as AtRestError where error.code == .wrongKey {
+                // No key of this vault opens it, so neither does an old one.
             }
         }
-    }
-
-    private func folder(of known: DatabaseFolders.Known) throws -> DatabaseFolder {
-        guard let place = known.place else { throw Self.cannotFind(known.record) }
-        return try folders.folder(at: place.path)
-    }
-
-    /// Words failures as those of a vault's own database are worded.
-    private func using(_ database: FoundDatabase, _ body: () throws -> Void) throws {
-        let name = quoted(database.path)
-        do {
-            if case .unreadable(let error) = database.kind { throw error.because(.unreadable) }
-            try body()
-        } catch let error as AtRestError where error.code == .wrongKey || error.code == .keyMissing {
-            throw AtRestError.damage(.replaced, "\(name) is not under any key that this vault has")
-        } catch let error as AtRestError where !error.isRetryable && error.code != .cancelled {
-            guard try Files.status(of: database.path)?.size ?? 0 == 0 else { throw error }
-            throw AtRestError(.notFound, "\(name) has been deleted").because(.deleted)
-        }
-    }
-
-    private static func item(for database: FoundDatabase, in known: DatabaseFolders.Known) -> AtRestError.Item {
-        .routedDatabase(known.record.name + "/" + database.name)
     }
 
     private static func cannotFind(_ record: FolderRecord) -> AtRestError {

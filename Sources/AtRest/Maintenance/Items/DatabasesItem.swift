@@ -69,7 +69,7 @@ struct DatabasesItem: VaultItem {
     private func unlistedPaths() throws -> UnlistedPaths {
         // Listed before the catalog is read, so that one that is added in between is not taken for a leftover.
         var names = Set(try Folders.names(in: store.folder[.databases]))
-        names.remove(DatabaseFolders.holdingName)
+        names.remove(FolderRegistry.holdingName)
         var unlisted = UnlistedPaths()
         for record in try store.catalog.readWhatIsLeft({ try $0.databases.all() }) {
             let fileNames = [record.fileName, record.formerRecord?.fileName].compactMap { $0 }

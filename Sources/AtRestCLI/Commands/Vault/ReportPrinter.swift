@@ -10,6 +10,7 @@ struct ReportPrinter {
         let leftovers: [String]
         let plaintext: [String]
         let unfinishedReencryption: [String]
+        let foldersToRestore: [String]
         var opened: Bool?
         var openingFailure: Failure?
         var protectors: [ProtectorStatus]?
@@ -45,7 +46,7 @@ struct ReportPrinter {
         JSON(
             problems: report.problems.map(Problem.init), mended: report.mended.map(Problem.init),
             unchecked: report.unchecked.map(Problem.init), leftovers: report.leftovers, plaintext: report.plaintext,
-            unfinishedReencryption: report.unfinishedReencryption)
+            unfinishedReencryption: report.unfinishedReencryption, foldersToRestore: report.foldersToRestore)
     }
 
     /// Prints `ok` when there is no problem, and otherwise throws after printing them.
@@ -68,6 +69,7 @@ struct ReportPrinter {
         }
         lines += report.leftovers.map { "leftover: \($0)" }
         lines += report.unfinishedReencryption.map { "not yet under the new key: \($0)" }
+        lines += report.foldersToRestore.map { "held until the app registers it: \($0)" }
         lines += report.plaintext.map { "in the clear: \($0): \(Self.whyInTheClear($0))" }
         try Console.print(lines: lines.lazy.map(\.escapingControls))
     }
