@@ -5,7 +5,6 @@ DEBUG_INFO ?= none
 CHECKED := $(STRICT) -debug-info-format $(DEBUG_INFO)
 RELEASE := swift build -c release --static-swift-stdlib
 SWIFT_FILES := Package.swift Sources Tests Benchmarks AppleCheck/Package.swift AppleCheck/StandIns Examples/Notes/Package.swift Examples/Notes/Sources
-UNITTEST := $(TOOLS)/python -m unittest discover --start-directory Tests/Command
 
 # See Package.swift.
 PRODUCT := $(if $(filter Linux,$(shell uname -s)),atrest,atrest-cli)
@@ -41,14 +40,16 @@ test: build tools
 	swift build --build-tests $(CHECKED)
 	scripts/with-services swift test --skip-build --disable-xctest
 	scripts/with-sqlite apple
-	$(UNITTEST)
+	scripts/with-new-openssl
+	cd Tests/Command && ls test_*.py | xargs -n 1 -P 2 $(TOOLS)/python -m unittest
 
 test-slow: build tools
 	swift build --build-tests $(CHECKED)
 	ATREST_THOROUGH=1 scripts/with-services swift test --skip-build --disable-xctest --filter 'WorkloadTests|VaultFaultTests|StateMatrixTests|SuspensionTests|InboxTests|FieldDatabaseTests|AuditTests|DamageModelTests'
 	scripts/with-sqlite newest
 	ATREST_NO_PROCESSES=1 scripts/with-services swift test --skip-build --disable-xctest
-	$(UNITTEST) --pattern 'slow_*.py' --verbose
+	ATREST_THOROUGH_APPLE=1 $(MAKE) check-apple
+	$(TOOLS)/python -m unittest discover --start-directory Tests/Command --pattern 'slow_*.py' --verbose
 
 # The tests are run directly, so that SwiftPM itself is not under the sanitizer's options.
 # Leaks are not looked for: Foundation has some, and a `Data` tags its pointer, which makes live ones look lost.

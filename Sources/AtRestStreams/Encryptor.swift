@@ -14,7 +14,22 @@ public struct Encryptor: Sendable {
     private let begin: @Sendable () throws -> (header: Data, scheme: SegmentScheme)
 
     /// Writes age files that the identity of any one recipient opens. With `armored`, they are text.
+    ///
+    /// - Throws: `invalidArgument` for post-quantum recipients together with others, which would undo their purpose, and
+    ///   `unsupported` for one on a system that has no ML-KEM.
     public init(recipients: [AgeRecipient], armored: Bool = false, limits: Limits = Limits()) throws {
+        guard Set(recipients.map(\.isPostQuantum)).count <= 1 else {
+            throw AtRestError(
+                .invalidArgument,
+                "post-quantum recipients cannot be mixed with others, since the file would be only as safe as those",
+                hint: "give every reader a post-quantum key, or none")
+        }
+        try self.init(anyRecipients: recipients, armored: armored, limits: limits)
+    }
+
+    /// For a keyring, which every protector must open.
+    package init(anyRecipients recipients: [AgeRecipient], armored: Bool = false, limits: Limits) throws {
+        if recipients.contains(where: \.isPostQuantum) { try PostQuantumStanza.requireSupport() }
         var seen: Set<AgeRecipient> = []
         var distinct: [AgeRecipient] = []
         for recipient in recipients where seen.insert(recipient).inserted {

@@ -123,6 +123,12 @@ class StoreTest(Case):
         shutil.rmtree("moved")
         self.assertEqual(tell("new", "register", "look"), ["ok", "0 300"])
 
+    def test_a_released_backup_is_restored(self):
+        released = ROOT / "Tests/Fixtures/0.2.0-folders"
+        shutil.copytree(released / "vault", "new/vault")
+        shutil.copy(released / "identity.txt", "key.txt")
+        self.assertEqual(tell("new", "register", "look"), ["ok", "0 30"])
+
     def test_recovery_without_atrest(self):
         tell("app", "register", "save 300")
         self.ok("vault", "backup", "app/vault", "backup", *UNLOCK)

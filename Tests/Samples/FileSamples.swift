@@ -37,6 +37,13 @@ private let rangeServer = """
         self.decryptor = decryptor
     }
 
+    @Test(.enabled(if: AgeIdentity.supportsPostQuantum, "this system has no ML-KEM"))
+    func postQuantum() throws {
+        let identity = try AgeIdentity.generatePostQuantum()
+        let encryptor = try Encryptor(recipients: [identity.recipient])
+        #expect(try Decryptor(identities: [identity]).decrypt(encryptor.encrypt(small)) == small)
+    }
+
     @Test func dataAndFiles() async throws {
         let data = small
         let video = try sandbox.file("video")

@@ -74,8 +74,16 @@ struct Keyring: Sendable {
     private mutating func setFolders(_ records: JSONValue) {
         let hasAny = records != .object([:])
         json["folders"] = hasAny ? records : nil
-        let others = features.filter { $0 != VaultFolder.databaseFolders }
-        json["features"] = .array((others + (hasAny ? [VaultFolder.databaseFolders] : [])).map(JSONValue.string))
+        setFeature(VaultFolder.databaseFolders, isInUse: hasAny)
+    }
+
+    private mutating func setFeature(_ feature: String, isInUse: Bool) {
+        let others = features.filter { $0 != feature }
+        json["features"] = .array((others + (isInUse ? [feature] : [])).map(JSONValue.string))
+    }
+
+    private mutating func noteKindsOfRecipients() {
+        setFeature(VaultFolder.postQuantum, isInUse: members.contains(where: \.recipient.isPostQuantum))
     }
 
     mutating func rotate() throws {
@@ -95,9 +103,13 @@ struct Keyring: Sendable {
                 entry: new.entry, recipient: recipient,
                 authenticationKey: try Self.authenticationKey(of: new.identity, vaultID: vaultID),
                 json: .object(["entry": new.entry.json, "recipient": .string(recipient.description)])))
+        noteKindsOfRecipients()
     }
 
-    mutating func remove(id: String) { members.removeAll { $0.entry.id == id } }
+    mutating func remove(id: String) {
+        members.removeAll { $0.entry.id == id }
+        noteKindsOfRecipients()
+    }
 
     func member(for identity: AgeIdentity) -> Member? { members.first { $0.recipient == identity.recipient } }
 
@@ -121,7 +133,7 @@ struct Keyring: Sendable {
         // The MACs cover exact bytes, so they go on a line of their own.
         var plaintext = try content + [0x0A] + JSONValue.array(macs).encoded() + [0x0A]
         defer { plaintext.wipe() }
-        let file = try Encryptor(recipients: members.map(\.recipient), limits: limits).encrypt(plaintext)
+        let file = try Encryptor(anyRecipients: members.map(\.recipient), limits: limits).encrypt(plaintext)
         guard file.count <= limits.keyFileBytes else {
             throw AtRestError.overLimit("the keyring would be over \(limits.keyFileBytes) bytes", raise: "keyFileBytes")
         }

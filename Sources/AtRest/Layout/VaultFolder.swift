@@ -79,9 +79,13 @@ struct VaultFolder: Sendable {
     static let secondCopies: String = "second-copies"
     /// The feature of a vault that has registered folders, which an earlier release would leave out of rotations and backups.
     static let databaseFolders: String = "database-folders"
+    /// The feature of a vault that has a post-quantum protector, whose recipient an earlier release cannot read.
+    static let postQuantum: String = "post-quantum"
 
     static func refuseUnknown(features: [String]) throws {
-        guard let feature = features.first(where: { ![secondCopies, databaseFolders].contains($0) }) else { return }
+        guard let feature = features.first(where: { ![secondCopies, databaseFolders, postQuantum].contains($0) }) else {
+            return
+        }
         throw fromLaterRelease("the feature \(quoted(feature))")
     }
 

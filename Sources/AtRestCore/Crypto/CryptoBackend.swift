@@ -90,6 +90,20 @@ package protocol P256Operations {
     static func verify(_ signature: Data, digest: Data, publicKey: Data) throws -> Bool?
 }
 
+/// X-Wing: ML-KEM-768 together with X25519. A private key is a seed of 32 bytes. Sizes have been checked by the caller.
+package protocol XWingOperations {
+    /// What a system needs for it, for the message on one that lacks it.
+    static var requirement: String { get }
+    /// Nothing else may be called unless this is true.
+    static var isAvailable: Bool { get }
+
+    static func publicKey(of seed: SecretBytes) throws -> Data
+    /// A new secret, and the share from which the key's owner gets it. Nil for a key that is not valid.
+    static func encapsulate(for publicKey: Data) throws -> (secret: SecretBytes, share: Data)?
+    /// A share that was made for another key gives another secret, and no error.
+    static func decapsulate(_ share: Data, with seed: SecretBytes) throws -> SecretBytes
+}
+
 /// AES-CBC on whole blocks, with no padding. Keyed once, for one thread at a time.
 package protocol CBCCipher: AnyObject {
     /// The key has 16, 24 or 32 bytes.
@@ -114,6 +128,7 @@ package protocol CryptoBackend {
     associatedtype MAC: MessageAuthenticator
     associatedtype Hash: StreamingHash
     associatedtype P256: P256Operations
+    associatedtype XWing: XWingOperations
 
     /// The library's name and version.
     static var version: String { get }

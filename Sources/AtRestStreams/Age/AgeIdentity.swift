@@ -4,6 +4,7 @@ import Foundation
 /// A secret key that opens age files. Printing it shows only its recipient.
 public struct AgeIdentity: Sendable, CustomStringConvertible {
     private static let prefix: String = "age-secret-key-"
+    static let postQuantumPrefix: String = "age-secret-key-pq-"
 
     package let privateKey: SecretBytes
     /// The public half, to which files are encrypted.
@@ -16,12 +17,23 @@ public struct AgeIdentity: Sendable, CustomStringConvertible {
         recipient = AgeRecipient(publicKey: try Crypto.x25519PublicKey(of: privateKey))
     }
 
-    /// Reads `AGE-SECRET-KEY-1…`.
+    private init(postQuantumSeed seed: SecretBytes) throws {
+        try PostQuantumStanza.requireSupport()
+        privateKey = seed
+        recipient = AgeRecipient(publicKey: try Crypto.XWing.publicKey(of: seed))
+    }
+
+    /// Reads `AGE-SECRET-KEY-1…` or `AGE-SECRET-KEY-PQ-1…`. The second throws `unsupported` on a system that has no ML-KEM.
     public init(_ text: String) throws {
         try self.init(text.trimmingCharacters(in: .whitespacesAndNewlines), place: "the identity")
     }
 
     init(_ text: String, place: String) throws {
+        if var seed = Bech32.decode(text, prefix: Self.postQuantumPrefix), seed.count == 32 {
+            defer { seed.wipe() }
+            try self.init(postQuantumSeed: SecretBytes(seed))
+            return
+        }
         guard var bytes = Bech32.decode(text, prefix: Self.prefix), bytes.count == 32 else {
             throw AgeKeyText(text).refusal(at: place, wanted: .identity)
         }
@@ -31,6 +43,14 @@ public struct AgeIdentity: Sendable, CustomStringConvertible {
 
     /// A new random X25519 identity.
     public static func generate() throws -> AgeIdentity { try AgeIdentity(privateKey: .random()) }
+
+    /// Whether this system has ML-KEM: iOS or macOS 26, or OpenSSL 3.5, or anything later.
+    public static var supportsPostQuantum: Bool { Crypto.XWing.isAvailable }
+
+    /// A new random identity of age's kind `mlkem768x25519`, whose files are meant to resist a quantum computer too.
+    ///
+    /// - Throws: `unsupported` unless ``supportsPostQuantum``. Only such a system can ever use it.
+    public static func generatePostQuantum() throws -> AgeIdentity { try AgeIdentity(postQuantumSeed: .random()) }
 
     /// Reads a file with one identity a line. `#` comments, blank lines and surrounding spaces are ignored, and so
     /// are identities of an unsupported kind beside a usable one.
@@ -42,11 +62,11 @@ public struct AgeIdentity: Sendable, CustomStringConvertible {
         try AgeIdentityFile.identities(in: [AgeIdentityFile(input, limits: limits).unlocked(passphrase: passphrase)])
     }
 
-    /// The secret as text: `AGE-SECRET-KEY-1…`.
+    /// The secret as text: `AGE-SECRET-KEY-1…`, or `AGE-SECRET-KEY-PQ-1…`.
     public func insecureExport() -> String {
         var bytes = privateKey.insecureExport()
         defer { bytes.wipe() }
-        return Bech32.encode(bytes, prefix: Self.prefix).uppercased()
+        return Bech32.encode(bytes, prefix: recipient.isPostQuantum ? Self.postQuantumPrefix : Self.prefix).uppercased()
     }
 
     /// Writes an identity file, as `age-keygen` does, but never over an existing file. Whoever reads it has the key.
@@ -56,6 +76,7 @@ public struct AgeIdentity: Sendable, CustomStringConvertible {
     }
 
     func unwrap(_ stanza: AgeStanza) throws -> SecretBytes? {
-        try X25519Stanza.unwrap(stanza, privateKey: privateKey, publicKey: recipient.publicKey)
+        if recipient.isPostQuantum { return try PostQuantumStanza.unwrap(stanza, seed: privateKey) }
+        return try X25519Stanza.unwrap(stanza, privateKey: privateKey, publicKey: recipient.publicKey)
     }
 }

@@ -13,11 +13,16 @@ struct AgeIdentityFile: Sendable {
     static func identities(in files: [AgeIdentityFile], mayBeNone: Bool = false) throws -> [AgeIdentity] {
         var usable: [AgeIdentity] = []
         for file in files {
-            usable += try file.identities { line in AgeKeyText(line) != .unsupportedIdentity }
+            usable += try file.identities(where: isUsableHere)
         }
         if !usable.isEmpty || mayBeNone { return usable }
         // Reading every line gives the error that names the unsupported one.
         return try files.flatMap { try $0.identities() }
+    }
+
+    private static func isUsableHere(_ line: String) -> Bool {
+        if line.lowercased().hasPrefix(AgeIdentity.postQuantumPrefix) { return AgeIdentity.supportsPostQuantum }
+        return AgeKeyText(line) != .unsupportedIdentity
     }
 
     /// Nil for a file of age's own identities.

@@ -7,7 +7,7 @@ enum AgeKeyText {
     init(_ text: String) {
         let lower = text.lowercased()
         func starts(_ prefixes: String...) -> Bool { prefixes.contains(where: lower.hasPrefix) }
-        if starts("age-secret-key-pq-", "age-plugin-") || (starts("-----begin") && lower.contains("private key")) {
+        if starts("age-plugin-") || (starts("-----begin") && lower.contains("private key")) {
             self = .unsupportedIdentity
         } else if lower.contains("age-secret-key-") {
             self = .identity
@@ -24,7 +24,7 @@ enum AgeKeyText {
 
     /// Such a recipient reads `age1NAME1…`, and its checksum tells it from a mistyped plain one.
     private static func hasPluginName(_ text: String) -> Bool {
-        guard let separator = text.lastIndex(of: "1"), !["age", "age1tag"].contains(text[..<separator]) else {
+        guard let separator = text.lastIndex(of: "1"), !["age", "age1tag", "age1pq"].contains(text[..<separator]) else {
             return false
         }
         return Bech32.decode(text, prefix: String(text[..<separator])) != nil
@@ -42,9 +42,7 @@ enum AgeKeyText {
             return error(
                 "is a recipient, which cannot decrypt", hint: "use the file that holds the secret key, \(form)")
         case (.unsupportedRecipient, _), (.unsupportedIdentity, _):
-            return error(
-                "is a kind of key that is not supported: post-quantum, SSH or plugin",
-                hint: "use an X25519 key, \(form)")
+            return error("is a kind of key that is not supported: SSH or plugin", hint: "use an X25519 key, \(form)")
         case (.recipient, _), (.identity, _):
             return error(
                 "is mistyped or incomplete: it fails its checksum", hint: "copy it again, with nothing else on its line"

@@ -36,10 +36,19 @@ struct AgeKeys: Sendable {
         for unlock in lockedIdentities {
             if let fileKey = try open(with: unlock()) { return fileKey }
         }
-        let hasKnownType = stanzas.contains { [X25519Stanza.type, P256TagStanza.type].contains($0.type) }
         throw mismatch(
             "no identity matches: the data is for another recipient, or its age header is damaged",
-            hint: hasKnownType ? nil : "it is for a kind of key that is not supported, such as post-quantum or SSH")
+            hint: Self.hint(for: stanzas))
+    }
+
+    private static func hint(for stanzas: [AgeStanza]) -> String? {
+        let types = Set(stanzas.map(\.type))
+        guard types.isDisjoint(with: [X25519Stanza.type, P256TagStanza.type]) else { return nil }
+        guard types.contains(PostQuantumStanza.type) else {
+            return "it is for a kind of key that is not supported, such as SSH"
+        }
+        return "it is for a post-quantum key"
+            + (AgeIdentity.supportsPostQuantum ? "" : ", and " + PostQuantumStanza.requirement)
     }
 
     private func mismatch(_ message: String, hint: String? = nil) -> AtRestError {

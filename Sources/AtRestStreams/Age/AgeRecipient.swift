@@ -6,13 +6,18 @@ import Foundation
 public struct AgeRecipient: Hashable, Sendable, CustomStringConvertible {
     private static let prefix: String = "age"
     private static let tagPrefix: String = "age1tag"
+    private static let postQuantumPrefix: String = "age1pq"
 
-    /// 32 bytes of X25519, or a compressed P-256 point.
+    /// 32 bytes of X25519, a compressed P-256 point, or an X-Wing key.
     let publicKey: Data
 
-    /// The recipient as text: `age1…`, or `age1tag1…` for a device key.
+    /// Whether it is of age's kind `mlkem768x25519`.
+    public var isPostQuantum: Bool { publicKey.count == PostQuantumStanza.publicKeySize }
+
+    /// The recipient as text: `age1…`, `age1pq1…` for a post-quantum one, or `age1tag1…` for a device key.
     public var description: String {
-        Bech32.encode(publicKey, prefix: publicKey.count == 32 ? Self.prefix : Self.tagPrefix)
+        if isPostQuantum { return Bech32.encode(publicKey, prefix: Self.postQuantumPrefix) }
+        return Bech32.encode(publicKey, prefix: publicKey.count == 32 ? Self.prefix : Self.tagPrefix)
     }
 
     /// The recipient of a device key. Anyone who knows it can tell which files are for it.
@@ -30,6 +35,11 @@ public struct AgeRecipient: Hashable, Sendable, CustomStringConvertible {
     }
 
     private init(_ text: String, place: String) throws {
+        // It takes no ML-KEM to read one, so that a vault which lists it still opens with its other protectors.
+        if let key = Bech32.decode(text, prefix: Self.postQuantumPrefix), key.count == PostQuantumStanza.publicKeySize {
+            self.init(publicKey: key)
+            return
+        }
         if let point = Bech32.decode(text, prefix: Self.tagPrefix), point.count == 33 {
             guard let key = try? P256PublicKey(x963: point) else {
                 throw AtRestError(.invalidArgument, "\(place) is not a point on the curve P-256")
@@ -62,6 +72,7 @@ public struct AgeRecipient: Hashable, Sendable, CustomStringConvertible {
     }
 
     func wrap(_ fileKey: SecretBytes) throws -> AgeStanza {
+        if isPostQuantum { return try PostQuantumStanza.wrap(fileKey, for: publicKey) }
         if publicKey.count == 32 { return try X25519Stanza.wrap(fileKey, for: publicKey) }
         return try P256TagStanza.wrap(fileKey, for: P256PublicKey(x963: publicKey))
     }

@@ -26,7 +26,9 @@ import Testing
             }
         }
 
-        var identities: [String] { (fields["identity"] ?? []).filter { !$0.hasPrefix("AGE-SECRET-KEY-PQ-") } }
+        var identities: [String] {
+            (fields["identity"] ?? []).filter { AgeIdentity.supportsPostQuantum || !$0.hasPrefix("AGE-SECRET-KEY-PQ-") }
+        }
         var needsMLKEM: Bool { identities.isEmpty && fields["identity"] != nil }
     }
 
@@ -47,7 +49,7 @@ import Testing
 
     @Test func onlyMLKEMCasesAreLeftOut() throws {
         #expect(try Self.names().count == 143)
-        #expect(try Self.runnable().count >= 124)
+        #expect(try Self.runnable().count >= (AgeIdentity.supportsPostQuantum ? 143 : 124))
     }
 
     @Test(arguments: try runnable())

@@ -65,6 +65,13 @@ import Testing
             fixture, in: "age", with: Decryptor(deviceKeys: [softwareKey(#require(fixture.secret.p256PrivateHex))]))
     }
 
+    @Test(.needsMLKEM, arguments: try fixtures("age", kinds: "mlkem768x25519"))
+    func postQuantum(_ fixture: Fixture) throws {
+        for text in try #require(fixture.secret.identities) {
+            try check(fixture, in: "age", with: Decryptor(identities: [AgeIdentity(text)]))
+        }
+    }
+
     @Test(arguments: try fixtures("age", kinds: "mlkem768x25519", "p256tag"))
     func otherRecipientsMatchNoIdentity(_ fixture: Fixture) throws {
         let file = try TestData.read("fixtures/age/" + fixture.file)

@@ -8,6 +8,7 @@ import Testing
     // The known answer in age's specification.
     static let secret = "AGE-SECRET-KEY-1GFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPQ4EGAEX"
     static let recipient = "age1zvkyg2lqzraa2lnjvqej32nkuu0ues2s82hzrye869xeexvn73equnujwj"
+    static let plugin = Bech32.encode(.ramp(32), prefix: "age-plugin-yubikey-").uppercased()
     static let postQuantum = Bech32.encode(.ramp(32), prefix: "age-secret-key-pq-").uppercased()
 
     @Test func knownAnswer() throws {
@@ -31,7 +32,8 @@ import Testing
         (secret, "secret key"), (secret.lowercased(), "secret key"), (postQuantum, "secret key"),
         (String(secret.dropFirst(4)), "not an age key"), (String(recipient.dropLast()), "checksum"),
         (recipient.replacingOccurrences(of: "zvk", with: "zv1"), "checksum"), ("ssh-ed25519 AAAA", "not supported"),
-        (Bech32.encode(.ramp(1216), prefix: "age1pq"), "not supported"),
+        (Bech32.encode(.ramp(1249), prefix: "age1tagpq"), "not supported"),
+        (String(Bech32.encode(.ramp(1216), prefix: "age1pq").dropLast()), "checksum"),
     ])
     func aBadRecipientIsNamedByLineAndNotEchoed(text: String, cause: String) throws {
         let error = try #require(failure { try AgeRecipient.load(from: .data("\(Self.recipient)\n\n\(text)".data)) })
@@ -47,10 +49,10 @@ import Testing
     }
 
     @Test func unsupportedIdentitiesAreSkippedOnlyWhereNoOneIsLeftOut() throws {
-        let mixed = ByteInput.data("\(Self.postQuantum)\n\(Self.secret)\n".data)
+        let mixed = ByteInput.data("\(Self.plugin)\n\(Self.secret)\n".data)
         #expect(try AgeIdentity.load(from: mixed).count == 1)
         #expect(failure { try AgeRecipient.load(fromIdentities: mixed) }?.message.contains("line 1") == true)
-        for text in ["", "# only a comment", Self.postQuantum, Self.recipient] {
+        for text in ["", "# only a comment", Self.plugin, Self.recipient] {
             #expect(failure { try AgeIdentity.load(from: .data(text.data)) }?.code == .invalidArgument)
         }
     }

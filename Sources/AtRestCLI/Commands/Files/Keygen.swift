@@ -2,8 +2,8 @@ import AtRest
 
 extension Option {
     fileprivate static let type = Option(
-        name: "type", value: .choice(["age", "tink", "raw"]),
-        help: "An age identity (the default), a Tink JSON keyset, or 64 hex digits.")
+        name: "type", value: .choice(["age", "pq", "tink", "raw"]),
+        help: "An age identity (the default), a post-quantum one, a Tink JSON keyset, or 64 hex digits.")
     fileprivate static let toRecipient = Option(
         name: "to-recipient", letter: "y", help: "Print the recipient of each identity in FILE.")
 }
@@ -12,7 +12,7 @@ extension Command {
     static let keygen = Command(
         name: "keygen",
         summary: "Make a key, or print an identity's recipient.",
-        forms: ["[--type age|tink|raw] [-o FILE]", "-y [--passphrase-file F] [FILE]"],
+        forms: ["[--type age|pq|tink|raw] [-o FILE]", "-y [--passphrase-file F] [FILE]"],
         details: "An existing file is never overwritten. Keep a copy of the key: without it, the data is gone.",
         examples: ["atrest keygen -o key.txt", "atrest keygen -y key.txt"],
         options: [.type, .output, .toRecipient, .passphraseFile],
@@ -31,7 +31,7 @@ extension Command {
         case "raw":
             try SecretBytes.random().insecureExportHex(to: output)
         default:
-            let identity = try AgeIdentity.generate()
+            let identity = try arguments[.type] == "pq" ? AgeIdentity.generatePostQuantum() : .generate()
             try identity.insecureExport(to: output)
             if !Terminal.shows(arguments.outputPath) { Console.note("Public key: \(identity.recipient)") }
         }

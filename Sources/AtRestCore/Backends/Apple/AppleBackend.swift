@@ -10,6 +10,7 @@ package enum AppleBackend: CryptoBackend {
     package typealias MAC = CryptoKitMAC
     package typealias Hash = CryptoKitHash
     package typealias P256 = CryptoKitP256
+    package typealias XWing = CryptoKitXWing
 
     package static var version: String { "CryptoKit of " + ProcessInfo.processInfo.operatingSystemVersionString }
 

@@ -9,6 +9,7 @@ package enum OpenSSLBackend: CryptoBackend {
     package typealias MAC = OpenSSLMAC
     package typealias Hash = OpenSSLHash
     package typealias P256 = OpenSSLP256
+    package typealias XWing = OpenSSLXWing
 
     package static var version: String { String(cString: OpenSSL_version(OPENSSL_VERSION)) }
 
