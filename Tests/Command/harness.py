@@ -48,7 +48,10 @@ def peer(*command, stdin=b""):
 def build_shim(name):
     """Compiles a library to preload."""
     library = ROOT / f".build/{name}.so"
-    subprocess.run(["clang", "-shared", "-fPIC", "-o", library, Path(__file__).with_name(f"{name}.c")], check=True)
+    # Under another name first, since tests in another process may be loading it.
+    draft = library.with_suffix(f".{os.getpid()}")
+    subprocess.run(["clang", "-shared", "-fPIC", "-o", draft, Path(__file__).with_name(f"{name}.c")], check=True)
+    draft.replace(library)
     return library
 
 

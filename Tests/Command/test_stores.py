@@ -124,7 +124,7 @@ class StoreTest(Case):
         self.assertEqual(tell("new", "register", "look"), ["ok", "0 300"])
 
     def test_a_released_backup_is_restored(self):
-        released = ROOT / "Tests/Fixtures/0.2.0-folders"
+        released = ROOT / "Tests/Command/released-folder"
         shutil.copytree(released / "vault", "new/vault")
         shutil.copy(released / "identity.txt", "key.txt")
         self.assertEqual(tell("new", "register", "look"), ["ok", "0 30"])

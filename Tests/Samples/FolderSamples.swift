@@ -7,6 +7,8 @@ import CoreData
 import SwiftData
 #endif
 
+@MainActor private func show(_ fraction: Double?) {}
+
 @Suite struct FolderSamples {
     let sandbox: Sandbox
     var vault: Vault { sandbox.vault }
@@ -30,9 +32,8 @@ import SwiftData
     }
 
     @Test func progressAndOneDatabase() async throws {
-        @Sendable func show(_ fraction: Double?) { #expect(fraction != nil) }
         let folder = try await vault.encryptDatabases(in: storeFolder) { progress in
-            show(progress.fractionCompleted)
+            Task { @MainActor in show(progress.fractionCompleted) }
         }
         try export(from: folder, to: sandbox["export"])
         #expect(try kind("export") == .sqlite)

@@ -16,10 +16,14 @@ func slice(_ bytes: some Sequence<UInt8>) -> Data { (Data(count: 3) + Array(byte
 
 func array(_ data: some DataProtocol) -> [UInt8] { data.regions.flatMap { $0.withUnsafeBytes { Array($0) } } }
 
-public struct SymmetricKey {
+public struct SymmetricKey: ContiguousBytes {
     let bytes: Bytes
 
     public init<D: ContiguousBytes>(data: D) { bytes = Bytes(data) }
+
+    public func withUnsafeBytes<R>(_ body: (UnsafeRawBufferPointer) throws -> R) rethrows -> R {
+        try bytes.all.withUnsafeBytes(body)
+    }
 }
 
 public enum AES {
