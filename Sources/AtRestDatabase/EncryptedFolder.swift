@@ -117,7 +117,6 @@ extension DatabaseKey {
 
     private func decryptDatabases(in url: URL, options: DatabaseOptions, job: Job) throws {
         let folder = try DatabaseFolder(atRealPath: FilePaths.realPath(of: url.filePath()), key: self, options: options)
-        try folder.requireRightKey()
         try folder.unregister(vaultID: nil, job: job)
     }
 }

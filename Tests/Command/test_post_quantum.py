@@ -31,6 +31,9 @@ class PostQuantumTest(Case):
                     self.assertEqual(peer(AGE, "-d", "-i", key, stdin=sealed), plain)
                     sealed = peer(AGE, "-e", "-i", key, *armor, stdin=plain)
                     self.assertEqual(self.ok("decrypt", "-i", key, stdin=sealed), plain)
+            self.ok("vault", "init", "v", "-i", "ours", "--recovery-key-out", "recovery")
+            self.assertIn(b"AGE-SECRET-KEY-PQ-1", read("recovery"))
+            self.assertEqual(self.ok("vault", "protectors", "v").count(b"post-quantum"), 2)
             self.fails(1, "mixed", "encrypt", "-i", "ours", "-i", "key.txt", "-o", "out", "key.txt")
             self.assertFalse(os.path.exists("out"))
 

@@ -68,7 +68,7 @@ final class DatabaseFolders: Sendable {
             throw AtRestError(
                 .invalidArgument, "a vault that is opened lightly converts nothing", hint: "let the app do it")
         }
-        if matches.isEmpty { try folder.requireRightKey() }
+        if !matches.isEmpty { try keys.current().keyring.requireRewritable() }
         for match in matches { try restoreHeldDatabases(of: match, job: job) }
         try folder.unregister(vaultID: keys.vaultID, job: job) { try registry.forget(matches) }
         _ = routes.withValue { $0.removeValue(forKey: folder.path) }

@@ -32,11 +32,20 @@ struct FolderRecord: Equatable, Sendable {
         return Place(path: try FilePaths.realPath(of: found), isSurelyOurs: hasVaultStayed)
     }
 
-    /// Where the app would now have the folder, whether or not it is there, judging by another that the app has named.
+    /// Where the app would now have the folder, whether or not it is there.
     ///
     /// A name alone is never enough: each account may have a folder called "Stores".
-    func expectedPaths(forVaultAt vault: String, home: String, near other: String) -> [String] {
-        [path(fromVaultAt: vault), path, path(inHome: home), path(inAppGroupOf: other)]
+    func expectedPaths(forVaultAt vault: String, home: String) -> [String] {
+        [path(fromVaultAt: vault), path, path(inHome: home)]
+    }
+
+    /// The container of the App Group that it was in. On each device, iOS has another name for that.
+    var appGroup: String? { Self.appGroup(of: path) }
+
+    /// The same place in the App Group of `other`. Nil unless both are in one.
+    func path(inAppGroupOf other: String) -> String? {
+        guard let appGroup, let newGroup = Self.appGroup(of: other) else { return nil }
+        return path(replacing: appGroup, with: newGroup)
     }
 
     private var sharedNameCount: Int {
@@ -59,20 +68,19 @@ struct FolderRecord: Equatable, Sendable {
 
     private func path(inHome home: String) -> String {
         guard let homePath, appID == Bundle.main.bundleIdentifier else { return path }
-        return home + String(decoding: path.utf8.dropFirst(homePath.utf8.count), as: UTF8.self)
+        return path(replacing: homePath, with: home)
     }
 
-    /// On each device, iOS has another name for the folder below `Shared/AppGroup`.
-    private func path(inAppGroupOf other: String) -> String {
-        func split(_ path: String) -> (group: ArraySlice<String>, rest: ArraySlice<String>)? {
-            let names = FilePaths.components(of: path)
-            guard let marker = names.firstRange(of: ["Shared", "AppGroup"]), marker.upperBound < names.count else {
-                return nil
-            }
-            return (names[...marker.upperBound], names.dropFirst(marker.upperBound + 1))
+    private func path(replacing start: String, with newStart: String) -> String {
+        newStart + String(decoding: path.utf8.dropFirst(start.utf8.count), as: UTF8.self)
+    }
+
+    private static func appGroup(of path: String) -> String? {
+        let names = FilePaths.components(of: path)
+        guard let marker = names.firstRange(of: ["Shared", "AppGroup"]), marker.upperBound < names.count else {
+            return nil
         }
-        guard let old = split(path), let new = split(other) else { return path }
-        return (new.group + old.rest).joined(separator: "/")
+        return names[...marker.upperBound].joined(separator: "/")
     }
 
     private static func isFolder(_ path: String) throws -> Bool { try Files.statusIfVisible(of: path)?.kind == .folder }

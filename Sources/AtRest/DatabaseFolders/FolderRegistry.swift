@@ -38,17 +38,23 @@ struct FolderRegistry: Sendable {
 
     /// The outermost first.
     func matches(for folder: DatabaseFolder) throws -> [Match] {
-        func isRelated(_ path: String) -> Bool {
-            FilePaths.isRealPath(path, inside: folder.path) || FilePaths.isRealPath(folder.path, inside: path)
-        }
         let all = try all()
+        let hasOneAppGroup = Set(all.compactMap(\.record.appGroup)).count == 1
         var matches: [Match] = []
         for known in all {
+            let isHeld = known.heldPath != nil
             var paths = [known.place?.path].compactMap { $0 }
-            if known.place?.isSurelyOurs != true {
-                paths += try known.record.expectedPaths(forVaultAt: vaultPath(), home: homePath(), near: folder.path)
+            if isHeld || known.place == nil {
+                paths += try known.record.expectedPaths(forVaultAt: vaultPath(), home: homePath())
             }
-            if let path = paths.first(where: isRelated) { matches.append(Match(known: known, path: path)) }
+            if isHeld, hasOneAppGroup, let path = known.record.path(inAppGroupOf: folder.path) { paths.append(path) }
+            // A copy of the vault must not take over more of the original's folder than the app has named.
+            let mayBeAbove = isHeld || known.place?.isSurelyOurs == true
+            let path = paths.first { path in
+                FilePaths.isRealPath(path, inside: folder.path)
+                    || (mayBeAbove && FilePaths.isRealPath(folder.path, inside: path))
+            }
+            if let path { matches.append(Match(known: known, path: path)) }
         }
         guard matches.isEmpty else { return matches.sorted { $0.path.utf8.count < $1.path.utf8.count } }
 

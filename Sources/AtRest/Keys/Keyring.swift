@@ -119,7 +119,19 @@ struct Keyring: Sendable {
             "the vault is over the limit of \(limits.protectors) protectors", raise: "protectors")
     }
 
+    /// Throws `unsupported` when this system cannot encrypt to one of its protectors.
+    func requireRewritable() throws {
+        guard let member = members.first(where: \.recipient.isPostQuantum), !AgeIdentity.supportsPostQuantum else {
+            return
+        }
+        throw AtRestError(
+            .unsupported,
+            "the protector \(quoted(member.entry.id)) is post-quantum, so changing the keyring needs \(Crypto.XWing.requirement)",
+            hint: "do it on such a system, or remove that protector if it is the only one of its kind")
+    }
+
     func sealed(limits: Limits) throws -> Data {
+        try requireRewritable()
         var json = json
         json["keys"] = .object(Dictionary(uniqueKeysWithValues: rootKeys.map { (String($0.key), $0.value.asJSON) }))
         json["protectors"] = .array(

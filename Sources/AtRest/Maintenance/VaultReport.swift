@@ -61,10 +61,10 @@ public struct VaultReport: Sendable {
     /// What is not yet under the current key, as `Vault.unfinishedReencryption()` lists it. That is not damage.
     public internal(set) var unfinishedReencryption: [String] = []
 
-    /// Where each registered folder was whose databases the vault still holds, as a backup does. That is not damage.
+    /// The registered folders whose databases the vault still holds, as a backup does. That is not damage.
     ///
-    /// In a restored vault, they are those that the app has not yet registered again.
-    public internal(set) var foldersToRestore: [String] = []
+    /// It maps the path that each had to the one where its databases are now. Registering a folder moves them out.
+    public internal(set) var foldersToRestore: [String: String] = [:]
 
     /// What could not be checked, such as a database that is set aside, or what ``DatabaseReport/unchecked`` has. That is
     /// not damage.

@@ -34,6 +34,7 @@ extension DatabaseFolder {
         guard !routes.contains(where: { SideFileOwners.hasOpenFile(under: $0.keys) }) else {
             throw AtRestError(.busy, "a database in \(quoted(path)) is open", hint: "close every connection to it")
         }
+        try requireKeyOfEach()
         try decryptAll(job: job)
         try forget()
         // Until then, another process would have encrypted whichever one it opened.

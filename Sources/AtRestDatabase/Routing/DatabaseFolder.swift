@@ -55,6 +55,17 @@ package struct DatabaseFolder: Sendable {
             hint: "check the key; otherwise move them elsewhere, or delete them if their vault has been destroyed")
     }
 
+    /// Before a decryption, which would otherwise stop half way, or leave a database that nothing looks after.
+    func requireKeyOfEach() throws {
+        for database in try databases() where database.isEncrypted {
+            do {
+                _ = try file(at: database.path).format()
+            } catch let error as AtRestError where error.code == .wrongKey || error.code == .keyMissing {
+                throw error.advising("check the key, or move that database out of the folder first")
+            }
+        }
+    }
+
     /// Encrypts every plain database that it can, and throws the first failure.
     func encryptAll(job: Job) throws {
         let plain = try FoundDatabase.all(in: path, search: .quick).filter(\.isPlain)
@@ -72,11 +83,7 @@ package struct DatabaseFolder: Sendable {
         try convert(try databases().filter { !$0.isPlain }, job: job) { path, job in
             try excludingOtherConversions(beside: path, job: job) {
                 guard try FoundDatabase(at: path)?.isPlain == false else { return }
-                do {
-                    try rewrite(file(at: path), as: plainFile(at: path), job: job)
-                } catch let error as AtRestError where error.code == .wrongKey {
-                    // It is someone else's, and has never opened through this folder's route.
-                }
+                try rewrite(file(at: path), as: plainFile(at: path), job: job)
             }
         }
     }

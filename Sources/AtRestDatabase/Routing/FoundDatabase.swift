@@ -60,7 +60,9 @@ package struct FoundDatabase: Sendable {
                     let name = prefix + entry.name
                     let path = FilePaths.joining(folder, name)
                     if entry.kind == .folder, try !VaultPart.areSurelyFound(in: path) { prefixes.append(name + "/") }
-                    if entry.kind == .file, let database = try FoundDatabase(at: path, named: name, search: search) {
+                    if entry.kind == .file, entry.name != Folders.finderFile,
+                        let database = try FoundDatabase(at: path, named: name, search: search)
+                    {
                         found.append(database)
                     }
                 }

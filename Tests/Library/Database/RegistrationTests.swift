@@ -239,9 +239,11 @@ import Testing
         #expect(try it.vault.encryptDatabases(in: it.url).databases().count == 2)
         #expect(try it.leaks() == [])
         try it.scratch.database("Stores/foreign").openOrCreate().close()
+        expectRefusal(.wrongKey, naming: "foreign") { try it.vault.decryptDatabases(in: it.url) }
+        #expect(try it.leaks() == [])
+        try FileManager.default.removeItem(at: it.scratch["Stores/foreign"])
         try it.vault.decryptDatabases(in: it.url)
         #expect(try it.leaks().count == 2)
-        #expect(try it.scratch.database("Stores/foreign").verify().isIntact)
     }
 
     @Test func aSchemaThatNeedsTheAppsFunction() throws {

@@ -124,7 +124,7 @@ import Testing
         #expect(try restored.encryptDatabases(in: scratch["new/carol/Stores"]).databases() == [])
         try restored.encryptDatabases(in: scratch["new/alice/Stores"])
         #expect(try it.rowCount("new/alice/Stores/a") == 3)
-        #expect(try restored.verify().foldersToRestore.map { $0.hasSuffix("/app/Stores") } == [true])
+        #expect(try restored.verify().foldersToRestore.keys.map { $0.hasSuffix("/app/Stores") } == [true])
     }
 
     @Test func aRestoredVaultAlsoLooksAfterTheFolderThatIsStillThere() throws {
@@ -159,12 +159,47 @@ import Testing
         #expect(try vault.keys.current().keyring.folders.count == 1)
     }
 
-    @Test func aFolderInAnAppGroupIsExpectedInTheNewOne() {
-        let record = FolderRecord(
-            id: "00", path: "/c/Shared/AppGroup/OLD/Stores", vaultPath: "/c/Data/OLD/vault", homePath: nil, appID: nil)
-        let near = "/c/Shared/AppGroup/NEW/Other"
-        let paths = record.expectedPaths(forVaultAt: "/c/Data/NEW/vault", home: "/c/Data/NEW", near: near)
-        #expect(Set(paths) == ["/c/Shared/AppGroup/OLD/Stores", "/c/Shared/AppGroup/NEW/Stores"])
+    @Test(arguments: [1, 2])
+    func anAppGroupIsRecognisedOnlyWhenThereIsOne(count: Int) throws {
+        let vault = try open()
+        for number in 1...count {
+            try vault.encryptDatabases(in: scratch["Shared/AppGroup/OLD\(number)/Stores"])
+            try it.open("Shared/AppGroup/OLD\(number)/Stores/a").run(fill(number))
+        }
+        try vault.backup(to: scratch["new/vault"])
+        try FileManager.default.removeItem(at: scratch["Shared"])
+        let restored = try open("new/vault")
+        let folder = try restored.encryptDatabases(in: scratch["Shared/AppGroup/NEW/Stores"])
+        #expect(try folder.databases().count == (count == 1 ? 1 : 0))
+        guard let held = try restored.verify().foldersToRestore.first(where: { $0.key.contains("OLD2") })?.value else {
+            return #expect(count == 1)
+        }
+        try FileManager.default.moveItem(atPath: held + "/a", toPath: folder.url.path + "/a")
+        #expect(try it.rowCount("Shared/AppGroup/NEW/Stores/a") == 2)
+    }
+
+    @Test func aFolderThatTheVaultHasLeftBehindIsNotForgotten() throws {
+        try Folders.make(scratch["other"].path)
+        try move("app/vault", to: "other/vault")
+        let vault = try open("other/vault")
+        try vault.decryptDatabases(in: scratch["other/Stores"])
+        try scratch.flip("app/Stores/a", at: 5000)
+        #expect(try vault.verify().problems.map(\.subject.name) == ["Stores/a"])
+    }
+
+    @Test func aCopyTakesOverOnlyWhatItIsGiven() throws {
+        try it.fixture.copy("app/vault", to: "app/copy")
+        let copy = try open("app/copy")
+        try copy.encryptDatabases(in: scratch["app/Stores/new"])
+        try copy.rotate()
+        #expect(try scratch.keyVersions(of: "app/Stores/a") == [1])
+    }
+
+    @Test func aBackupLeavesAStrangersFolderAlone() throws {
+        try open().backup(to: scratch["new/vault"])
+        try Folders.make(scratch["new/Stores"].path)
+        try scratch.database("new/Stores/foreign").openOrCreate().close()
+        #expect(try open("new/vault").verify().isIntact)
     }
 
     @Test func aSalvageKeepsTheSoundRowsAndReplacesNothing() throws {

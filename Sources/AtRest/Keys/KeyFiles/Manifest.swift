@@ -10,6 +10,8 @@ public struct ProtectorInfo: Hashable, Sendable {
     public let isRecoveryKey: Bool
     /// Whether it is a device together with a PIN.
     public let needsPIN: Bool
+    /// Whether it is a post-quantum identity.
+    public let isPostQuantum: Bool
 }
 
 /// A protector's entry in `vault.json`, of which the keyring has the authentic copy.
@@ -24,7 +26,8 @@ struct ProtectorEntry: Sendable {
     var kind: String { json["kind"]?.string ?? "" }
     var info: ProtectorInfo {
         ProtectorInfo(
-            id: id, kind: kind, isRecoveryKey: json["recovery"] == .bool(true), needsPIN: json["pinWorkFactor"] != nil)
+            id: id, kind: kind, isRecoveryKey: json["recovery"] == .bool(true), needsPIN: json["pinWorkFactor"] != nil,
+            isPostQuantum: json["postQuantum"] == .bool(true))
     }
 
     /// Its key, or its count of tries at a PIN.

@@ -8,7 +8,10 @@ struct IdentityProtector: ProtectorKind {
     var name: String { Self.name }
 
     func guardIdentity(itemName: String, limits: Limits) -> GuardedIdentity {
-        GuardedIdentity(identity: identity, members: isRecoveryKey ? ["recovery": .bool(true)] : [:])
+        var members: [String: JSONValue] = [:]
+        if isRecoveryKey { members["recovery"] = .bool(true) }
+        if identity.recipient.isPostQuantum { members["postQuantum"] = .bool(true) }
+        return GuardedIdentity(identity: identity, members: members)
     }
 
     /// It needs no entry, so it opens a vault that has lost `vault.json`.

@@ -31,7 +31,9 @@ struct DatabaseFoldersItem: VaultItem {
     func verify(_ verification: Verification) throws {
         try verification.examine(.keyFile(.keyring)) {
             for known in try folders.registry.all() {
-                if known.heldPath != nil { verification.report.foldersToRestore.append(known.record.path) }
+                if let held = known.heldPath, try !Folders.names(in: held).isEmpty {
+                    verification.report.foldersToRestore[known.record.path] = held
+                }
                 try verification.examine(.folder(known.record.name)) {
                     for entry in try entries(of: known) { try verify(entry, verification) }
                 }
@@ -73,7 +75,18 @@ struct DatabaseFoldersItem: VaultItem {
             }
         }
         guard known.place != nil || known.heldPath != nil else { throw Self.cannotFind(known.record) }
-        return try entries(at: known.place?.path, search: .thorough) + entries(at: known.heldPath, search: .everyFile)
+        var place = known.place?.path
+        // A backup may happen to lie beside someone else's folder.
+        if let path = place, known.heldPath != nil, try !mayHaveOurDatabases(path) { place = nil }
+        return try entries(at: place, search: .thorough) + entries(at: known.heldPath, search: .everyFile)
+    }
+
+    private func mayHaveOurDatabases(_ path: String) throws -> Bool {
+        do {
+            return try folders.folder(at: path).hasOwnDatabases() == true
+        } catch let error as AtRestError where error.code == .keyMissing {
+            return true
+        }
     }
 
     private func verify(_ entry: Entry, _ verification: Verification) throws {

@@ -42,8 +42,11 @@ extension Command {
 
 extension ProtectorInfo {
     var line: String {
-        if isRecoveryKey { return "\(id)  \(kind) (recovery key)" }
-        return needsPIN ? "\(id)  \(kind) (with a PIN)" : "\(id)  \(kind)"
+        var notes: [String] = []
+        if isRecoveryKey { notes.append("recovery key") }
+        if needsPIN { notes.append("with a PIN") }
+        if isPostQuantum { notes.append("post-quantum") }
+        return "\(id)  \(kind)" + (notes.isEmpty ? "" : " (\(notes.joined(separator: ", ")))")
     }
 
     var asJSON: [String: String] { ["id": id, "kind": kind] }

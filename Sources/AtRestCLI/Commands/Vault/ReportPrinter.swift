@@ -10,7 +10,7 @@ struct ReportPrinter {
         let leftovers: [String]
         let plaintext: [String]
         let unfinishedReencryption: [String]
-        let foldersToRestore: [String]
+        let foldersToRestore: [String: String]
         var opened: Bool?
         var openingFailure: Failure?
         var protectors: [ProtectorStatus]?
@@ -69,7 +69,7 @@ struct ReportPrinter {
         }
         lines += report.leftovers.map { "leftover: \($0)" }
         lines += report.unfinishedReencryption.map { "not yet under the new key: \($0)" }
-        lines += report.foldersToRestore.map { "held until the app registers it: \($0)" }
+        lines += report.foldersToRestore.keys.sorted().map { "held until the app registers it: \($0)" }
         lines += report.plaintext.map { "in the clear: \($0): \(Self.whyInTheClear($0))" }
         try Console.print(lines: lines.lazy.map(\.escapingControls))
     }

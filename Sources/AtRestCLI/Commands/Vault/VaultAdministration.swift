@@ -49,13 +49,15 @@ extension Command {
             try Passphrase.load(from: .argument($0))
         }
         if arguments.has(.askPassphrase) { passphrases.append(try PassphrasePrompt.new()) }
-        var protectors = try arguments.identities(from: .identity).map(Protector.identity)
+        let identities = try arguments.identities(from: .identity)
+        var protectors = identities.map(Protector.identity)
         protectors += passphrases.map { .passphrase($0) }
         protectors += devices
         let keyPath = arguments[.recoveryKeyOut]
         if let keyPath {
             // First, so that there is never a vault whose recovery key was not saved.
-            let key = try AgeIdentity.generate()
+            let isPostQuantum = identities.contains(where: \.recipient.isPostQuantum)
+            let key = try isPostQuantum ? AgeIdentity.generatePostQuantum() : .generate()
             try key.insecureExport(to: keyPath == "-" ? .handle(.standardOutput) : .file(atPath: keyPath))
             protectors.append(.recoveryKey(key))
         }
