@@ -8,9 +8,12 @@ import Foundation
 /// milliseconds, and each line gives the work's name and the seconds of each one's median round.
 enum RoutingBenchmark {
     private static let rounds: Int = 400
+    private static let inserts: String =
+        "DELETE FROM scratch; \(rows(2000)) INSERT INTO scratch SELECT i, printf('%0200d', i) FROM n"
     private static let work: KeyValuePairs<String, String> = [
-        "Inserts":
-            "BEGIN; DELETE FROM scratch; \(rows(2000)) INSERT INTO scratch SELECT i, printf('%0200d', i) FROM n; COMMIT",
+        "Inserts": inserts,
+        // SQLite then spills a statement journal, which is encrypted whichever database it is for.
+        "Inserts with a temporary file": "BEGIN; \(inserts); COMMIT",
         "Small commits": String(repeating: "UPDATE t SET body = printf('%0200d', random()) WHERE id = 7;", count: 100),
         "Scans": "SELECT sum(length(body)) FROM t",
         "Point reads":
@@ -23,10 +26,12 @@ enum RoutingBenchmark {
         // As deep as in an app's container.
         let deep = folder.appendingPathComponent("Containers/Data/Application/Library")
         try vault.encryptDatabases(in: deep.appendingPathComponent("Stores"))
+        let caches = deep.path + "/Caches/library"
+        try Folders.make(caches)
         registerUntouched(original)
         let names = [
-            deep.path + "/Stores/routed", try vault.databaseFile(named: "named").uri(), deep.path + "/outside",
-            "file:\(deep.path)/untouched?vfs=untouched",
+            deep.path + "/Stores/routed", try vault.databaseFile(named: "named").uri(), caches + "/outside",
+            "file:\(caches)/untouched?vfs=untouched",
         ]
         let connections = try names.map(open)
         for connection in connections {

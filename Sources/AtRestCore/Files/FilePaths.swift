@@ -74,17 +74,23 @@ package enum FilePaths {
         path == folder || path.utf8.starts(with: joining(folder, "").utf8)
     }
 
-    /// The folders that a file is really in, from its own up to the root, less those that cannot be seen.
+    /// The folders that a file is really in, from its own upwards, less those that cannot be seen. It stops at the first
+    /// that `isFarEnough` is true of, and leaves that out.
     ///
     /// For an absolute path with no link or `..` in it, that takes one system call for each.
-    package static func folders(above path: String) throws -> [FileStatus] {
+    package static func folders(above path: String, isFarEnough: (String) -> Bool) throws -> [FileStatus] {
+        func startAgain() throws -> [FileStatus] {
+            try self.folders(above: realPath(of: path), isFarEnough: isFarEnough)
+        }
+        guard path.utf8.first == UInt8(ascii: "/") else { return try startAgain() }
         var folders: [FileStatus] = []
         var place = path
         while place != "/" {
-            let isDirect = place.utf8.first == UInt8(ascii: "/") && !place.hasSuffix("/..")
+            if place.hasSuffix("/..") { return try startAgain() }
             place = folder(of: place)
+            if isFarEnough(place) { break }
             let status = try Files.statusIfVisible(of: place, followingLinks: false)
-            guard isDirect, status?.kind != .link else { return try self.folders(above: realPath(of: path)) }
+            if status?.kind == .link { return try startAgain() }
             if let status { folders.append(status) }
         }
         return folders

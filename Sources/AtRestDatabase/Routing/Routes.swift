@@ -24,6 +24,13 @@ enum Routes {
         let folder: FileStatus
         let path: String
         let route: FolderRoute?
+        /// Whether it is no longer at that path.
+        let hasMoved: Bool
+
+        /// A folder that holds this one cannot be this one, so it need not be looked at.
+        func isBelow(_ place: String) -> Bool {
+            !hasMoved && place != path && FilePaths.isRealPath(path, inside: place)
+        }
     }
 
     private static let entries = Locked<[Entry]>([])
@@ -109,7 +116,8 @@ enum Routes {
         let candidates = try candidates()
         guard !candidates.isEmpty else { return nil }
         var found: Candidate?
-        for folder in try FilePaths.folders(above: path) {
+        let folders = try FilePaths.folders(above: path) { place in candidates.allSatisfy { $0.isBelow(place) } }
+        for folder in folders {
             for candidate in candidates.reversed() where candidate.folder.isSameFile(as: folder) {
                 if candidate.route != nil { return candidate }
                 found = found ?? candidate
@@ -123,9 +131,10 @@ enum Routes {
         for entry in entries.withValue({ $0 }) {
             let route = entry.live.last
             let now = try Files.statusIfVisible(of: entry.path)
-            for folder in [route?.registeredFolder, now].compactMap({ $0 }) {
-                candidates.append(Candidate(folder: folder, path: entry.path, route: route))
+            if let registered = route?.registeredFolder, now?.isSameFile(as: registered) != true {
+                candidates.append(Candidate(folder: registered, path: entry.path, route: route, hasMoved: true))
             }
+            if let now { candidates.append(Candidate(folder: now, path: entry.path, route: route, hasMoved: false)) }
         }
         return candidates
     }

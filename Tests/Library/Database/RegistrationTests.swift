@@ -115,6 +115,15 @@ import Testing
         #expect(try owner.run("SELECT count(*) FROM t") == ["201"])
     }
 
+    @Test func theRouteFollowsAFolderThatIsMoved() throws {
+        try it.vault.encryptDatabases(in: it.scratch["outer/Stores"])
+        try FileManager.default.moveItem(at: it.scratch["outer/Stores"], to: it.scratch["moved"])
+        try FileManager.default.removeItem(at: it.scratch["outer"])
+        try FileManager.default.moveItem(at: it.scratch["moved"], to: it.scratch["outer"])
+        try it.open("outer/a").run(it.table)
+        #expect(try it.leaks(in: "outer") == [])
+    }
+
     @Test func noOtherVFSGetsIn() throws {
         let early = try BareConnection("file:\(it.scratch["outside"].path)?vfs=unix")
         let folder = try it.vault.encryptDatabases(in: it.url)
