@@ -34,7 +34,7 @@ class PostQuantumTest(Case):
             self.ok("vault", "init", "v", "-i", "ours", "--recovery-key-out", "recovery")
             self.assertIn(b"AGE-SECRET-KEY-PQ-1", read("recovery"))
             self.assertEqual(self.ok("vault", "protectors", "v").count(b"post-quantum"), 2)
-            self.fails(1, "mixed", "encrypt", "-i", "ours", "-i", "key.txt", "-o", "out", "key.txt")
+            self.fails(2, "mixed", "encrypt", "-i", "ours", "-i", "key.txt", "-o", "out", "key.txt")
             self.assertFalse(os.path.exists("out"))
 
     @unittest.skipIf(IS_SYSTEM_NEW, "needs a system without ML-KEM")

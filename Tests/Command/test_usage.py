@@ -67,7 +67,7 @@ class UsageTest(Case):
             ("decrypt -i -", "only once"),
             ("decrypt -i key.txt --offset -1", "whole number"),
             ("decrypt -i key.txt --length 1k", "whole number"),
-            ("keygen --type rsa", "age, tink, raw"),
+            ("keygen --type rsa", "age, pq, tink, raw"),
             ("keygen new.txt", "with -o"),
             ("inspect", "FILE is missing"),
         ):

@@ -68,14 +68,14 @@ package struct DatabaseFolder: Sendable {
 
     /// Encrypts every plain database that it can, and throws the first failure.
     func encryptAll(job: Job) throws {
-        let plain = try FoundDatabase.all(in: path, search: .quick).filter(\.isPlain)
-        // A decryption that was killed has left these.
-        for draft in plain where draft.isDraft && mayConvert {
+        let found = try FoundDatabase.all(in: path, search: .quick)
+        // Those of a decryption that was cut short are plaintext.
+        for draft in found where draft.isDraft && mayConvert {
             try excludingOtherConversions(beside: draft.path, job: job) {
                 for suffix in Replacement.sideFiles + [""] { try Files.remove(draft.path + suffix) }
             }
         }
-        try convert(plain.filter { !$0.isDraft }, job: job, by: encrypt)
+        try convert(found.filter { $0.isPlain && !$0.isDraft }, job: job, by: encrypt)
     }
 
     /// Decrypts every database that it can, and throws the first failure.

@@ -33,6 +33,8 @@ package struct FoundDatabase: Sendable {
     /// Nil for any other file, and for none.
     init?(at path: String, named name: String = "", search: Search = .thorough) throws {
         guard let status = try Files.status(of: path), status.kind == .file, status.size > 0 else { return nil }
+        // A power cut can leave a draft with any content.
+        let search = name.hasSuffix(Replacement.draftSuffix) ? .everyFile : search
         let hasWholePages = status.size.isMultiple(of: 512)
         guard hasWholePages || search != .quick else { return nil }
         self.path = path

@@ -21,6 +21,7 @@ import Testing
             try it.scratch.snapshot(of: "live", as: "Stores/a")
         }
         try it.scratch.write("Stores/photo", .ramp(4096))
+        try it.scratch.write("Stores/gone-atrest-draft", Data(count: 512) + it.canary.data)
         let fractions = Locked<[Double?]>([])
         let folder = try await it.vault.encryptDatabases(in: it.url) { progress in
             fractions.withValue { $0.append(progress.fractionCompleted) }
